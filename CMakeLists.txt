@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.22)
+project(headrace VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HEADRACE_TESTS "Build the tests" ON)
+option(HEADRACE_BENCH "Build the benchmarks and the demo's load generator" ON)
+option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "Value for -fsanitize=; programs then use the system allocator")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+  kernel/*.c kernel/*.cc operators/*.c operators/*.cc io/*.c io/*.cc)
+add_library(headrace_objects OBJECT ${library_sources})
+target_include_directories(headrace_objects PUBLIC . kernel/include)
+target_compile_definitions(headrace_objects PRIVATE HR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(headrace_objects PUBLIC headrace_dependencies)
+
+add_library(headrace_static STATIC $<TARGET_OBJECTS:headrace_objects>)
+add_library(headrace_shared SHARED $<TARGET_OBJECTS:headrace_objects>)
+foreach(library headrace_static headrace_shared)
+  target_include_directories(${library} PUBLIC kernel/include)
+  target_link_libraries(${library} PRIVATE headrace_dependencies)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME headrace LINKER_LANGUAGE CXX)
+endforeach()
+set_target_properties(headrace_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(headrace_shared PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+
+# For tests and micro-benchmarks, which reach past headrace.h.
+add_library(headrace_internal INTERFACE)
+target_include_directories(headrace_internal INTERFACE .)
+target_link_libraries(headrace_internal INTERFACE headrace_static headrace_dependencies)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.c)
+if(cli_sources)
+  add_executable(headrace ${cli_sources})
+  target_link_libraries(headrace PRIVATE headrace_allocator headrace_static)
+endif()
+
+if(HEADRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(HEADRACE_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,24 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
+pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing>=2.3)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+find_package(simdjson 3 REQUIRED)
+find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
+
+add_library(headrace_dependencies INTERFACE)
+target_include_directories(headrace_dependencies SYSTEM INTERFACE ${FAST_FLOAT_INCLUDE})
+target_link_libraries(headrace_dependencies INTERFACE PkgConfig::rdkafka PkgConfig::uring
+  PkgConfig::xxhash PkgConfig::pcre2 simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads m)
+
+# Programs link this first, so that mimalloc's malloc also serves librdkafka. The library never
+# links it: it must not replace its host's allocator.
+add_library(headrace_allocator INTERFACE)
+if(NOT HEADRACE_SANITIZE)
+  find_package(mimalloc REQUIRED)
+  target_link_libraries(headrace_allocator INTERFACE -Wl,--push-state,--no-as-needed mimalloc
+    -Wl,--pop-state)
+  target_compile_definitions(headrace_allocator INTERFACE HEADRACE_MIMALLOC)
+endif()

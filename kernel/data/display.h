@@ -1,0 +1,7 @@
+/* display.h: any value as CAST(value AS STRING) spells it. */
+#pragma once
+
+#include "kernel/data/column.h"
+
+/* A NULL, at any depth, is "null". */
+void hr_format_value(hr_buffer *out, const hr_column *column, uint32_t row);

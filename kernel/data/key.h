@@ -1,0 +1,27 @@
+/* key.h: values of any type as bytes that are equal, and sort, as Spark's values do: NULL first,
+ * NaN last and equal to itself, and -0.0 the same as 0.0. No key is a prefix of another. */
+#pragma once
+
+#include "kernel/data/builder.h"
+
+/* A binary column, without NULLs, of each row's values in turn. NULL if out of memory. */
+const hr_column *hr_key_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
+                               uint32_t rows);
+/* Appends the value that starts at `key`, and returns where the next one starts. The builder has
+ * all its fields. */
+const char *hr_key_decode(const char *key, hr_builder *builder);
+
+/* XXH3 of each key. NULL if out of memory. */
+const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys);
+
+/* State is owned, moved and grown by key group. Stored state depends on these two. */
+#define HR_KEY_GROUP_BITS 7
+#define HR_KEY_GROUPS (1U << HR_KEY_GROUP_BITS)
+
+static inline uint32_t hr_key_group(uint64_t hash) {
+    return (uint32_t)(hash >> (64 - HR_KEY_GROUP_BITS));
+}
+/* Each of `owners` has a run of key groups. */
+static inline uint32_t hr_key_owner(uint64_t hash, uint32_t owners) {
+    return hr_key_group(hash) * owners >> HR_KEY_GROUP_BITS;
+}

@@ -1,0 +1,146 @@
+/* headrace.h: runs declarative streaming pipelines inside a program.
+ *
+ * Life of an engine: open, set and declare, start, wait, close.
+ * Threads: unless a call says otherwise, one thread at a time uses an engine. Engines share
+ * nothing. Ownership: text passed in is copied. Text passed to a callback lives until the callback
+ * returns. The library never exits, prints or takes signals. */
+#ifndef HEADRACE_H
+#define HEADRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_API __attribute__((visibility("default")))
+
+typedef enum hr_status {
+    HR_OK = 0,
+    HR_ERR_USAGE,  /* The host called the library wrongly. */
+    HR_ERR_QUERY,  /* The SQL, an option or a setting is wrong, or is not supported. */
+    HR_ERR_DATA,   /* A row could not be computed or written. */
+    HR_ERR_IO,     /* A broker, a file or the system failed. */
+    HR_ERR_MEMORY, /* An allocation failed. */
+} hr_status;
+
+/* Filled in by a call that fails, and untouched otherwise. Absent parts are empty or 0. */
+typedef struct hr_error {
+    hr_status status;
+    char error_class[96]; /* Spark's name for the error, where Spark has one. */
+    char file[256];
+    uint32_t line, column; /* From 1; columns count characters. */
+    char message[1024];
+    char hint[512];
+} hr_error;
+
+/* Writes "file:line:column: [CLASS] message", and "hint: ..." on a second line, cut to `size`. */
+HR_API void hr_error_format(const hr_error *err, char *text, size_t size);
+
+HR_API const char *hr_version(void);
+
+typedef struct hr_allocator {
+    void *(*allocate)(size_t size);
+    void *(*reallocate)(void *memory, size_t size);
+    void (*release)(void *memory);
+} hr_allocator;
+
+/* Replaces malloc for all engines; NULL restores it. Call it while no engine is open. */
+HR_API void hr_set_allocator(const hr_allocator *allocator);
+
+/* What an engine knows: operators, SQL functions, sources and sinks. */
+typedef struct hr_registry hr_registry;
+typedef hr_status (*hr_module)(hr_registry *registry, hr_error *err);
+HR_API hr_status hr_register_operators(hr_registry *registry, hr_error *err);
+HR_API hr_status hr_register_io(hr_registry *registry, hr_error *err);
+
+typedef enum hr_log_level { HR_LOG_NOTICE, HR_LOG_WARNING, HR_LOG_ERROR } hr_log_level;
+
+/* The engine's ways out. Either may be NULL. Any thread may call them, several at once. */
+typedef struct hr_host {
+    void *context;
+    /* One message, without a final newline. Must not block for long. */
+    void (*log)(void *context, hr_log_level level, const char *message);
+    /* Whole lines from `console` sinks and queries. May block. Returning false fails the flow. */
+    bool (*print)(void *context, const char *text, size_t size);
+} hr_host;
+
+typedef struct hr_engine_config {
+    const hr_module *modules; /* Usually hr_register_operators and hr_register_io. */
+    size_t module_count;
+    hr_host host;
+    uint32_t workers; /* At most HR_MAX_WORKERS; 0 takes a quarter of the usable cores. */
+    bool continuous;  /* Any RealTime flow or streaming query implies it. */
+} hr_engine_config;
+
+#define HR_MAX_WORKERS 128
+
+typedef struct hr_engine hr_engine;
+
+HR_API hr_status hr_engine_open(const hr_engine_config *config, hr_engine **out, hr_error *err);
+/* Stops what still runs, waits for it, and frees the engine. Accepts NULL. */
+HR_API void hr_engine_close(hr_engine *engine);
+
+/* Sets pipeline configuration for the SQL that is declared afterwards. */
+HR_API hr_status hr_engine_set(hr_engine *engine, const char *key, const char *value,
+                               hr_error *err);
+
+#define HR_MAX_SQL_BYTES ((size_t)16 << 20)
+
+/* Adds the statements in `sql` to the pipeline. Errors call the text `file`. */
+HR_API hr_status hr_engine_declare(hr_engine *engine, const char *file, const char *sql,
+                                   size_t size, hr_error *err);
+
+typedef enum hr_print_format { HR_PRINT_JSON, HR_PRINT_TABLE } hr_print_format;
+
+/* Adds one query, which SET statements may precede, as a flow that prints through the host. */
+HR_API hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size,
+                                 hr_print_format format, hr_error *err);
+
+/* Binds and checks all that was declared, without reaching any source or sink. Afterwards nothing
+ * more can be declared. hr_engine_explain and hr_engine_start imply it. */
+HR_API hr_status hr_engine_validate(hr_engine *engine, hr_error *err);
+/* The flow graph and each flow's plan. The text lives as long as the engine. */
+HR_API hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err);
+
+/* Starts the flows on the engine's own threads, and returns. An engine starts once. */
+HR_API hr_status hr_engine_start(hr_engine *engine, hr_error *err);
+/* Asks the flows to deliver what they have read and end. Any thread; does not wait. */
+HR_API void hr_engine_stop(hr_engine *engine);
+/* True once every flow has ended. A negative timeout waits without limit. Any thread. */
+HR_API bool hr_engine_wait(hr_engine *engine, int64_t timeout_ms);
+/* The error of the first flow that failed, if any did. Each failure is also logged, at
+ * HR_LOG_ERROR, when it happens. Any thread. */
+HR_API hr_status hr_engine_result(hr_engine *engine, hr_error *err);
+
+typedef enum hr_flow_state {
+    HR_FLOW_STARTING, /* Finding its starting offsets and reaching its sink. */
+    HR_FLOW_RUNNING,
+    HR_FLOW_DONE,
+    HR_FLOW_FAILED,
+} hr_flow_state;
+
+#define HR_NO_WATERMARK INT64_MIN
+
+typedef struct hr_flow_metrics {
+    const char *name; /* Lives as long as the engine. */
+    hr_flow_state state;
+    uint64_t rows_in, rows_out;
+    uint64_t late_rows;      /* Dropped, because their windows had closed. */
+    uint64_t malformed_rows; /* Text that did not parse, or did not fit its schema. */
+    uint64_t future_rows;    /* Processed, but too far ahead of the clock to move the watermark. */
+    uint64_t state_rows, state_bytes;
+    uint64_t epochs;      /* Barriers, or micro-batches, whose output is all delivered. */
+    int64_t watermark_us; /* Since 1970, or HR_NO_WATERMARK. */
+} hr_flow_metrics;
+
+/* Both are valid after validation, from any thread. Flows are in the order declared. */
+HR_API size_t hr_engine_flow_count(const hr_engine *engine);
+HR_API void hr_engine_flow_metrics(hr_engine *engine, size_t flow, hr_flow_metrics *out);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+/* loop.h: runs cooperative tasks on one thread, and sleeps in the kernel when none has work. */
+#pragma once
+
+#include "kernel/base/clock.h"
+#include "kernel/base/error.h"
+
+typedef struct hr_loop hr_loop;
+typedef struct hr_task hr_task;
+
+typedef enum hr_loop_kind {
+    HR_LOOP_AUTO, /* io_uring, or epoll where that is denied. */
+    HR_LOOP_IO_URING,
+    HR_LOOP_EPOLL,
+} hr_loop_kind;
+
+hr_status hr_loop_open(hr_loop_kind kind, hr_loop **out, hr_error *err);
+void hr_loop_close(hr_loop *loop); /* After its tasks are freed. Accepts NULL. */
+hr_loop_kind hr_loop_kind_of(const hr_loop *loop);
+
+/* Runs tasks until hr_loop_quit. With no work it spins for `spin_us` before it sleeps. */
+void hr_loop_run(hr_loop *loop, int64_t spin_us);
+void hr_loop_quit(hr_loop *loop); /* Any thread. */
+
+/* Does a bounded amount of work without blocking. Returns true to be called again soon. */
+typedef bool (*hr_task_step)(void *context);
+
+/* A task runs only between start and stop, but may be woken for as long as it exists.
+ * These four are for any thread but the loop's own. */
+hr_task *hr_task_new(hr_loop *loop, hr_task_step step, void *context); /* NULL if out of memory. */
+void hr_task_start(hr_task *task);
+void hr_task_stop(hr_task *task); /* Waits for a step in progress. */
+void hr_task_free(hr_task *task); /* Accepts NULL. */
+
+/* Makes the task step again. Any thread. Takes no lock, and no system call if the loop is awake. */
+void hr_task_wake(hr_task *task);
+/* Makes the task step again at `deadline_us` at the latest. The loop's thread only. Only the
+ * earliest deadline is kept, so ask again in each step for as long as one is wanted. */
+void hr_task_wake_at(hr_task *task, int64_t deadline_us);

@@ -1,0 +1,15 @@
+/* coerce.h: the types that Spark, in ANSI mode, brings values to without being asked. */
+#pragma once
+
+#include "kernel/plan/function.h"
+
+/* The type that both can be brought to, or NULL if there is none (or the arena has failed). */
+const hr_type *hr_common_type(hr_arena *arena, const hr_type *a, const hr_type *b);
+
+/* Casts every `stride`th of `count` expressions to their common type, which it gives in `*type`.
+ * Fails with DATATYPE_MISMATCH, naming `what`, if they have none. */
+hr_status hr_coerce_together(hr_binding *binding, hr_expr **exprs, uint32_t count, uint32_t stride,
+                             const char *what, const hr_type **type);
+
+/* Casts an argument to `type` if Spark would do so for a function that wants it; else refuses. */
+hr_status hr_coerce_argument(hr_binding *binding, hr_expr *call, uint32_t arg, const hr_type *type);

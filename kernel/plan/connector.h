@@ -1,0 +1,139 @@
+/* connector.h: what a source or a sink implements.
+ *
+ * Threads: `bind` runs at validation and reaches nothing outside. Calls marked "control" come from
+ * the flow's own thread and may block. Calls marked "worker" take a lane, come from that lane's
+ * worker, and never block. Control and worker calls may overlap, unless noted. */
+#pragma once
+
+#include "kernel/base/options.h"
+#include "kernel/base/shared.h"
+#include "kernel/data/column.h"
+#include "kernel/loop/loop.h"
+
+/* A lane is one of a flow's parallel readers or writers. Each lane is on a different worker. */
+typedef struct hr_lane {
+    hr_task *task; /* Wake it when the lane can go on. It outlives the connector. */
+    uint32_t worker;
+} hr_lane;
+
+/* Outlives the connector that is opened with it. */
+typedef struct hr_connector_context {
+    const char *flow; /* Its name, for log messages. */
+    const void *config;
+    const hr_lane *lanes;
+    uint32_t lane_count;
+    bool continuous; /* The flow has no end, so it waits out an outage instead of failing. */
+    bool real_time;
+    const hr_host *host;
+    hr_shared *shared;
+} hr_connector_context;
+
+/* ---- Sources ---- */
+
+typedef struct hr_source_binding {
+    hr_arena *arena;
+    hr_place place;
+    const hr_option *options;  /* Named arguments. */
+    const char *const *values; /* Arguments without a name, as text. */
+    size_t value_count;
+    const hr_option *settings; /* The flow's, its target's and the pipeline's. */
+    bool streaming;
+    /* Set by bind. */
+    const hr_type *schema;
+    const void *config;
+} hr_source_binding;
+
+typedef struct hr_source_context {
+    hr_connector_context connector;
+    const hr_usage *usage; /* Columns that are not read are left as NULL pointers. */
+    bool tracks_idleness;  /* Someone reads hr_split.caught_up_us, so keep it fresh. */
+} hr_source_context;
+
+/* A part of the input that is ordered in itself, such as a partition. One lane reads it. */
+typedef struct hr_split {
+    /* A time on hr_now_us's clock such that everything written to the split before it has been
+     * returned by `read`; 0 if none is known. It needs evidence, so it stands still during a
+     * backlog or an outage. At the split's end it should move several times a second. */
+    int64_t caught_up_us;
+} hr_split;
+
+/* What a `read` leaves behind. */
+typedef enum hr_read_state {
+    HR_READ_AGAIN,   /* More is waiting: call again at once. */
+    HR_READ_BEHIND,  /* A backlog is being fetched. The source will wake the lane. */
+    HR_READ_WAITING, /* Nothing is waiting. The source will wake the lane. */
+    HR_READ_DONE,    /* The lane has returned all of the planned micro-batch. */
+} hr_read_state;
+
+typedef struct hr_source_vtable {
+    /* In SQL the source is the table function read_NAME(...), or NAME(...). */
+    const char *name;
+    /* Without the STREAM keyword it still streams, in a flow that has no other streaming source. */
+    bool streams_by_default;
+    hr_status (*bind)(hr_source_binding *binding, hr_error *err);
+
+    /* Control, before any worker call. Fixes where reading starts, and, unless the flow is
+     * continuous, where it ends. A failed open leaves nothing to close. */
+    hr_status (*open)(const hr_source_context *context, void **self, hr_error *err);
+    /* Control, while no lane reads; never under RealTime, where lanes read without limit. Fixes the
+     * next micro-batch and says whether it holds anything. A flow that is not continuous ends after
+     * the first that does not. */
+    hr_status (*plan)(void *self, bool *has_input, hr_error *err);
+
+    /* Worker. Builds at most HR_BATCH_ROWS rows and about HR_BATCH_BYTES in `arena`, in the zeroed
+     * `out`. Each origin's split is an index into the lane's `splits`. Under micro-batches it is
+     * called only from a `plan` until it answers HR_READ_DONE. */
+    hr_status (*read)(void *self, uint32_t lane, hr_arena *arena, hr_batch *out,
+                      hr_read_state *state, hr_error *err);
+    /* Worker; may be NULL if the source never streams. The lane's splits as of its last `read`.
+     * The list only grows. A source wakes the lane when it has news for this list. */
+    uint32_t (*splits)(void *self, uint32_t lane, const hr_split **splits);
+    /* Worker, of any lane; may be NULL. Appends, say, `topic "a" partition 1 offset 7`. */
+    void (*describe)(void *self, uint32_t lane, hr_origin origin, hr_buffer *out);
+
+    void (*close)(void *self); /* Control, after the last worker call. */
+} hr_source_vtable;
+
+/* ---- Sinks ---- */
+
+typedef struct hr_sink_binding {
+    hr_arena *arena;
+    hr_place place; /* Of the flow. */
+    const hr_option *options;
+    const hr_option *settings;
+    const hr_type *schema;
+    const bool *grouping; /* For each column: it is computed from grouping keys alone. */
+    bool updating;        /* A later row of a group replaces an earlier one, so order matters. */
+    bool streaming;
+    /* Set by bind. */
+    const void *config;
+    const hr_usage *usage; /* What the sink reads. All of the row, unless bind changes it. */
+} hr_sink_binding;
+
+typedef struct hr_sink_vtable {
+    const char *name;
+    /* Checks a sink's options by themselves; also called for a sink that no flow writes. */
+    hr_status (*check)(const hr_option *options, const hr_option *settings, hr_place place,
+                       hr_error *err);
+    hr_status (*bind)(hr_sink_binding *binding, hr_error *err); /* Once for each flow. */
+
+    /* Control, before any worker call. A failed open leaves nothing to close. */
+    hr_status (*open)(const hr_connector_context *context, void **self, hr_error *err);
+
+    /* Worker. Takes rows from `*row` on, and moves `*row` past them. If it stops early, which is
+     * back-pressure, it wakes the lane when it can take more. On an error `*row` is the bad row.
+     * The batch is only borrowed. `scratch` is reset once the whole batch is taken. */
+    hr_status (*write)(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
+                       hr_arena *scratch, hr_error *err);
+    /* Worker; may be NULL, with `poll`, if `write` itself delivers. Marks a barrier. Writing goes
+     * on after it. The next barrier comes only when this one has settled. */
+    void (*seal)(void *self, uint32_t lane);
+    /* Worker, at the end of each step of the lane. Reports failed deliveries. `*settled` says that
+     * all rows before the last seal are delivered; until then the sink keeps the lane waking. */
+    hr_status (*poll)(void *self, uint32_t lane, bool *settled, hr_error *err);
+    /* Control; may be NULL. Every lane has settled the barrier that ends `epoch`, counted from 0.
+     */
+    hr_status (*commit)(void *self, uint64_t epoch, hr_error *err);
+
+    void (*close)(void *self); /* Control, after the last worker call. Drops what is undelivered. */
+} hr_sink_vtable;

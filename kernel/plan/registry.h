@@ -1,0 +1,35 @@
+/* registry.h: an engine's operators, functions, sources and sinks, by name in any letter case.
+ * Ownership: what is added must outlive the registry. Threads: read-only once the engine is open.
+ */
+#pragma once
+
+#include "kernel/plan/connector.h"
+#include "kernel/plan/function.h"
+#include "kernel/plan/operator.h"
+
+typedef enum hr_entry_kind {
+    HR_ENTRY_OPERATOR, /* hr_operator_vtable */
+    HR_ENTRY_FUNCTION, /* hr_function */
+    HR_ENTRY_SOURCE,   /* hr_source_vtable */
+    HR_ENTRY_SINK,     /* hr_sink_vtable */
+    HR_ENTRY_KINDS,
+} hr_entry_kind;
+
+/* Zeroed is empty. */
+struct hr_registry {
+    hr_buffer entries[HR_ENTRY_KINDS];
+};
+
+void hr_registry_free(hr_registry *registry);
+
+/* `entry` is of the type that `kind` names; each of those starts with its name. */
+hr_status hr_registry_add(hr_registry *registry, hr_entry_kind kind, const void *entry,
+                          hr_error *err);
+/* Adds a table that ends with a NULL name. */
+hr_status hr_registry_add_functions(hr_registry *registry, const hr_function *table, hr_error *err);
+
+const void *hr_registry_find(const hr_registry *registry, hr_entry_kind kind, const char *name);
+const void *hr_registry_at(const hr_registry *registry, hr_entry_kind kind,
+                           size_t index); /* Or NULL. */
+void hr_registry_suggest(const hr_registry *registry, hr_entry_kind kind,
+                         hr_suggestion *suggestion);

@@ -1,0 +1,16 @@
+/* check.h: cmocka, and the assertions that the unit tests share. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "headrace.h"
+
+/* Fails the test, printing `err`, unless `status` is HR_OK. */
+void check_ok(hr_status status, const hr_error *err);
+/* Fails the test unless `text` holds `part`. */
+void check_contains(const char *text, const char *part);
