@@ -39,6 +39,9 @@ typedef struct hr_error {
 /* Writes "file:line:column: [CLASS] message", and "hint: ..." on a second line, cut to `size`. */
 HR_API void hr_error_format(const hr_error *err, char *text, size_t size);
 
+/* The one of `names` that was likeliest meant by `typed`, or NULL if none is near. Any thread. */
+HR_API const char *hr_nearest_name(const char *typed, const char *const *names, size_t count);
+
 HR_API const char *hr_version(void);
 
 typedef struct hr_allocator {

@@ -1,0 +1,239 @@
+#include "arguments.h"
+
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "screen.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MESSAGE_BYTES 512
+
+static const char *const command_names[] = {
+    [COMMAND_NONE] = "help",       [COMMAND_RUN] = "run", [COMMAND_DRY_RUN] = "dry-run",
+    [COMMAND_EXPLAIN] = "explain", [COMMAND_SQL] = "sql",
+};
+
+typedef enum option_id {
+    OPTION_CONF,
+    OPTION_WORKERS,
+    OPTION_STORAGE,
+    OPTION_FORMAT,
+    OPTION_CONTINUOUS, /* From here on, options take no value. */
+    OPTION_VERSION,
+    OPTION_HELP,
+    OPTION_UNKNOWN,
+} option_id;
+
+static const char *const option_names[] = {
+    [OPTION_CONF] = "--conf",
+    [OPTION_WORKERS] = "--workers",
+    [OPTION_STORAGE] = "--storage",
+    [OPTION_FORMAT] = "--format",
+    [OPTION_CONTINUOUS] = "--continuous",
+    [OPTION_VERSION] = "--version",
+    [OPTION_HELP] = "--help",
+};
+
+typedef enum word_kind { WORD_COMMAND, WORD_OPTION, WORD_FILE } word_kind;
+
+static const char *const word_kind_names[] = {"command", "option", "file"};
+
+static const struct unsupported_word {
+    word_kind kind;
+    const char *pattern, *hint;
+} unsupported_words[] = {
+    {WORD_COMMAND, "status", "`headrace run` shows each flow's counts when it ends."},
+    {WORD_COMMAND, "state", NULL},
+    {WORD_COMMAND, "reset", NULL},
+    {WORD_COMMAND, "prune", NULL},
+    {WORD_COMMAND, "init", "A pipeline is any SQL file; `headrace run --help` shows one."},
+    {WORD_OPTION, "--refresh", NULL},
+    {WORD_OPTION, "--full-refresh", NULL},
+    {WORD_OPTION, "--full-refresh-all", NULL},
+    {WORD_OPTION, "--memory-limit", NULL},
+    {WORD_OPTION, "--http", NULL},
+    {WORD_OPTION, "--group", NULL},
+    {WORD_FILE, "*.py", "Python pipelines cannot run yet. Declare the pipeline in SQL."},
+    {WORD_FILE, "*.yml", "Name the pipeline's SQL files, and give its settings with --conf."},
+    {WORD_FILE, "*.yaml", "Name the pipeline's SQL files, and give its settings with --conf."},
+};
+
+/* Reports wrong usage. Always false. */
+__attribute__((format(printf, 2, 3))) static bool refuse(const char *hint, const char *format,
+                                                         ...) {
+    char message[MESSAGE_BYTES];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    hr_cli_say("error: %s\nhint: %s", message, hint != NULL ? hint : "See `headrace --help`.");
+    return false;
+}
+
+static bool check_supported(word_kind kind, const char *word) {
+    for (size_t i = 0; i < COUNT_OF(unsupported_words); i++) {
+        const struct unsupported_word *entry = &unsupported_words[i];
+        if (entry->kind == kind && fnmatch(entry->pattern, word, 0) == 0)
+            return refuse(entry->hint, "the %s \"%s\" is not supported yet", word_kind_names[kind],
+                          word);
+    }
+    return true;
+}
+
+static bool refuse_unknown(word_kind kind, const char *word, const char *const *known,
+                           size_t known_count) {
+    if (!check_supported(kind, word)) return false;
+    const char *nearest = hr_nearest_name(word, known, known_count);
+    char suggestion[MESSAGE_BYTES];
+    const char *hint = NULL;
+    if (nearest != NULL) {
+        (void)snprintf(suggestion, sizeof suggestion, "Did you mean \"%s\"?", nearest);
+        hint = suggestion;
+    } else if (kind == WORD_COMMAND && fnmatch("*.sql", word, 0) == 0) {
+        hint = "Run a pipeline with `headrace run FILE...`.";
+    }
+    return refuse(hint, "unknown %s \"%s\"", word_kind_names[kind], word);
+}
+
+/* Words are cut at "=" wherever they are shown: what follows may be a secret. */
+static void copy_name(const char *word, char name[static MESSAGE_BYTES]) {
+    (void)snprintf(name, MESSAGE_BYTES, "%.*s", (int)strcspn(word, "="), word);
+}
+
+static option_id find_option(const char *name) {
+    if (strcmp(name, "-h") == 0) return OPTION_HELP;
+    option_id id = 0;
+    while (id < OPTION_UNKNOWN && strcmp(name, option_names[id]) != 0) id++;
+    return id;
+}
+
+static bool take_setting(cli_arguments *out, char *value) {
+    char *equals = strchr(value, '=');
+    if (equals == NULL || equals == value) return refuse(NULL, "--conf takes KEY=VALUE");
+    *equals = '\0';
+    out->settings[out->setting_count++] = (cli_setting){value, equals + 1};
+    return true;
+}
+
+static bool take_workers(cli_arguments *out, const char *value) {
+    char *end = NULL;
+    const long workers = strtol(value, &end, 10);
+    if (*end != '\0' || workers < 1 || workers > HR_MAX_WORKERS)
+        return refuse(NULL, "--workers takes a whole number from 1 to %d", HR_MAX_WORKERS);
+    out->workers = (uint32_t)workers;
+    return true;
+}
+
+static bool take_format(cli_arguments *out, const char *value) {
+    const bool json = strcasecmp(value, "json") == 0;
+    if (!json && strcasecmp(value, "table") != 0)
+        return refuse(NULL, "--format takes json or table");
+    out->has_format = true;
+    out->format = json ? HR_PRINT_JSON : HR_PRINT_TABLE;
+    return true;
+}
+
+static bool take_value(cli_arguments *out, option_id id, char *value) {
+    if (value == NULL || *value == '\0') return refuse(NULL, "%s needs a value", option_names[id]);
+    if (id == OPTION_CONF) return take_setting(out, value);
+    if (id == OPTION_WORKERS) return take_workers(out, value);
+    if (id == OPTION_FORMAT) return take_format(out, value);
+    out->storage = value;
+    return true;
+}
+
+static bool take_flag(cli_arguments *out, option_id id, const char *value) {
+    if (value != NULL) return refuse(NULL, "%s takes no value", option_names[id]);
+    out->continuous |= id == OPTION_CONTINUOUS;
+    out->version |= id == OPTION_VERSION;
+    out->help |= id == OPTION_HELP;
+    return true;
+}
+
+static bool take_operand(cli_arguments *out, const char *word) {
+    if (out->command != COMMAND_NONE) {
+        out->operands[out->operand_count++] = word;
+        return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(command_names); i++) {
+        if (strcmp(word, command_names[i]) != 0) continue;
+        out->command = (cli_command)i;
+        out->help |= out->command == COMMAND_NONE;
+        return true;
+    }
+    char name[MESSAGE_BYTES];
+    copy_name(word, name);
+    return refuse_unknown(WORD_COMMAND, name, command_names, COUNT_OF(command_names));
+}
+
+static bool starts_with_sql_comment(const char *word) {
+    return strncmp(word, "--", 2) == 0 && (word[2] == ' ' || strchr(word, '\n') != NULL);
+}
+
+/* Takes the word at `*cursor`, and moves the cursor on to its value if that is a word too. */
+static bool take_option(cli_arguments *out, char ***cursor) {
+    char *word = **cursor;
+    char name[MESSAGE_BYTES];
+    copy_name(word, name);
+    const option_id id = find_option(name);
+    if (id == OPTION_UNKNOWN) {
+        if (starts_with_sql_comment(word)) return take_operand(out, word);
+        return refuse_unknown(WORD_OPTION, name, option_names, COUNT_OF(option_names));
+    }
+    char *equals = strchr(word, '=');
+    char *value = equals != NULL ? equals + 1 : NULL;
+    if (id >= OPTION_CONTINUOUS) return take_flag(out, id, value);
+    char *next = (*cursor)[1];
+    if (value == NULL && next != NULL && strncmp(next, "--", 2) != 0) value = *++*cursor;
+    return take_value(out, id, value);
+}
+
+static bool take_words(cli_arguments *out, char **cursor) {
+    bool options_ended = false;
+    for (; *cursor != NULL; cursor++) {
+        const char *word = *cursor;
+        if (options_ended || word[0] != '-' || word[1] == '\0') {
+            if (!take_operand(out, word)) return false;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (!take_option(out, &cursor)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_operands(const cli_arguments *arguments) {
+    if (arguments->help || arguments->version || arguments->command == COMMAND_NONE) return true;
+    if (arguments->command == COMMAND_SQL)
+        return arguments->operand_count == 1 ||
+               refuse("Put the whole query in quotes, or give - to read it from standard input.",
+                      "sql takes one query, but was given %zu", arguments->operand_count);
+    if (arguments->has_format)
+        return refuse("A console sink has its own option: format = 'json'.",
+                      "--format is only for the sql command");
+    if (arguments->operand_count == 0) return check_supported(WORD_FILE, "spark-pipeline.yml");
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        if (!check_supported(WORD_FILE, arguments->operands[i])) return false;
+    return true;
+}
+
+int hr_cli_arguments_read(int argc, char **argv, cli_arguments *out) {
+    if (argc < 2) return STATUS_DONE;
+    out->settings = calloc((size_t)argc, sizeof *out->settings);
+    out->operands = (const char **)calloc((size_t)argc, sizeof *out->operands);
+    if (out->settings == NULL || out->operands == NULL) {
+        hr_cli_say("error: out of memory");
+        return STATUS_FAILED;
+    }
+    return take_words(out, argv + 1) && check_operands(out) ? STATUS_DONE : STATUS_USAGE;
+}
+
+void hr_cli_arguments_free(cli_arguments *arguments) {
+    free(arguments->settings);
+    free((void *)arguments->operands);
+}

@@ -1,0 +1,223 @@
+/* main.c: the headrace program, a host like any other. */
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef HEADRACE_MIMALLOC
+#include <mimalloc.h>
+#endif
+
+#include "arguments.h"
+#include "help.h"
+#include "progress.h"
+#include "screen.h"
+#include "watcher.h"
+
+typedef struct host_state {
+    bool is_query;
+    atomic_int output_error; /* The errno of the first write to standard output that failed. */
+} host_state;
+
+static bool succeeded(hr_status status, const hr_error *err) {
+    if (status == HR_OK) return true;
+    char text[sizeof *err + 64];
+    hr_error_format(err, text, sizeof text);
+    hr_cli_say("error: %s", text);
+    return false;
+}
+
+static void report_output_error(int error) {
+    hr_cli_say("error: cannot write to standard output: %s", strerror(error));
+}
+
+/* A reader that has seen enough, such as `head`, is no failure. */
+static bool print_text(const char *text) {
+    const int error = hr_cli_print(text, strlen(text));
+    if (error == 0 || error == EPIPE) return true;
+    report_output_error(error);
+    return false;
+}
+
+static bool print_rows(void *context, const char *text, size_t size) {
+    host_state *host = context;
+    const int error = hr_cli_print(text, size);
+    if (error == 0) return true;
+    const bool is_first = atomic_exchange(&host->output_error, error) == 0;
+    /* A pipeline's rows are owed to their sink, but a query's reader may leave. */
+    if (is_first && !(host->is_query && error == EPIPE)) report_output_error(error);
+    return false;
+}
+
+static void log_message(void *context, hr_log_level level, const char *message) {
+    static const char *const prefixes[] = {
+        [HR_LOG_NOTICE] = "", [HR_LOG_WARNING] = "warning: ", [HR_LOG_ERROR] = "error: "};
+    host_state *host = context;
+    if (host->is_query && (level == HR_LOG_NOTICE || atomic_load(&host->output_error) != 0)) return;
+    hr_cli_say("%s%s", prefixes[level], message);
+}
+
+static void report_unreadable(const char *path, int error) {
+    const char *equals = strchr(path, '=');
+    if (equals != NULL && error == ENOENT) /* Likely a stray setting, whose value may be secret. */
+        hr_cli_say("error: cannot read \"%.*s=...\": %s\nhint: Each setting needs its own --conf.",
+                   (int)(equals - path), path, strerror(error));
+    else
+        hr_cli_say("error: cannot read \"%s\": %s", path, strerror(error));
+}
+
+/* The contents of a file, or of standard input for "-". NULL, after a message, on failure. */
+static char *read_sql(const char *path, size_t *size) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    if (file == NULL) {
+        report_unreadable(path, errno);
+        return NULL;
+    }
+    /* One byte over the limit is enough for the engine to refuse the text. */
+    char *sql = malloc(HR_MAX_SQL_BYTES + 1);
+    if (sql != NULL) *size = fread(sql, 1, HR_MAX_SQL_BYTES + 1, file);
+    if (sql == NULL || ferror(file)) {
+        report_unreadable(path, errno);
+        free(sql);
+        sql = NULL;
+    }
+    if (file != stdin) (void)fclose(file);
+    return sql;
+}
+
+static hr_status configure(hr_engine *engine, const cli_arguments *arguments, hr_error *err) {
+    hr_status status = HR_OK;
+    const char *event_loop = getenv("HEADRACE_EVENT_LOOP");
+    if (event_loop != NULL && *event_loop != '\0')
+        status = hr_engine_set(engine, "headrace.eventLoop", event_loop, err);
+    for (size_t i = 0; status == HR_OK && i < arguments->setting_count; i++)
+        status =
+            hr_engine_set(engine, arguments->settings[i].key, arguments->settings[i].value, err);
+    if (status == HR_OK && arguments->storage != NULL)
+        status = hr_engine_set(engine, "headrace.storage", arguments->storage, err);
+    return status;
+}
+
+static bool declare_query(hr_engine *engine, const cli_arguments *arguments) {
+    hr_print_format format = isatty(STDOUT_FILENO) ? HR_PRINT_TABLE : HR_PRINT_JSON;
+    if (arguments->has_format) format = arguments->format;
+    hr_error err;
+    const char *query = arguments->operands[0];
+    size_t size = strlen(query);
+    char *piped = NULL;
+    if (strcmp(query, "-") == 0) query = piped = read_sql("-", &size);
+    const bool declared =
+        query != NULL && succeeded(hr_engine_query(engine, query, size, format, &err), &err);
+    free(piped);
+    return declared;
+}
+
+static bool declare_files(hr_engine *engine, const cli_arguments *arguments) {
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        const char *path = arguments->operands[i];
+        const char *name = strcmp(path, "-") == 0 ? "stdin" : path;
+        hr_error err;
+        size_t size = 0;
+        char *sql = read_sql(path, &size);
+        const bool declared =
+            sql != NULL && succeeded(hr_engine_declare(engine, name, sql, size, &err), &err);
+        free(sql);
+        if (!declared) return false;
+    }
+    return true;
+}
+
+static bool confirm_valid(hr_engine *engine) {
+    const size_t flows = hr_engine_flow_count(engine);
+    char text[64];
+    (void)snprintf(text, sizeof text, "the pipeline is valid: %zu flow%s\n", flows,
+                   flows == 1 ? "" : "s");
+    return print_text(text);
+}
+
+static bool explain(hr_engine *engine) {
+    hr_error err;
+    const char *text = NULL;
+    return succeeded(hr_engine_explain(engine, &text, &err), &err) && print_text(text);
+}
+
+static bool run_flows(hr_engine *engine, host_state *host) {
+    hr_error err;
+    hr_cli_block_signals();
+    if (!succeeded(hr_engine_start(engine, &err), &err)) return false;
+    const int error = hr_cli_watch(engine, host->is_query);
+    if (error != 0) {
+        hr_cli_say("error: cannot watch for signals: %s", strerror(error));
+        return false;
+    }
+    if (host->is_query) {
+        hr_engine_wait(engine, -1);
+        if (atomic_load(&host->output_error) == EPIPE) return true;
+        hr_cli_report_losses(engine);
+    } else {
+        hr_cli_wait_with_progress(engine);
+        hr_cli_report_flows(engine);
+    }
+    return hr_engine_result(engine, &err) == HR_OK; /* The engine has logged each failure. */
+}
+
+static bool perform(hr_engine *engine, const cli_arguments *arguments, host_state *host) {
+    hr_error err;
+    if (!succeeded(configure(engine, arguments, &err), &err)) return false;
+    if (!(host->is_query ? declare_query : declare_files)(engine, arguments)) return false;
+    if (!succeeded(hr_engine_validate(engine, &err), &err)) return false;
+    if (arguments->command == COMMAND_DRY_RUN) return confirm_valid(engine);
+    if (arguments->command == COMMAND_EXPLAIN) return explain(engine);
+    return run_flows(engine, host);
+}
+
+static bool run_command(const cli_arguments *arguments) {
+#ifdef HEADRACE_MIMALLOC
+    static const hr_allocator allocator = {mi_malloc, mi_realloc, mi_free};
+    hr_set_allocator(&allocator);
+#endif
+    static const hr_module modules[] = {hr_register_operators, hr_register_io};
+    host_state host = {.is_query = arguments->command == COMMAND_SQL};
+    const hr_engine_config config = {
+        .modules = modules,
+        .module_count = sizeof modules / sizeof modules[0],
+        .host = {.context = &host, .log = log_message, .print = print_rows},
+        .workers = arguments->workers,
+        .continuous = arguments->continuous,
+    };
+    hr_error err;
+    hr_engine *engine = NULL;
+    if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return false;
+    const bool done = perform(engine, arguments, &host);
+    hr_cli_forget_engine();
+    hr_engine_close(engine);
+    return done;
+}
+
+static int dispatch(const cli_arguments *arguments) {
+    bool done = false;
+    if (arguments->help) {
+        done = print_text(hr_cli_help(arguments->command));
+    } else if (arguments->version) {
+        done = print_text("headrace ") && print_text(hr_version()) && print_text("\n");
+    } else if (arguments->command != COMMAND_NONE) {
+        done = run_command(arguments);
+    } else {
+        hr_cli_say("%s\nerror: no command was given", hr_cli_help(COMMAND_NONE));
+        return STATUS_USAGE;
+    }
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+int main(int argc, char **argv) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    hr_cli_screen_init();
+    cli_arguments arguments = {0};
+    int status = hr_cli_arguments_read(argc, argv, &arguments);
+    if (status == STATUS_DONE) status = dispatch(&arguments);
+    hr_cli_arguments_free(&arguments);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* screen.h: all that the program writes, kept apart from the progress line.
+ * Threads: any, after hr_cli_screen_init. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void hr_cli_screen_init(void);
+
+/* One message and a newline on standard error. Control characters in it are escaped. */
+void hr_cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Writes to standard output. Returns 0, or the errno of the failure. */
+int hr_cli_print(const char *text, size_t size);
+
+#define PROGRESS_BYTES 256
+
+/* The characters that a progress line may have just now; 0 if none should be shown. */
+size_t hr_cli_progress_room(void);
+/* Replaces the progress line with this ASCII text. An empty one removes it. */
+void hr_cli_progress_show(const char *line);
