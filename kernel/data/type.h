@@ -74,6 +74,12 @@ static inline bool hr_type_is_floating(const hr_type *type) {
 static inline bool hr_type_is_numeric(const hr_type *type) {
     return type->id >= HR_TINYINT && type->id <= HR_DECIMAL;
 }
+static inline bool hr_type_is_datetime(const hr_type *type) {
+    return type->id >= HR_DATE && type->id <= HR_TIMESTAMP_NTZ;
+}
+static inline bool hr_type_is_interval(const hr_type *type) {
+    return type->id == HR_DAY_TIME || type->id == HR_YEAR_MONTH;
+}
 static inline bool hr_type_is_bytes(const hr_type *type) {
     return type->id == HR_STRING || type->id == HR_BINARY;
 }
