@@ -1,0 +1,206 @@
+#include "io/formats/json/writer.h"
+
+#include "io/formats/json/text.h"
+#include "kernel/data/datetime.h"
+#include "kernel/data/decimal.h"
+#include "kernel/data/number.h"
+
+#include <math.h>
+
+/* Appends a value that is not NULL. */
+typedef void write_function(const hr_json_writer *writer, const hr_column *column, uint32_t row,
+                            hr_buffer *out);
+
+typedef struct write_options {
+    bool ignore_null_fields;
+} write_options;
+
+struct hr_json_writer {
+    write_function *write;
+    hr_json_writer *children; /* A struct's fields, an array's element, or a map's value. */
+    uint32_t child_count;
+    hr_text label; /* In a struct: a comma, the quoted name and a colon. */
+    write_options options;
+};
+
+#define WRITER(name)                                                                  \
+    static void name(const hr_json_writer *writer HR_UNUSED, const hr_column *column, \
+                     uint32_t row, hr_buffer *out)
+
+WRITER(write_boolean) { hr_buffer_string(out, hr_column_bool(column, row) ? "true" : "false"); }
+WRITER(write_integer) { hr_format_int(out, hr_column_integer(column, row)); }
+WRITER(write_int) { hr_format_int(out, HR_VALUES(column, int32_t)[row]); }
+WRITER(write_bigint) { hr_format_int(out, HR_VALUES(column, int64_t)[row]); }
+WRITER(write_string) { hr_json_quote(out, hr_column_text(column, row)); }
+
+WRITER(write_decimal) {
+    hr_format_decimal_scientific(out, HR_VALUES(column, hr_int128)[row], column->type->scale);
+}
+
+static void format_floating(const hr_column *column, uint32_t row, hr_buffer *out) {
+    if (column->type->id == HR_FLOAT)
+        hr_format_float(out, HR_VALUES(column, float)[row]);
+    else
+        hr_format_double(out, HR_VALUES(column, double)[row]);
+}
+
+WRITER(write_floating) {
+    const bool quoted = column->type->id == HR_FLOAT ? !isfinite(HR_VALUES(column, float)[row])
+                                                     : !isfinite(HR_VALUES(column, double)[row]);
+    if (quoted) hr_buffer_char(out, '"');
+    format_floating(column, row, out);
+    if (quoted) hr_buffer_char(out, '"');
+}
+
+WRITER(write_date) {
+    hr_buffer_char(out, '"');
+    hr_format_date(out, HR_VALUES(column, int32_t)[row]);
+    hr_buffer_char(out, '"');
+}
+
+WRITER(write_timestamp) {
+    hr_buffer_char(out, '"');
+    hr_format_timestamp_iso(out, HR_VALUES(column, int64_t)[row]);
+    if (column->type->id == HR_TIMESTAMP) hr_buffer_char(out, 'Z');
+    hr_buffer_char(out, '"');
+}
+
+WRITER(write_interval) {
+    hr_buffer_char(out, '"');
+    hr_format_interval(out, column->type, hr_column_integer(column, row));
+    hr_buffer_char(out, '"');
+}
+
+WRITER(write_binary) {
+    hr_buffer_char(out, '"');
+    hr_json_encode_base64(out, hr_column_text(column, row));
+    hr_buffer_char(out, '"');
+}
+
+WRITER(write_array) {
+    hr_buffer_char(out, '[');
+    for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++) {
+        if (i > column->offsets[row]) hr_buffer_char(out, ',');
+        hr_json_write(writer->children, column->children[0], (uint32_t)i, out);
+    }
+    hr_buffer_char(out, ']');
+}
+
+/* Spark spells a key by its stored form, so a date is its number of days. */
+static void write_key(const hr_column *keys, uint32_t row, hr_buffer *out) {
+    if (keys->type->id == HR_STRING) {
+        write_string(NULL, keys, row, out);
+        return;
+    }
+    hr_buffer_char(out, '"');
+    switch (keys->type->id) {
+    case HR_BOOLEAN: write_boolean(NULL, keys, row, out); break;
+    case HR_FLOAT:
+    case HR_DOUBLE: format_floating(keys, row, out); break;
+    case HR_DECIMAL: write_decimal(NULL, keys, row, out); break;
+    default: write_integer(NULL, keys, row, out);
+    }
+    hr_buffer_char(out, '"');
+}
+
+WRITER(write_map) {
+    const hr_column *entries = column->children[0];
+    hr_buffer_char(out, '{');
+    for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++) {
+        if (i > column->offsets[row]) hr_buffer_char(out, ',');
+        write_key(entries->children[0], (uint32_t)i, out);
+        hr_buffer_char(out, ':');
+        hr_json_write(writer->children, entries->children[1], (uint32_t)i, out);
+    }
+    hr_buffer_char(out, '}');
+}
+
+WRITER(write_struct) { hr_json_write_row(writer, column->children, row, out); }
+
+void hr_json_write(const hr_json_writer *writer, const hr_column *column, uint32_t row,
+                   hr_buffer *out) {
+    if (hr_column_is_valid(column, row))
+        writer->write(writer, column, row, out);
+    else
+        hr_buffer_string(out, "null");
+}
+
+void hr_json_write_row(const hr_json_writer *writer, const hr_column *const *columns, uint32_t row,
+                       hr_buffer *out) {
+    const size_t start = out->size;
+    for (uint32_t i = 0; i < writer->child_count; i++) {
+        if (writer->options.ignore_null_fields && !hr_column_is_valid(columns[i], row)) continue;
+        const hr_json_writer *field = &writer->children[i];
+        hr_buffer_append(out, field->label.data, field->label.size);
+        hr_json_write(field, columns[i], row, out);
+    }
+    if (out->size == start)
+        hr_buffer_char(out, '{');
+    else
+        out->data[start] = '{'; /* Over the first label's comma. */
+    hr_buffer_char(out, '}');
+}
+
+static write_function *const write_functions[] = {
+    [HR_VOID] = NULL, /* Always NULL. */
+    [HR_BOOLEAN] = write_boolean,
+    [HR_TINYINT] = write_integer,
+    [HR_SMALLINT] = write_integer,
+    [HR_INT] = write_int,
+    [HR_BIGINT] = write_bigint,
+    [HR_FLOAT] = write_floating,
+    [HR_DOUBLE] = write_floating,
+    [HR_DECIMAL] = write_decimal,
+    [HR_DATE] = write_date,
+    [HR_TIMESTAMP] = write_timestamp,
+    [HR_TIMESTAMP_NTZ] = write_timestamp,
+    [HR_DAY_TIME] = write_interval,
+    [HR_YEAR_MONTH] = write_interval,
+    [HR_STRING] = write_string,
+    [HR_BINARY] = write_binary,
+    [HR_ARRAY] = write_array,
+    [HR_MAP] = write_map,
+    [HR_STRUCT] = write_struct,
+};
+
+static hr_status init_writer(hr_arena *arena, const hr_type *type, const write_options *options,
+                             hr_json_writer *writer, hr_error *err) {
+    const hr_field *fields = type->fields;
+    if (type->id == HR_MAP) {
+        const hr_type *key = hr_type_element(type)->fields[0].type;
+        if (key->id >= HR_BINARY)
+            return HR_FAIL(err, HR_ERR_QUERY,
+                           "writing a map with keys of type %s as JSON is not supported",
+                           hr_type_name(arena, key));
+        fields = &hr_type_element(type)->fields[1];
+    }
+    writer->write = write_functions[type->id];
+    writer->options = *options;
+    writer->child_count = type->field_count;
+    writer->children = HR_ARENA_NEW(arena, hr_json_writer, type->field_count);
+    if (writer->children == NULL) return HR_FAIL_MEMORY(err);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        HR_TRY(init_writer(arena, fields[i].type, options, &writer->children[i], err));
+        if (type->id != HR_STRUCT) continue;
+        hr_buffer label = {.arena = arena};
+        hr_buffer_char(&label, ',');
+        hr_json_quote(&label, hr_text_of(fields[i].name));
+        hr_buffer_char(&label, ':');
+        if (label.failed) return HR_FAIL_MEMORY(err);
+        writer->children[i].label = (hr_text){label.data, label.size};
+    }
+    return HR_OK;
+}
+
+hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                             const hr_json_writer **out, hr_error *err) {
+    static const char *const known[] = {"ignoreNullFields", NULL};
+    write_options parsed = {.ignore_null_fields = true};
+    HR_TRY(hr_options_check(options, known, "JSON", err));
+    HR_TRY(hr_option_bool(options, "ignoreNullFields", &parsed.ignore_null_fields, err));
+    hr_json_writer *writer = HR_ARENA_NEW(arena, hr_json_writer, 1);
+    if (writer == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(init_writer(arena, type, &parsed, writer, err));
+    *out = writer;
+    return HR_OK;
+}
