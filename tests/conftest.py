@@ -1,0 +1,41 @@
+"""Fixtures for the end-to-end tests. docs/development.md shows how to use them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Broker, Headrace, Kafka  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"kafka", "private_broker"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture(scope="session")
+def kafka() -> Iterator[Kafka]:
+    """A real broker that all tests share. HEADRACE_TEST_BROKER names one that already runs."""
+    if address := os.environ.get("HEADRACE_TEST_BROKER"):
+        yield Kafka(address)
+    else:
+        with Broker() as broker:
+            yield Kafka(broker.address)
+
+
+@pytest.fixture
+def private_broker(tmp_path: Path) -> Iterator[Broker]:
+    """A running broker that this test may stop and start again. It costs seconds: use sparingly."""
+    with Broker(tmp_path / "kafka-data") as broker:
+        yield broker
+
+
+@pytest.fixture
+def headrace(tmp_path: Path) -> Iterator[Headrace]:
+    """Runs the program in a temporary folder, and ends whatever still runs afterwards."""
+    with Headrace(tmp_path) as program:
+        yield program
