@@ -18,6 +18,9 @@ void hr_format_timestamp_iso(hr_buffer *out, int64_t time_us); /* "2024-01-02T03
 void hr_format_interval(hr_buffer *out, const hr_type *type,
                         int64_t value); /* "INTERVAL '2' DAY" */
 
+/* The length of an interval's unit: months for a year or a month, otherwise microseconds. */
+int64_t hr_interval_unit_size(hr_interval_unit unit);
+
 /* The proleptic Gregorian calendar. */
 typedef struct hr_civil_date {
     int32_t year, month, day;

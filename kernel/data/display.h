@@ -5,3 +5,7 @@
 
 /* A NULL, at any depth, is "null". */
 void hr_format_value(hr_buffer *out, const hr_column *column, uint32_t row);
+
+/* The same for a value that is not NULL, chosen once for a whole column. */
+typedef void (*hr_formatter)(hr_buffer *out, const hr_column *column, uint32_t row);
+hr_formatter hr_formatter_of(const hr_type *type);
