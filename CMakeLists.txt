@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(headrace VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HEADRACE_TESTS "Build the tests" ON)
-option(HEADRACE_BENCH "Build the benchmarks and the demo's load generator" ON)
+option(HEADRACE_BENCH "Build the benchmark harness and the demo" ON)
+option(HEADRACE_MICROBENCH "Build the micro-benchmarks too" ON)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Value for -fsanitize=; programs then use the system allocator")
 

@@ -1,1 +1,3 @@
-add_subdirectory(micro)
+if(HEADRACE_MICROBENCH)
+  add_subdirectory(micro)
+endif()

@@ -21,4 +21,7 @@ if(NOT HEADRACE_SANITIZE)
   target_link_libraries(headrace_allocator INTERFACE -Wl,--push-state,--no-as-needed mimalloc
     -Wl,--pop-state)
   target_compile_definitions(headrace_allocator INTERFACE HEADRACE_MIMALLOC)
+elseif(HEADRACE_SANITIZE MATCHES thread)
+  # Every program that uses librdkafka needs this, or ThreadSanitizer crashes on its threads.
+  target_sources(headrace_allocator INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c)
 endif()

@@ -15,7 +15,7 @@ END
 
 fetch_kafka() {
     local folder=$1
-    need_maven
+    need_packages maven:mvn
     say "Fetching Apache Kafka"
     cp "$kafka_files/pom.xml" "$folder"
     quietly mvn --batch-mode --quiet --strict-checksums --file "$folder/pom.xml" \
@@ -36,10 +36,10 @@ need_kafka() {
 
 port_in_use() { grep -qs ":$(printf %04X "$1") " /proc/net/tcp /proc/net/tcp6; }
 
-# Picks below the ephemeral range, where no outgoing connection can take the port meanwhile.
+# free_port [EXCEPT]: picks below the ephemeral range, where no outgoing connection takes the port.
 free_port() {
     local port
-    while port=$((20000 + RANDOM % 12000)) && { ((port == $1)) || port_in_use "$port"; }; do :; done
+    while port=$((20000 + RANDOM % 12000)) && { ((port == ${1-0})) || port_in_use "$port"; }; do :; done
     echo "$port"
 }
 
@@ -102,4 +102,16 @@ command_kafka() {
     wait "$kafka_pid" || true
     kafka_pid=
     kafka_failed "Kafka ended unexpectedly."
+}
+
+# Runs a broker in the background until this script exits. Sets broker_address.
+start_broker() {
+    local port line
+    port=$(free_port)
+    say "Starting Apache Kafka"
+    exec {broker_output}< <(exec setpriv --pdeathsig TERM "$root/tools/dev" kafka "$port")
+    broker_pid=$!
+    trap 'kill "$broker_pid" 2>/dev/null && wait "$broker_pid" || true' EXIT
+    read -ru "$broker_output" line && [[ $line == ready ]] || exit 1
+    broker_address=127.0.0.1:$port
 }

@@ -1,9 +1,65 @@
-# The distribution's packages.
+# The distribution's packages: installed as root or through sudo, or else unpacked into the cache.
 
-need_java() {
-    command -v java >/dev/null || die "Kafka needs Java 17 or later."
+# PACKAGE:COMMAND is not installed when COMMAND is already on PATH.
+build_packages=(gcc:cc g++:c++ cmake:cmake ninja-build:ninja pkgconf:pkg-config tzdata
+    libcctz-dev libfast-float-dev libmimalloc-dev libpcre2-dev librdkafka-dev libsimdjson-dev
+    liburing-dev libxxhash-dev)
+test_packages=(libbenchmark-dev libcmocka-dev)
+
+has() { command -v "$1" >/dev/null; }
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat='${db:Status-Status} ' "$1" 2>/dev/null) == installed* ]] ||
+        is_unpacked "$1"
 }
 
-need_maven() {
-    command -v mvn >/dev/null || die "Fetching Kafka needs Maven."
+# Asks for a password only from someone at a terminal whose group usually may use sudo.
+can_sudo() {
+    [[ -z ${HEADRACE_NO_SUDO-} ]] && has sudo || return 1
+    sudo --non-interactive true 2>/dev/null && return
+    [[ -t 0 && " $(id -Gn) " =~ \ (sudo|admin|wheel)\  ]] && sudo --validate
+}
+
+# install_with_apt SUDO PACKAGE...: SUDO is `sudo`, or empty for root.
+install_with_apt() {
+    local apt=(${1:+"$1"} env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+    shift
+    say "Installing $*"
+    # One unreachable third-party source should not stop what the others can serve.
+    quietly "${apt[@]}" update || true
+    quietly "${apt[@]}" install --yes --no-install-recommends "$@" ||
+        die "Could not install $*. Debian 12 and Ubuntu 24.04 are the oldest releases supported."
+}
+
+need_packages() {
+    local entry missing=()
+    for entry; do
+        if [[ $entry == *:* ]] && has "${entry#*:}"; then continue; fi
+        is_installed "${entry%:*}" || missing+=("${entry%:*}")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    if ! has apt-get; then
+        say "This is not Debian or Ubuntu. If the next step fails, install your system's" \
+            "equivalents of: ${missing[*]}"
+    elif ((EUID == 0)); then
+        install_with_apt "" "${missing[@]}"
+    elif can_sudo; then
+        install_with_apt sudo "${missing[@]}"
+    else
+        unpack_packages "${missing[@]}"
+    fi
+    hash -r
+}
+
+java_is_recent() {
+    [[ $(java -version 2>&1) =~ version\ \"([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
+}
+
+need_java() {
+    java_is_recent && return
+    need_packages default-jre-headless
+    PATH=/usr/lib/jvm/default-java/bin:$PATH
+    use_unpacked_packages
+    java_is_recent || die "Kafka needs Java 17 or later."
 }
