@@ -70,3 +70,5 @@ static inline void hr_builder_end_struct(hr_builder *builder) {
 
 /* Appends a row of a column of the same type. A field that the column lacks becomes NULL. */
 void hr_builder_copy(hr_builder *builder, const hr_column *column, uint32_t row);
+void hr_builder_copy_rows(hr_builder *builder, const hr_column *column, uint32_t first,
+                          uint32_t count);

@@ -1,6 +1,7 @@
 /* column.h: columns and batches in Arrow's layout.
  * Ownership: a column is an immutable view. Its memory belongs to the arena of the batch that it
- * travels in, or to the plan, so columns share buffers freely. */
+ * travels in, or to the plan, so columns share buffers freely, and may be read HR_PADDING too far.
+ */
 #pragma once
 
 #include "kernel/data/bitmap.h"

@@ -78,6 +78,10 @@ void *hr_eval_local(hr_eval *eval, const hr_local_kind *kind); /* NULL if out of
 hr_status hr_evaluate(hr_eval *eval, const hr_expr *expr, const hr_batch *batch,
                       const uint64_t *active, const hr_column **out);
 
+/* Evaluates the arguments of the call `expr` as its mode says, ready for its kernel. */
+hr_status hr_call_prepare(hr_eval *eval, const hr_expr *expr, const hr_batch *batch,
+                          const uint64_t *active, hr_call *call);
+
 /* Fails at the expression's place, blaming `row`. Yields HR_ERR_DATA. */
 #define HR_FAIL_ROW(eval, expr, row, error_class, ...) \
     ((eval)->failed_row = (row),                       \

@@ -1,0 +1,68 @@
+#include "kernel/base/shared.h"
+
+#include "kernel/base/memory.h"
+
+typedef struct hr_shared_entry {
+    struct hr_shared_entry *next;
+    const hr_shared_kind *kind;
+    void *object;
+    size_t holders, key_size;
+    char key[];
+} entry;
+
+void hr_shared_init(hr_shared *shared) {
+    pthread_mutex_init(&shared->lock, NULL);
+    shared->entries = NULL;
+}
+
+void hr_shared_destroy(hr_shared *shared) {
+    assert(shared->entries == NULL);
+    pthread_mutex_destroy(&shared->lock);
+}
+
+static hr_status find_or_create(hr_shared *shared, const hr_shared_kind *kind, hr_text key,
+                                const void *argument, entry **out, hr_error *err) {
+    for (entry *each = shared->entries; each != NULL; each = each->next) {
+        if (each->kind == kind && hr_text_equal(key, (hr_text){each->key, each->key_size})) {
+            *out = each;
+            return HR_OK;
+        }
+    }
+    entry *added = hr_alloc(sizeof(entry) + key.size);
+    if (added == NULL) return HR_FAIL_MEMORY(err);
+    *added = (entry){.next = shared->entries, .kind = kind, .key_size = key.size};
+    memcpy(added->key, key.data, key.size);
+    const hr_status status = kind->create(argument, &added->object, err);
+    if (status != HR_OK) {
+        hr_free(added);
+        return status;
+    }
+    *out = shared->entries = added;
+    return HR_OK;
+}
+
+hr_status hr_shared_acquire(hr_shared *shared, const hr_shared_kind *kind, hr_text key,
+                            const void *argument, void **object, hr_error *err) {
+    entry *found = NULL;
+    pthread_mutex_lock(&shared->lock);
+    const hr_status status = find_or_create(shared, kind, key, argument, &found, err);
+    if (status == HR_OK) {
+        found->holders++;
+        *object = found->object;
+    }
+    pthread_mutex_unlock(&shared->lock);
+    return status;
+}
+
+void hr_shared_release(hr_shared *shared, void *object) {
+    pthread_mutex_lock(&shared->lock);
+    entry **link = &shared->entries;
+    while ((*link)->object != object) link = &(*link)->next;
+    entry *held = *link;
+    if (--held->holders == 0) {
+        *link = held->next;
+        held->kind->destroy(object);
+        hr_free(held);
+    }
+    pthread_mutex_unlock(&shared->lock);
+}

@@ -1,0 +1,199 @@
+/* A value is one byte, 0 for NULL or else 1, and then:
+ *   numbers   big-endian, with the sign bit flipped (all bits, for a negative float)
+ *   bytes     themselves, with each 0 written as 0 255, and then 0 0
+ *   structs   each field's value
+ *   lists     1 before each element's value, and then 0 */
+#include "kernel/data/key.h"
+
+#include <math.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/* Numbers pass through here with their bits at the top of 64. */
+static uint64_t ordered_from_float(uint64_t bits) {
+    return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+}
+static uint64_t float_from_ordered(uint64_t bits) {
+    return bits & SIGN_BIT ? bits ^ SIGN_BIT : ~bits;
+}
+
+static uint64_t ordered_bits(const hr_column *column, uint32_t row, size_t width) {
+    if (column->type->id == HR_DOUBLE) {
+        const double value = HR_VALUES(column, double)[row];
+        const double normal = isnan(value) ? (double)NAN : value + 0.0;
+        uint64_t bits;
+        memcpy(&bits, &normal, sizeof bits);
+        return ordered_from_float(bits);
+    }
+    if (column->type->id == HR_FLOAT) {
+        const float value = HR_VALUES(column, float)[row];
+        const float normal = isnan(value) ? NAN : value + 0.0F;
+        uint32_t bits;
+        memcpy(&bits, &normal, sizeof bits);
+        return ordered_from_float((uint64_t)bits << 32);
+    }
+    /* Little-endian, and the load may run into the padding. */
+    uint64_t bits;
+    memcpy(&bits, HR_VALUES(column, char) + row * width, sizeof bits);
+    return (bits << (64 - 8 * width)) ^ SIGN_BIT;
+}
+
+static void put_big_endian(char *to, uint64_t bits) {
+    bits = __builtin_bswap64(bits);
+    memcpy(to, &bits, sizeof bits);
+}
+
+static uint64_t get_big_endian(const char *from, size_t width) {
+    uint64_t bits = 0;
+    if (width == sizeof bits)
+        memcpy(&bits, from, sizeof bits);
+    else
+        memcpy(&bits, from, width);
+    return __builtin_bswap64(bits);
+}
+
+/* Copies a word at a time for as long as it meets no zero, and returns how much that was.
+ * It reads and writes up to seven bytes too many. */
+static size_t copy_until_zero(char *to, hr_text text) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (size_t done = 0; done < text.size; done += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, text.data + done, sizeof word);
+        memcpy(to + done, &word, sizeof word);
+        const uint64_t zeros = (word - ones) & ~word & (ones << 7);
+        if (zeros != 0) return HR_MIN(text.size, done + (size_t)__builtin_ctzll(zeros) / 8);
+    }
+    return text.size;
+}
+
+static void encode_bytes(hr_buffer *out, hr_text text) {
+    char *const start = hr_buffer_reserve(out, 2 * text.size + 16);
+    if (start == NULL) return;
+    char *to = start;
+    *to++ = 1;
+    for (;;) {
+        const size_t copied = copy_until_zero(to, text);
+        to += copied;
+        *to++ = 0;
+        if (copied == text.size) break;
+        *to++ = (char)0xff;
+        text = (hr_text){text.data + copied + 1, text.size - copied - 1};
+    }
+    *to++ = 0;
+    out->size += (size_t)(to - start);
+}
+
+static void encode_number(hr_buffer *out, const hr_column *column, uint32_t row, size_t width) {
+    char *to = hr_buffer_reserve(out, 1 + sizeof(hr_int128));
+    if (to == NULL) return;
+    to[0] = 1;
+    if (column->type->id == HR_DECIMAL) {
+        const hr_uint128 bits = (hr_uint128)HR_VALUES(column, hr_int128)[row];
+        put_big_endian(to + 1, (uint64_t)(bits >> 64) ^ SIGN_BIT);
+        put_big_endian(to + 9, (uint64_t)bits);
+    } else {
+        put_big_endian(to + 1, ordered_bits(column, row, width));
+    }
+    out->size += 1 + width;
+}
+
+static void encode_value(hr_buffer *out, const hr_column *column, uint32_t row);
+
+static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row) {
+    hr_buffer_char(out, 1);
+    if (column->type->id == HR_BOOLEAN) {
+        hr_buffer_char(out, (char)hr_column_bool(column, row));
+    } else if (column->type->id == HR_STRUCT) {
+        for (uint32_t i = 0; i < column->type->field_count; i++)
+            encode_value(out, column->children[i], row);
+    } else {
+        for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++) {
+            hr_buffer_char(out, 1);
+            encode_value(out, column->children[0], (uint32_t)i);
+        }
+        hr_buffer_char(out, 0);
+    }
+}
+
+static inline void encode_value(hr_buffer *out, const hr_column *column, uint32_t row) {
+    const hr_type *type = column->type;
+    if (!hr_column_is_valid(column, row))
+        hr_buffer_char(out, 0);
+    else if (hr_type_is_bytes(type))
+        encode_bytes(out, hr_column_text(column, row));
+    else if (type->id > HR_BOOLEAN && type->id < HR_STRING)
+        encode_number(out, column, row, hr_type_width(type));
+    else
+        encode_other(out, column, row);
+}
+
+const hr_column *hr_key_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
+                               uint32_t rows) {
+    hr_builder *keys = hr_builder_new(arena, hr_type_of(HR_BINARY), &hr_usage_all, rows);
+    if (keys == NULL) return NULL;
+    for (uint32_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < count; i++) encode_value(&keys->bytes, columns[i], row);
+        hr_builder_end_bytes(keys);
+    }
+    return hr_builder_finish(keys);
+}
+
+static const char *decode_bytes(const char *key, hr_builder *builder) {
+    for (;;) {
+        const size_t size = strlen(key);
+        const bool is_last = key[size + 1] == 0;
+        hr_buffer_append(&builder->bytes, key, size + !is_last);
+        key += size + 2;
+        if (is_last) break;
+    }
+    hr_builder_end_bytes(builder);
+    return key;
+}
+
+static const char *decode_number(const char *key, hr_builder *builder) {
+    const size_t width = hr_type_width(builder->type);
+    if (builder->type->id == HR_DECIMAL) {
+        const hr_uint128 bits =
+            (hr_uint128)(get_big_endian(key, 8) ^ SIGN_BIT) << 64 | get_big_endian(key + 8, 8);
+        hr_builder_fixed(builder, &bits, sizeof bits);
+    } else {
+        uint64_t bits = get_big_endian(key, width);
+        bits = hr_type_is_floating(builder->type) ? float_from_ordered(bits) : bits ^ SIGN_BIT;
+        hr_builder_integer(builder, (int64_t)bits >> (64 - 8 * width));
+    }
+    return key + width;
+}
+
+const char *hr_key_decode(const char *key, hr_builder *builder) {
+    const hr_type *type = builder->type;
+    if (*key++ == 0) {
+        hr_builder_null(builder);
+    } else if (hr_type_is_bytes(type)) {
+        key = decode_bytes(key, builder);
+    } else if (type->id == HR_BOOLEAN) {
+        hr_builder_bool(builder, *key++ != 0);
+    } else if (type->id == HR_STRUCT) {
+        for (uint32_t i = 0; i < type->field_count; i++)
+            key = hr_key_decode(key, builder->children[i]);
+        hr_builder_end_struct(builder);
+    } else if (hr_type_is_list(type)) {
+        while (*key++ != 0) key = hr_key_decode(key, builder->children[0]);
+        hr_builder_end_list(builder);
+    } else {
+        key = decode_number(key, builder);
+    }
+    return key;
+}
+
+const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys) {
+    uint64_t *hashes = HR_ARENA_ARRAY(arena, uint64_t, keys->length);
+    if (hashes == NULL) return NULL;
+    for (uint32_t row = 0; row < keys->length; row++) {
+        const hr_text key = hr_column_text(keys, row);
+        hashes[row] = XXH3_64bits(key.data, key.size);
+    }
+    return hashes;
+}

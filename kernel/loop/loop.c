@@ -1,0 +1,179 @@
+#include "kernel/loop/loop.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "kernel/base/memory.h"
+#include "kernel/loop/poller.h"
+
+struct hr_task {
+    hr_loop *loop;
+    hr_task_step step;
+    void *context;
+    hr_task *next;
+    int64_t deadline_us;
+    bool has_more; /* Its last step asked for another. */
+    atomic_bool is_woken;
+};
+
+struct hr_loop {
+    hr_loop_kind kind;
+    const hr_poller_vtable *poller;
+    void *poller_state;
+    int wake_fd;
+    atomic_bool is_asleep, is_quitting;
+
+    /* The loop's thread holds the lock while it is awake, and gives way to callers that wait. */
+    pthread_mutex_t lock;
+    pthread_cond_t callers_done;
+    atomic_uint waiting_callers;
+    hr_task *tasks;
+};
+
+static bool open_poller(hr_loop *loop, hr_loop_kind kind) {
+    loop->kind = kind;
+    loop->poller = kind == HR_LOOP_IO_URING ? &hr_uring_poller : &hr_epoll_poller;
+    loop->poller_state = loop->poller->open(loop->wake_fd);
+    return loop->poller_state != NULL;
+}
+
+hr_status hr_loop_open(hr_loop_kind kind, hr_loop **out, hr_error *err) {
+    hr_loop *loop = HR_NEW(hr_loop, 1);
+    if (loop == NULL) return HR_FAIL_MEMORY(err);
+    pthread_mutex_init(&loop->lock, NULL);
+    hr_cond_init(&loop->callers_done);
+    errno = ENOMEM; /* A host's allocator may not set it. */
+    loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (loop->wake_fd >= 0 && ((kind != HR_LOOP_EPOLL && open_poller(loop, HR_LOOP_IO_URING)) ||
+                               (kind != HR_LOOP_IO_URING && open_poller(loop, HR_LOOP_EPOLL)))) {
+        *out = loop;
+        return HR_OK;
+    }
+    const int failure = errno;
+    hr_loop_close(loop);
+    if (failure == ENOMEM) return HR_FAIL_MEMORY(err);
+    return HR_FAIL(err, HR_ERR_IO, "can't set up %s: %s",
+                   kind == HR_LOOP_IO_URING ? "io_uring" : "epoll", strerror(failure));
+}
+
+void hr_loop_close(hr_loop *loop) {
+    if (loop == NULL) return;
+    if (loop->poller_state != NULL) loop->poller->close(loop->poller_state);
+    if (loop->wake_fd >= 0) close(loop->wake_fd);
+    pthread_cond_destroy(&loop->callers_done);
+    pthread_mutex_destroy(&loop->lock);
+    hr_free(loop);
+}
+
+hr_loop_kind hr_loop_kind_of(const hr_loop *loop) { return loop->kind; }
+
+/* A waker sets a flag and then reads is_asleep; sleep_until sets is_asleep and then reads the
+ * flags. All four are sequentially consistent, so one side sees the other and no wake-up is lost.
+ */
+static void wake_loop(hr_loop *loop) {
+    if (atomic_load(&loop->is_asleep) && atomic_exchange(&loop->is_asleep, false))
+        (void)eventfd_write(loop->wake_fd, 1);
+}
+
+static void sleep_until(hr_loop *loop, int64_t deadline_us) {
+    atomic_store(&loop->is_asleep, true);
+    bool is_wanted = atomic_load(&loop->is_quitting);
+    for (hr_task *task = loop->tasks; task != NULL; task = task->next)
+        is_wanted |= atomic_load(&task->is_woken);
+    if (!is_wanted) {
+        pthread_mutex_unlock(&loop->lock);
+        loop->poller->sleep(loop->poller_state,
+                            deadline_us == HR_NEVER ? -1 : HR_MAX(deadline_us - hr_now_us(), 0));
+        pthread_mutex_lock(&loop->lock);
+    }
+    atomic_store(&loop->is_asleep, false);
+}
+
+/* Steps each task that has cause to. Returns whether any had, and else the next deadline. */
+static bool step_tasks(hr_loop *loop, int64_t now_us, int64_t *deadline_us) {
+    bool has_stepped = false;
+    *deadline_us = HR_NEVER;
+    for (hr_task *task = loop->tasks; task != NULL; task = task->next) {
+        /* The exchange pairs with the store in hr_task_wake, so the step sees what the waker did.
+         */
+        const bool is_woken = atomic_load_explicit(&task->is_woken, memory_order_relaxed) &&
+                              atomic_exchange(&task->is_woken, false);
+        const bool is_due = task->deadline_us <= now_us;
+        if (is_due) task->deadline_us = HR_NEVER;
+        if (is_woken || is_due || task->has_more) {
+            task->has_more = task->step(task->context);
+            has_stepped = true;
+        }
+        *deadline_us = HR_MIN(*deadline_us, task->deadline_us);
+    }
+    return has_stepped;
+}
+
+void hr_loop_run(hr_loop *loop, int64_t spin_us) {
+    int64_t last_work_us = 0;
+    pthread_mutex_lock(&loop->lock);
+    while (!atomic_load(&loop->is_quitting)) {
+        while (atomic_load(&loop->waiting_callers) > 0)
+            pthread_cond_wait(&loop->callers_done, &loop->lock);
+        const int64_t now_us = hr_now_us();
+        int64_t deadline_us;
+        if (step_tasks(loop, now_us, &deadline_us))
+            last_work_us = now_us;
+        else if (now_us - last_work_us >= spin_us)
+            sleep_until(loop, deadline_us);
+    }
+    pthread_mutex_unlock(&loop->lock);
+}
+
+void hr_loop_quit(hr_loop *loop) {
+    atomic_store(&loop->is_quitting, true);
+    wake_loop(loop);
+}
+
+hr_task *hr_task_new(hr_loop *loop, hr_task_step step, void *context) {
+    hr_task *task = HR_NEW(hr_task, 1);
+    if (task == NULL) return NULL;
+    task->loop = loop;
+    task->step = step;
+    task->context = context;
+    task->deadline_us = HR_NEVER;
+    return task;
+}
+
+/* Tasks keep the order in which they started, so that one pass takes a row through a whole flow. */
+static void set_listed(hr_task *task, bool is_listed) {
+    hr_loop *loop = task->loop;
+    atomic_fetch_add(&loop->waiting_callers, 1);
+    pthread_mutex_lock(&loop->lock);
+    hr_task **link = &loop->tasks;
+    while (*link != NULL && *link != task) link = &(*link)->next;
+    if (is_listed) {
+        *link = task;
+    } else if (*link != NULL) {
+        *link = task->next;
+        task->next = NULL;
+    }
+    atomic_fetch_sub(&loop->waiting_callers, 1);
+    pthread_cond_signal(&loop->callers_done);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+void hr_task_start(hr_task *task) {
+    set_listed(task, true);
+    hr_task_wake(task);
+}
+
+void hr_task_stop(hr_task *task) { set_listed(task, false); }
+
+void hr_task_free(hr_task *task) { hr_free(task); }
+
+void hr_task_wake(hr_task *task) {
+    atomic_store(&task->is_woken, true);
+    wake_loop(task->loop);
+}
+
+void hr_task_wake_at(hr_task *task, int64_t deadline_us) {
+    task->deadline_us = HR_MIN(task->deadline_us, deadline_us);
+}

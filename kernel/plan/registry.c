@@ -1,0 +1,47 @@
+#include "kernel/plan/registry.h"
+
+#include <strings.h>
+
+static const char *name_of(const void *entry) { return *(const char *const *)entry; }
+
+void hr_registry_free(hr_registry *registry) {
+    for (int kind = 0; kind < HR_ENTRY_KINDS; kind++) hr_buffer_free(&registry->entries[kind]);
+}
+
+const void *hr_registry_at(const hr_registry *registry, hr_entry_kind kind, size_t index) {
+    const hr_buffer *entries = &registry->entries[kind];
+    if (index >= HR_BUFFER_COUNT(entries, const void *)) return NULL;
+    return HR_BUFFER_ITEMS(entries, const void *)[index];
+}
+
+const void *hr_registry_find(const hr_registry *registry, hr_entry_kind kind, const char *name) {
+    for (size_t i = 0;; i++) {
+        const void *entry = hr_registry_at(registry, kind, i);
+        if (entry == NULL || strcasecmp(name_of(entry), name) == 0) return entry;
+    }
+}
+
+hr_status hr_registry_add(hr_registry *registry, hr_entry_kind kind, const void *entry,
+                          hr_error *err) {
+    if (hr_registry_find(registry, kind, name_of(entry)) != NULL)
+        return HR_FAIL(err, HR_ERR_USAGE, "\"%s\" is registered twice", name_of(entry));
+    hr_buffer_append(&registry->entries[kind], (const void *)&entry, sizeof entry);
+    return registry->entries[kind].failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+hr_status hr_registry_add_functions(hr_registry *registry, const hr_function *table,
+                                    hr_error *err) {
+    for (; table->name != NULL; table++)
+        HR_TRY(hr_registry_add(registry, HR_ENTRY_FUNCTION, table, err));
+    return HR_OK;
+}
+
+void hr_registry_suggest(const hr_registry *registry, hr_entry_kind kind,
+                         hr_suggestion *suggestion) {
+    const void *entry;
+    for (size_t i = 0; (entry = hr_registry_at(registry, kind, i)) != NULL; i++) {
+        const bool is_internal =
+            kind == HR_ENTRY_FUNCTION && ((const hr_function *)entry)->usage == NULL;
+        if (!is_internal) hr_suggestion_offer(suggestion, name_of(entry));
+    }
+}
