@@ -40,30 +40,40 @@ static void format_bytes(hr_buffer *out, const hr_column *column, uint32_t row) 
 }
 
 static void format_fields(hr_buffer *out, const hr_column *column, uint32_t row,
-                          const char *separator) {
+                          const char *separator, hr_formatter format_part) {
     for (uint32_t i = 0; i < column->type->field_count; i++) {
         if (i > 0) hr_buffer_string(out, separator);
-        hr_format_value(out, column->children[i], row);
+        format_part(out, column->children[i], row);
     }
 }
 
-static void format_list(hr_buffer *out, const hr_column *column, uint32_t row) {
+static void format_list(hr_buffer *out, const hr_column *column, uint32_t row,
+                        hr_formatter format_part) {
     const bool is_map = column->type->id == HR_MAP;
     hr_buffer_char(out, is_map ? '{' : '[');
     for (int32_t item = column->offsets[row]; item < column->offsets[row + 1]; item++) {
         if (item > column->offsets[row]) hr_buffer_string(out, ", ");
         if (is_map)
-            format_fields(out, column->children[0], (uint32_t)item, " -> ");
+            format_fields(out, column->children[0], (uint32_t)item, " -> ", format_part);
         else
-            hr_format_value(out, column->children[0], (uint32_t)item);
+            format_part(out, column->children[0], (uint32_t)item);
     }
     hr_buffer_char(out, is_map ? '}' : ']');
 }
 
-static void format_struct(hr_buffer *out, const hr_column *column, uint32_t row) {
+static void format_parts(hr_buffer *out, const hr_column *column, uint32_t row,
+                         hr_formatter format_part) {
+    if (hr_type_is_list(column->type)) {
+        format_list(out, column, row, format_part);
+        return;
+    }
     hr_buffer_char(out, '{');
-    format_fields(out, column, row, ", ");
+    format_fields(out, column, row, ", ", format_part);
     hr_buffer_char(out, '}');
+}
+
+static void format_nested(hr_buffer *out, const hr_column *column, uint32_t row) {
+    format_parts(out, column, row, hr_format_value);
 }
 
 hr_formatter hr_formatter_of(const hr_type *type) {
@@ -84,9 +94,9 @@ hr_formatter hr_formatter_of(const hr_type *type) {
         [HR_YEAR_MONTH] = format_interval,
         [HR_STRING] = format_bytes,
         [HR_BINARY] = format_bytes,
-        [HR_ARRAY] = format_list,
-        [HR_MAP] = format_list,
-        [HR_STRUCT] = format_struct,
+        [HR_ARRAY] = format_nested,
+        [HR_MAP] = format_nested,
+        [HR_STRUCT] = format_nested,
     };
     return formatters[type->id];
 }
@@ -96,4 +106,26 @@ void hr_format_value(hr_buffer *out, const hr_column *column, uint32_t row) {
         format_void(out, column, row);
     else
         hr_formatter_of(column->type)(out, column, row);
+}
+
+static void format_hex(hr_buffer *out, hr_text bytes) {
+    static const char digits[] = "0123456789ABCDEF";
+    hr_buffer_char(out, '[');
+    for (size_t i = 0; i < bytes.size; i++) {
+        const unsigned char byte = (unsigned char)bytes.data[i];
+        if (i > 0) hr_buffer_char(out, ' ');
+        hr_buffer_append(out, (const char[]){digits[byte >> 4], digits[byte & 15]}, 2);
+    }
+    hr_buffer_char(out, ']');
+}
+
+void hr_format_shown(hr_buffer *out, const hr_column *column, uint32_t row) {
+    if (column == NULL || !hr_column_is_valid(column, row))
+        hr_buffer_string(out, "NULL");
+    else if (column->type->id == HR_BINARY)
+        format_hex(out, hr_column_text(column, row));
+    else if (column->type->id >= HR_ARRAY)
+        format_parts(out, column, row, hr_format_shown);
+    else
+        hr_format_value(out, column, row);
 }

@@ -5,6 +5,8 @@
 
 /* A NULL, at any depth, is "null". */
 void hr_format_value(hr_buffer *out, const hr_column *column, uint32_t row);
+/* As show() spells it instead: at any depth, a NULL is "NULL" and a binary is "[00 FF]". */
+void hr_format_shown(hr_buffer *out, const hr_column *column, uint32_t row);
 
 /* The same for a value that is not NULL, chosen once for a whole column. */
 typedef void (*hr_formatter)(hr_buffer *out, const hr_column *column, uint32_t row);
