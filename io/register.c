@@ -1,0 +1,20 @@
+/* register.c: the table of sources, sinks and format functions. */
+#include "io/builtin/builtin.h"
+#include "io/formats/json/functions.h"
+#include "io/kafka/kafka.h"
+#include "kernel/plan/registry.h"
+
+static const struct {
+    hr_entry_kind kind;
+    const void *vtable;
+} connectors[] = {
+    {HR_ENTRY_SOURCE, &hr_kafka_source}, {HR_ENTRY_SOURCE, &hr_rate_source},
+    {HR_ENTRY_SOURCE, &hr_range_source}, {HR_ENTRY_SINK, &hr_kafka_sink},
+    {HR_ENTRY_SINK, &hr_console_sink},   {HR_ENTRY_SINK, &hr_noop_sink},
+};
+
+hr_status hr_register_io(hr_registry *registry, hr_error *err) {
+    for (size_t i = 0; i < HR_COUNT_OF(connectors); i++)
+        HR_TRY(hr_registry_add(registry, connectors[i].kind, connectors[i].vtable, err));
+    return hr_registry_add_functions(registry, hr_json_functions, err);
+}
