@@ -94,7 +94,8 @@ void hr_builder_truncate(hr_builder *builder, uint32_t length) {
             hr_bit_set(builder->validity, row);
     builder->length = length;
     const uint32_t inner = builder->offsets != NULL ? (uint32_t)builder->offsets[length] : length;
-    if (hr_type_is_bytes(builder->type)) builder->bytes.size = inner;
+    /* After a failed allocation the offsets may count bytes that were never stored. */
+    if (hr_type_is_bytes(builder->type)) builder->bytes.size = HR_MIN(inner, builder->bytes.size);
     for (uint32_t i = 0; i < builder->type->field_count; i++)
         if (builder->children[i] != NULL) hr_builder_truncate(builder->children[i], inner);
 }
