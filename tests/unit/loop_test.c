@@ -1,0 +1,257 @@
+/* Each test runs on io_uring and on epoll. Where the system denies io_uring, the first run is
+ * reported as skipped. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "check.h"
+#include "kernel/base/ring.h"
+#include "kernel/base/thread.h"
+#include "kernel/loop/loop.h"
+
+/* Only a lost wake-up takes this long. */
+#define PATIENCE_US (30 * HR_SECOND)
+#define SETTLE_US (20 * HR_MILLISECOND)
+
+typedef struct worker {
+    hr_loop *loop;
+    pthread_t thread;
+    int64_t spin_us;
+} worker;
+
+static void *run_loop(void *argument) {
+    worker *self = argument;
+    hr_loop_run(self->loop, self->spin_us);
+    return NULL;
+}
+
+static void start_worker(worker *self, void **state) {
+    const hr_loop_kind kind = *(const hr_loop_kind *)*state;
+    hr_error err;
+    const hr_status status = hr_loop_open(kind, &self->loop, &err);
+    if (kind == HR_LOOP_IO_URING && status == HR_ERR_IO) {
+        print_message("%s\n", err.message);
+        skip();
+    }
+    check_ok(status, &err);
+    assert_int_equal(hr_loop_kind_of(self->loop), kind);
+    check_ok(hr_thread_start(&self->thread, "loop", run_loop, self, &err), &err);
+}
+
+static void end_task(hr_task *task) {
+    hr_task_stop(task);
+    hr_task_free(task);
+}
+
+static void end_worker(worker *self) {
+    hr_loop_quit(self->loop);
+    pthread_join(self->thread, NULL);
+    hr_loop_close(self->loop);
+}
+
+static bool reaches(const atomic_int *counter, int count) {
+    const int64_t deadline_us = hr_now_us() + PATIENCE_US;
+    while (*counter < count && hr_now_us() < deadline_us) usleep(20);
+    return *counter >= count;
+}
+
+typedef struct probe {
+    hr_task *task;
+    atomic_int steps;
+    int wanted_steps;
+    int64_t delay_us; /* Unless 0, the first step asks for another after this long. */
+    int64_t first_step_us, last_step_us;
+} probe;
+
+static bool step_probe(void *context) {
+    probe *self = context;
+    self->last_step_us = hr_now_us();
+    if (self->steps == 0 && self->delay_us > 0) {
+        self->first_step_us = self->last_step_us;
+        hr_task_wake_at(self->task, self->first_step_us + self->delay_us + HR_HOUR);
+        hr_task_wake_at(self->task, self->first_step_us + self->delay_us);
+        hr_task_wake_at(self->task, HR_NEVER);
+    }
+    return ++self->steps < self->wanted_steps;
+}
+
+static void start_probe(probe *self, const worker *owner) {
+    self->task = hr_task_new(owner->loop, step_probe, self);
+    hr_task_start(self->task);
+}
+
+static void test_task_steps_only_with_cause(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    probe task = {.wanted_steps = 100};
+    start_probe(&task, &runner);
+    assert_true(reaches(&task.steps, 100));
+    usleep(SETTLE_US);
+    assert_int_equal(task.steps, 100);
+    for (int step = 101; step < 300; step++) {
+        hr_task_wake(task.task);
+        assert_true(reaches(&task.steps, step));
+    }
+    end_task(task.task);
+    assert_int_equal(task.steps, 299);
+    end_worker(&runner);
+}
+
+static void test_earliest_deadline_fires_once_and_never_early(void **state) {
+    for (int64_t spin_us = 0; spin_us <= HR_HOUR; spin_us += HR_HOUR) {
+        worker runner = {.spin_us = spin_us};
+        start_worker(&runner, state);
+        probe distant = {.delay_us = 1000 * HR_DAY}, near = {.delay_us = 5321};
+        start_probe(&distant, &runner);
+        start_probe(&near, &runner);
+        assert_true(reaches(&near.steps, 2));
+        usleep(SETTLE_US);
+        end_task(near.task);
+        end_task(distant.task);
+        assert_true(near.last_step_us - near.first_step_us >= near.delay_us);
+        assert_int_equal(near.steps, 2);
+        assert_int_equal(distant.steps, 1);
+        end_worker(&runner);
+    }
+}
+
+static void test_busy_task_starves_no_one_and_stops(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    probe busy = {.wanted_steps = INT32_MAX}, other = {0};
+    start_probe(&busy, &runner);
+    start_probe(&other, &runner);
+    assert_true(reaches(&other.steps, 1));
+    for (int round = 0; round < 20; round++) {
+        hr_task_stop(busy.task);
+        const int steps = busy.steps;
+        busy.last_step_us = 0; /* TSan objects if a step is still under way. */
+        hr_task_wake(busy.task);
+        hr_task_wake(other.task);
+        assert_true(reaches(&other.steps, round + 2));
+        assert_int_equal(busy.steps, steps);
+        hr_task_start(busy.task);
+        assert_true(reaches(&busy.steps, steps + 1));
+    }
+    end_task(busy.task);
+    end_task(other.task);
+    end_worker(&runner);
+}
+
+static void test_quit_is_never_missed(void **state) {
+    for (int round = 0; round < 50; round++) {
+        worker runner = {0};
+        start_worker(&runner, state);
+        if (round % 2) usleep((useconds_t)round * 4);
+        end_worker(&runner);
+    }
+}
+
+enum { RING_SLOTS = 2, RING_ITEMS = 20000 };
+
+/* With so small a ring each side sleeps all the time, and one lost wake-up stalls both. */
+typedef struct channel {
+    hr_ring ring;
+    int slots[RING_SLOTS];
+    hr_task *producer, *consumer;
+    int sent, out_of_order;
+    atomic_int received;
+} channel;
+
+static bool step_producer(void *context) {
+    channel *self = context;
+    const uint32_t slot = hr_ring_claim(&self->ring);
+    if (slot == HR_RING_NONE || self->sent == RING_ITEMS) return false;
+    self->slots[slot] = self->sent++;
+    hr_ring_publish(&self->ring);
+    hr_task_wake(self->consumer);
+    return true;
+}
+
+static bool step_consumer(void *context) {
+    channel *self = context;
+    const uint32_t slot = hr_ring_peek(&self->ring);
+    if (slot == HR_RING_NONE) return false;
+    self->out_of_order += self->slots[slot] != self->received++;
+    if (hr_ring_release(&self->ring)) hr_task_wake(self->producer);
+    return true;
+}
+
+static void test_ring_between_loops_loses_no_wake_up(void **state) {
+    worker first = {0}, second = {0};
+    start_worker(&first, state);
+    start_worker(&second, state);
+    channel link = {0};
+    hr_ring_init(&link.ring, RING_SLOTS);
+    link.producer = hr_task_new(first.loop, step_producer, &link);
+    link.consumer = hr_task_new(second.loop, step_consumer, &link);
+    hr_task_start(link.producer);
+    hr_task_start(link.consumer);
+    for (int count = 1000; count <= RING_ITEMS; count += 1000)
+        assert_true(reaches(&link.received, count));
+    hr_task_stop(link.producer);
+    end_task(link.consumer);
+    hr_task_free(link.producer);
+    assert_int_equal(link.out_of_order, 0);
+    end_worker(&first);
+    end_worker(&second);
+}
+
+/* As Docker's default profile does. It binds only the calling process. */
+static bool deny_io_uring(void) {
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog program = {HR_COUNT_OF(filter), filter};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+/* Returns what went wrong, or NULL. */
+static const char *open_loops_without_io_uring(void) {
+    if (!deny_io_uring()) return "the seccomp filter was refused";
+    hr_error err;
+    hr_loop *loop = NULL;
+    if (hr_loop_open(HR_LOOP_IO_URING, &loop, &err) != HR_ERR_IO) return "io_uring did not fail";
+    if (strstr(err.message, "io_uring") == NULL) return "the error does not name io_uring";
+    if (hr_loop_open(HR_LOOP_AUTO, &loop, &err) != HR_OK) return "no loop was opened";
+    return hr_loop_kind_of(loop) == HR_LOOP_EPOLL ? NULL : "the loop is not on epoll";
+}
+
+static void test_falls_back_to_epoll_where_io_uring_is_denied(HR_UNUSED void **state) {
+    const pid_t child = fork();
+    if (child == 0) {
+        const char *problem = open_loops_without_io_uring();
+        if (problem != NULL) (void)fprintf(stderr, "%s\n", problem);
+        _exit(problem != NULL);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+#define ON_BOTH(test)                                                              \
+    {#test " on io_uring", test, NULL, NULL, &(hr_loop_kind){HR_LOOP_IO_URING}}, { \
+#test " on epoll", test, NULL, NULL, &(hr_loop_kind) { HR_LOOP_EPOLL }     \
+    }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_falls_back_to_epoll_where_io_uring_is_denied),
+        ON_BOTH(test_task_steps_only_with_cause),
+        ON_BOTH(test_earliest_deadline_fires_once_and_never_early),
+        ON_BOTH(test_busy_task_starves_no_one_and_stops),
+        ON_BOTH(test_quit_is_never_missed),
+        ON_BOTH(test_ring_between_loops_loses_no_wake_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
