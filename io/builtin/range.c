@@ -61,7 +61,7 @@ static hr_status read_arguments(const hr_source_binding *binding, int64_t argume
 static uint64_t count_rows(int64_t start, int64_t end, int64_t step) {
     const hr_int128 distance = step > 0 ? (hr_int128)end - start : (hr_int128)start - end;
     const hr_int128 stride = step > 0 ? step : -(hr_int128)step;
-    return distance > 0 ? (uint64_t)((distance + stride - 1) / stride) : 0;
+    return distance > 0 && stride > 0 ? (uint64_t)((distance + stride - 1) / stride) : 0;
 }
 
 static hr_status range_bind(hr_source_binding *binding, hr_error *err) {

@@ -51,7 +51,7 @@ static void enter_second(const rate_config *config, rate_lane *lane, int64_t sec
 
 /* The time of `value` since the start, rounded to a millisecond. A lane's values only rise. */
 static int64_t due_after_us(const rate_config *config, rate_lane *lane, int64_t value) {
-    while (HR_UNLIKELY(value >= lane->first_value + lane->rows)) {
+    while (lane->rows == 0 || value >= lane->first_value + lane->rows) {
         const int64_t past_ramp = value - rows_before(config, config->ramp_seconds);
         if (value >= MAX_VALUE) return HR_NEVER;
         enter_second(config, lane,

@@ -93,6 +93,7 @@ static void put_escape(cell_writer *cell, wchar_t control) {
 static size_t put_printable(cell_writer *cell, hr_text text) {
     wchar_t character = (unsigned char)text.data[0];
     mbstate_t state = {0};
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe with a state of its own. */
     const size_t size = character < 0x80 ? 1 : mbrtowc(&character, text.data, text.size, &state);
     if (size > text.size) {
         put_character(cell, REPLACEMENT_CHARACTER, strlen(REPLACEMENT_CHARACTER), 1);

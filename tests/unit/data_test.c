@@ -193,7 +193,7 @@ static void keys_sort_and_hash_as_their_values(sample *given) {
 
 static void batch_gather_keeps_rows_together(sample *given) {
     hr_origin origins[MAX_ROWS];
-    uint32_t reversed[MAX_ROWS];
+    uint32_t reversed[MAX_ROWS] = {0};
     model_value want[MAX_ROWS];
     for (uint32_t row = 0; row < given->rows; row++) {
         origins[row] = (hr_origin){.position = row, .split = row % 3};

@@ -217,8 +217,8 @@ static bool check_operands(const cli_arguments *arguments) {
         return refuse("A console sink has its own option: format = 'json'.",
                       "--format is only for the sql command");
     if (arguments->operand_count == 0) return check_supported(WORD_FILE, "spark-pipeline.yml");
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        if (!check_supported(WORD_FILE, arguments->operands[i])) return false;
+    for (const char **file = arguments->operands; *file != NULL; file++)
+        if (!check_supported(WORD_FILE, *file)) return false;
     return true;
 }
 

@@ -26,7 +26,7 @@ typedef struct cli_arguments {
     hr_print_format format;
     cli_setting *settings;
     size_t setting_count;
-    const char **operands; /* The files, or the query. */
+    const char **operands; /* The files, or the query, and then NULL. */
     size_t operand_count;
 } cli_arguments;
 

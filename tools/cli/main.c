@@ -71,7 +71,8 @@ static void report_unreadable(const char *path, int error) {
 
 /* The contents of a file, or of standard input for "-". NULL, after a message, on failure. */
 static char *read_sql(const char *path, size_t *size) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    const bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rbe");
     if (file == NULL) {
         report_unreadable(path, errno);
         return NULL;
@@ -84,7 +85,7 @@ static char *read_sql(const char *path, size_t *size) {
         free(sql);
         sql = NULL;
     }
-    if (file != stdin) (void)fclose(file);
+    if (!is_stdin) (void)fclose(file);
     return sql;
 }
 
