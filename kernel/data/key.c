@@ -188,12 +188,12 @@ const char *hr_key_decode(const char *key, hr_builder *builder) {
     return key;
 }
 
-const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys) {
+uint64_t hr_key_hash_one(hr_text key) { return XXH3_64bits(key.data, key.size); }
+
+__attribute__((flatten)) const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys) {
     uint64_t *hashes = HR_ARENA_ARRAY(arena, uint64_t, keys->length);
     if (hashes == NULL) return NULL;
-    for (uint32_t row = 0; row < keys->length; row++) {
-        const hr_text key = hr_column_text(keys, row);
-        hashes[row] = XXH3_64bits(key.data, key.size);
-    }
+    for (uint32_t row = 0; row < keys->length; row++)
+        hashes[row] = hr_key_hash_one(hr_column_text(keys, row));
     return hashes;
 }

@@ -8,6 +8,7 @@
 typedef struct hr_operator_context {
     const hr_node *node;
     bool emits_updates; /* Changed rows are output. Otherwise only final ones are. */
+    bool is_real_time;  /* Otherwise changes are only asked for at the end of a micro-batch. */
     uint32_t lane, lane_count;
 } hr_operator_context;
 

@@ -1,0 +1,39 @@
+/* flow.h: runs one plan from its source to its sink.
+ * Threads: hr_flow_run is the flow's control thread. Stop and metrics are for any thread. */
+#pragma once
+
+#include "kernel/plan/registry.h"
+#include "kernel/runtime/workers.h"
+
+typedef struct hr_flow_spec {
+    const char *name;
+    const hr_node *root;
+    const hr_sink_vtable *sink;
+    const void *sink_config;
+    bool emits_updates;
+    bool is_continuous, is_real_time;
+    int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */
+    int64_t idle_timeout_us;
+    bool guards_future;
+} hr_flow_spec;
+
+/* What an engine lends its flows. */
+typedef struct hr_flow_home {
+    const hr_registry *registry;
+    const hr_workers *workers;
+    const hr_host *host;
+    hr_shared *shared;
+} hr_flow_home;
+
+typedef struct hr_flow hr_flow;
+
+/* Keeps both pointers. Lane 0 goes to worker `first_worker`, so that narrow flows spread out.
+ * NULL if out of memory. */
+hr_flow *hr_flow_new(const hr_flow_spec *spec, const hr_flow_home *home, uint32_t first_worker);
+void hr_flow_free(hr_flow *flow); /* Not while it runs. Accepts NULL. */
+
+/* Blocks until the input ends, the flow is stopped, or it fails. Once for each flow. */
+hr_status hr_flow_run(hr_flow *flow, hr_error *err);
+void hr_flow_stop(hr_flow *flow);
+/* Fills in all but the name. The state is HR_FLOW_STARTING or HR_FLOW_RUNNING. */
+void hr_flow_measure(hr_flow *flow, hr_flow_metrics *out);

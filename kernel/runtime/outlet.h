@@ -1,0 +1,23 @@
+/* outlet.h: a stage's way out: one channel, or the keyed exchange over a channel to each lane.
+ * Threads: the sending stage's worker. */
+#pragma once
+
+#include "kernel/runtime/channel.h"
+
+typedef struct hr_outlet {
+    bool is_keyed;
+    uint32_t key_count;
+    uint32_t lane, route_count;
+    struct hr_route *routes;
+    hr_arena scratch;
+} hr_outlet;
+
+/* Sends to `count` channels that lie side by side, of which the one for `lane` stays on this
+ * worker. The caller sets `is_keyed` and `key_count`. False if out of memory. */
+bool hr_outlet_connect(hr_outlet *outlet, hr_channel *channels, uint32_t count, uint32_t lane);
+void hr_outlet_free(hr_outlet *outlet);
+
+/* An empty arena in which to build the next message, or NULL if a channel is full. */
+hr_arena *hr_outlet_begin(hr_outlet *outlet);
+/* Follows hr_outlet_begin. A channel that would learn nothing from the message gets none. */
+hr_status hr_outlet_send(hr_outlet *outlet, hr_message *message, hr_error *err);
