@@ -1,0 +1,157 @@
+/* consume.c: finds each row's entry, and then runs each accumulator over the whole batch. */
+#include "operators/aggregate/aggregator.h"
+
+/* How many rows ahead a look-up's memory is asked for. */
+enum { SLOT_LOOKAHEAD = 16, ENTRY_LOOKAHEAD = 8 };
+
+/* A batch on its way in. Sliding windows that emit updates take a pass for each window of a row. */
+typedef struct intake {
+    const hr_batch *batch;
+    hr_window_span *spans; /* For each row, its open windows that no pass has dealt with. */
+    uint64_t *active;      /* The rows that have any. */
+    uint32_t active_count;
+    hr_bucket **buckets; /* Of this pass; NULL for a row that is not active. */
+    char **entries;
+} intake;
+
+static void assign_windows(hr_aggregator *self, intake *in) {
+    const hr_batch *batch = in->batch;
+    const hr_column *times =
+        self->plan->time == HR_TIME_NONE ? NULL : batch->columns[self->plan->time_column];
+    hr_pane pane = {.from_us = 1, .to_us = 0};
+    in->active_count = batch->rows;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        bool is_dropped;
+        if (times == NULL || !hr_column_is_valid(times, row)) {
+            in->spans[row] = HR_TIMELESS;
+            is_dropped = self->plan->time == HR_TIME_WINDOW;
+        } else {
+            const int64_t time_us = HR_VALUES(times, int64_t)[row];
+            if (time_us < pane.from_us || time_us > pane.to_us)
+                pane = hr_pane_at(&self->windows, time_us);
+            in->spans[row] =
+                (hr_window_span){HR_MAX(pane.span.first, self->first_open), pane.span.last};
+            is_dropped = pane.span.last < self->first_open;
+            self->late_rows += is_dropped;
+        }
+        if (HR_UNLIKELY(is_dropped)) {
+            hr_bit_clear(in->active, row);
+            in->active_count--;
+        }
+    }
+}
+
+static hr_bucket *bucket_for(hr_aggregator *self, hr_window_span span) {
+    hr_bucket *bucket = hr_buckets_find(&self->buckets, span);
+    if (bucket != NULL) return bucket;
+    bucket = hr_bucket_new(&self->buckets, span);
+    if (bucket == NULL || hr_aggregator_schedule(self, bucket)) return bucket;
+    hr_bucket_free(&self->buckets, bucket);
+    return NULL;
+}
+
+static bool find_buckets(hr_aggregator *self, intake *in) {
+    hr_bucket *bucket = NULL;
+    for (uint32_t row = 0; row < in->batch->rows; row++) {
+        in->buckets[row] = NULL;
+        if (!hr_bit(in->active, row)) continue;
+        hr_window_span span = in->spans[row];
+        if (self->context.emits_updates) span.last = HR_MIN(span.first, span.last);
+        if (bucket == NULL || bucket->span.first != span.first || bucket->span.last != span.last)
+            bucket = bucket_for(self, span);
+        if (bucket == NULL) return false;
+        in->buckets[row] = bucket;
+    }
+    return true;
+}
+
+static inline char *touch_entry(hr_aggregator *self, hr_bucket *bucket, uint64_t hash,
+                                hr_text key) {
+    const size_t count_before = bucket->table.count;
+    char *entry = hr_table_upsert(&bucket->table, hash, key);
+    self->state_rows += bucket->table.count - count_before;
+    if (entry == NULL || !self->context.emits_updates) return entry;
+    hr_entry_header *header = hr_entry_header_of(&bucket->table, entry);
+    if (header->is_changed) return entry;
+    header->is_changed = true;
+    if (bucket->changes.size == 0) hr_bucket_list_push(&self->changed, bucket);
+    hr_buffer_append(&bucket->changes, (const void *)&entry, sizeof entry);
+    return bucket->changes.failed ? NULL : entry;
+}
+
+static bool find_entries(hr_aggregator *self, intake *in) {
+    const uint32_t rows = in->batch->rows;
+    const uint64_t *hashes = in->batch->hashes;
+    hr_bucket *const *buckets = in->buckets;
+    for (uint32_t row = 0; row < rows; row++) {
+        const uint32_t far = row + SLOT_LOOKAHEAD, near = row + ENTRY_LOOKAHEAD;
+        if (far < rows && buckets[far] != NULL)
+            hr_table_prefetch_slot(&buckets[far]->table, hashes[far]);
+        if (near < rows && buckets[near] != NULL)
+            hr_table_prefetch_entry(&buckets[near]->table, hashes[near]);
+        if (buckets[row] == NULL) continue;
+        in->entries[row] =
+            touch_entry(self, buckets[row], hashes[row], hr_column_text(in->batch->keys, row));
+        if (in->entries[row] == NULL) return false;
+    }
+    return true;
+}
+
+static hr_status accumulate(hr_aggregator *self, hr_eval *eval, const intake *in) {
+    const hr_batch *batch = in->batch;
+    for (const hr_aggregate_slot *slot = self->slots; slot < self->slots + self->slot_count;
+         slot++) {
+        const uint64_t *active = in->active_count == batch->rows ? NULL : in->active;
+        if (slot->filter != NULL) {
+            const hr_column *kept;
+            HR_TRY(hr_evaluate(eval, slot->filter, batch, active, &kept));
+            active = hr_mask_and(eval->arena, active, kept->values, batch->rows);
+            active = hr_mask_and(eval->arena, active, kept->validity, batch->rows);
+        }
+        hr_call call;
+        HR_TRY(hr_call_prepare(eval, slot->call, batch, active, &call));
+        HR_TRY(slot->accumulator->update(&call, in->entries, slot->offset, &self->heap_bytes));
+    }
+    return HR_OK;
+}
+
+static void go_to_next_windows(intake *in) {
+    HR_FOR_EACH_SET (row, in->active, in->batch->rows) {
+        if (in->spans[row].first < in->spans[row].last) {
+            in->spans[row].first++;
+        } else {
+            hr_bit_clear(in->active, row);
+            in->active_count--;
+        }
+    }
+}
+
+hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, const hr_batch *batch) {
+    hr_aggregator *self = aggregator;
+    hr_arena *arena = eval->arena;
+    intake in = {
+        .batch = batch,
+        .spans = HR_ARENA_ARRAY(arena, hr_window_span, batch->rows),
+        .active = hr_bitmap_new(arena, batch->rows, true),
+        .buckets = HR_ARENA_ARRAY(arena, hr_bucket *, batch->rows),
+        .entries = HR_ARENA_ARRAY(arena, char *, batch->rows),
+    };
+    if (in.spans == NULL || in.active == NULL || in.buckets == NULL || in.entries == NULL)
+        return HR_FAIL_MEMORY(eval->err);
+    const bool takes_passes =
+        self->context.emits_updates && self->windows.slide_us < self->windows.size_us;
+    for (assign_windows(self, &in); in.active_count > 0; go_to_next_windows(&in)) {
+        if (!find_buckets(self, &in) || !find_entries(self, &in)) return HR_FAIL_MEMORY(eval->err);
+        HR_TRY(accumulate(self, eval, &in));
+        if (!takes_passes) break;
+    }
+    return HR_OK;
+}
+
+bool hr_aggregator_touch_total(hr_aggregator *self) {
+    const hr_text key = {"", 0};
+    const uint64_t hash = hr_key_hash_one(key);
+    if (hr_key_owner(hash, self->context.lane_count) != self->context.lane) return true;
+    hr_bucket *bucket = bucket_for(self, HR_TIMELESS);
+    return bucket != NULL && touch_entry(self, bucket, hash, key) != NULL;
+}

@@ -1,0 +1,17 @@
+#include "operators/operators.h"
+
+static hr_status project(const hr_node *node, hr_eval *eval, hr_batch *batch) {
+    const uint32_t count = node->schema->field_count;
+    const hr_column **columns = HR_ARENA_ARRAY(eval->arena, const hr_column *, count);
+    if (columns == NULL) return HR_FAIL_MEMORY(eval->err);
+    for (uint32_t i = 0; i < count; i++) {
+        columns[i] = NULL;
+        if (hr_usage_field(node->usage, i) != NULL)
+            HR_TRY(hr_evaluate(eval, node->outputs[i], batch, NULL, &columns[i]));
+    }
+    batch->columns = columns;
+    batch->column_count = count;
+    return HR_OK;
+}
+
+const hr_operator_vtable hr_project_operator = {.name = "project", .transform = project};
