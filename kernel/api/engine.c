@@ -1,0 +1,119 @@
+/* engine.c: headrace.h, on a pipeline and its scheduler. */
+#include <stdatomic.h>
+
+#include "kernel/pipeline/scheduler.h"
+
+struct hr_engine {
+    hr_host host;
+    uint32_t workers;
+    hr_registry registry;
+    hr_pipeline pipeline;
+    hr_buffer explanation;
+    hr_scheduler *_Atomic scheduler; /* Set by validation. */
+    atomic_bool is_stopping;
+    bool has_started;
+};
+
+const char *hr_version(void) { return HR_VERSION; }
+
+hr_status hr_engine_open(const hr_engine_config *config, hr_engine **out, hr_error *err) {
+    if (config->workers > HR_MAX_WORKERS)
+        return HR_FAIL(err, HR_ERR_USAGE, "an engine has at most %d workers", HR_MAX_WORKERS);
+    hr_engine *engine = HR_NEW(hr_engine, 1);
+    if (engine == NULL) return HR_FAIL_MEMORY(err);
+    engine->host = config->host;
+    engine->workers = config->workers;
+    engine->pipeline = (hr_pipeline){&engine->registry, &engine->host, config->continuous};
+    for (size_t i = 0; i < config->module_count; i++) {
+        const hr_status status = config->modules[i](&engine->registry, err);
+        if (status != HR_OK) {
+            hr_engine_close(engine);
+            return status;
+        }
+    }
+    *out = engine;
+    return HR_OK;
+}
+
+void hr_engine_close(hr_engine *engine) {
+    if (engine == NULL) return;
+    hr_scheduler_free(engine->scheduler);
+    hr_buffer_free(&engine->explanation);
+    hr_pipeline_free(&engine->pipeline);
+    hr_registry_free(&engine->registry);
+    hr_free(engine);
+}
+
+static hr_status check_open(const hr_engine *engine, hr_error *err) {
+    if (engine->scheduler == NULL) return HR_OK;
+    return HR_FAIL(err, HR_ERR_USAGE, "the pipeline is already validated, so it can't change");
+}
+
+hr_status hr_engine_set(hr_engine *engine, const char *key, const char *value, hr_error *err) {
+    HR_TRY(check_open(engine, err));
+    return hr_pipeline_set(&engine->pipeline, key, value, err);
+}
+
+hr_status hr_engine_declare(hr_engine *engine, const char *file, const char *sql, size_t size,
+                            hr_error *err) {
+    HR_TRY(check_open(engine, err));
+    return hr_pipeline_declare(&engine->pipeline, file, (hr_text){sql, size}, err);
+}
+
+hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size, hr_print_format format,
+                          hr_error *err) {
+    HR_TRY(check_open(engine, err));
+    return hr_pipeline_query(&engine->pipeline, (hr_text){sql, size}, format, err);
+}
+
+hr_status hr_engine_validate(hr_engine *engine, hr_error *err) {
+    if (engine->scheduler != NULL) return HR_OK;
+    HR_TRY(hr_pipeline_validate(&engine->pipeline, err));
+    hr_scheduler *scheduler = hr_scheduler_new(&engine->pipeline);
+    if (scheduler == NULL) return HR_FAIL_MEMORY(err);
+    /* hr_engine_stop does these two the other way round, so one of them passes the stop on. */
+    engine->scheduler = scheduler;
+    if (engine->is_stopping) hr_scheduler_stop(scheduler);
+    return HR_OK;
+}
+
+hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err) {
+    HR_TRY(hr_engine_validate(engine, err));
+    if (engine->explanation.size == 0) hr_pipeline_explain(&engine->pipeline, &engine->explanation);
+    *text = hr_buffer_terminate(&engine->explanation);
+    return *text == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+hr_status hr_engine_start(hr_engine *engine, hr_error *err) {
+    if (engine->has_started) return HR_FAIL(err, HR_ERR_USAGE, "the engine has already started");
+    HR_TRY(hr_engine_validate(engine, err));
+    engine->has_started = true;
+    return hr_scheduler_start(engine->scheduler, engine->workers, err);
+}
+
+void hr_engine_stop(hr_engine *engine) {
+    engine->is_stopping = true;
+    hr_scheduler *scheduler = engine->scheduler;
+    if (scheduler != NULL) hr_scheduler_stop(scheduler);
+}
+
+bool hr_engine_wait(hr_engine *engine, int64_t timeout_ms) {
+    const bool is_endless = timeout_ms < 0 || timeout_ms > HR_NEVER / HR_SECOND;
+    hr_scheduler *scheduler = engine->scheduler;
+    return scheduler == NULL ||
+           hr_scheduler_wait(scheduler,
+                             is_endless ? HR_NEVER : hr_now_us() + timeout_ms * HR_MILLISECOND);
+}
+
+hr_status hr_engine_result(hr_engine *engine, hr_error *err) {
+    hr_scheduler *scheduler = engine->scheduler;
+    return scheduler == NULL ? HR_OK : hr_scheduler_result(scheduler, err);
+}
+
+size_t hr_engine_flow_count(const hr_engine *engine) {
+    return engine->scheduler == NULL ? 0 : hr_pipeline_flow_count(&engine->pipeline);
+}
+
+void hr_engine_flow_metrics(hr_engine *engine, size_t flow, hr_flow_metrics *out) {
+    hr_scheduler_measure(engine->scheduler, flow, out);
+}

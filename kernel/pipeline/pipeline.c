@@ -1,0 +1,190 @@
+/* pipeline.c: collects declarations, checking what can be checked of each by itself. */
+#include "kernel/pipeline/pipeline.h"
+
+#include <strings.h>
+
+#include "kernel/pipeline/settings.h"
+
+/* What a query and its console sink are called, in messages and metrics. */
+#define QUERY_NAME "query"
+
+void hr_pipeline_free(hr_pipeline *pipeline) {
+    hr_buffer_free(&pipeline->sinks);
+    hr_buffer_free(&pipeline->flows);
+    hr_arena_free(&pipeline->arena);
+}
+
+const hr_pipeline_sink *hr_pipeline_find_sink(const hr_pipeline *pipeline, const char *name) {
+    for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++) {
+        const hr_pipeline_sink *sink = hr_pipeline_sink_at(pipeline, i);
+        if (strcasecmp(sink->statement->name.text, name) == 0) return sink;
+    }
+    return NULL;
+}
+
+const hr_pipeline_flow *hr_pipeline_find_flow(const hr_pipeline *pipeline, const char *name) {
+    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
+        const hr_pipeline_flow *flow = hr_pipeline_flow_at(pipeline, i);
+        if (strcasecmp(flow->statement->name.text, name) == 0) return flow;
+    }
+    return NULL;
+}
+
+static hr_status push_copy(hr_pipeline *pipeline, const hr_option **list, const hr_option *option,
+                           hr_error *err) {
+    hr_option *copy = HR_ARENA_ARRAY(&pipeline->arena, hr_option, 1);
+    if (copy == NULL) return HR_FAIL_MEMORY(err);
+    *copy = *option;
+    copy->next = *list;
+    *list = copy;
+    return HR_OK;
+}
+
+static hr_status check_setting(hr_pipeline *pipeline, const hr_option *setting, hr_error *err) {
+    bool is_ignored;
+    HR_TRY(hr_setting_check(setting, &is_ignored, err));
+    if (!is_ignored || hr_option_find(pipeline->ignored, setting->key) != NULL) return HR_OK;
+    return push_copy(pipeline, &pipeline->ignored, setting, err);
+}
+
+hr_status hr_pipeline_set(hr_pipeline *pipeline, const char *key, const char *value,
+                          hr_error *err) {
+    const hr_option *setting =
+        hr_option_push(&pipeline->arena, pipeline->settings, key, value, hr_nowhere());
+    if (setting == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(check_setting(pipeline, setting, err));
+    pipeline->settings = setting;
+    return HR_OK;
+}
+
+static hr_status check_local_setting(hr_pipeline *pipeline, const hr_option *setting,
+                                     hr_error *err) {
+    HR_TRY(hr_setting_check_local(setting, err));
+    return check_setting(pipeline, setting, err);
+}
+
+static hr_status refuse_twin(const char *kind, const hr_statement *second,
+                             const hr_statement *first, hr_error *err) {
+    const hr_place place = first->name.place;
+    hr_error_set(err, HR_ERR_QUERY, second->name.place, NULL, "%s \"%s\" is declared twice", kind,
+                 second->name.text);
+    return hr_error_hint(err, "The first is at %s:%u:%u. Rename one of them.",
+                         place.file != NULL ? place.file : "", place.line, place.column);
+}
+
+static hr_status refuse_format(const hr_pipeline *pipeline, const hr_name *format, hr_error *err) {
+    hr_error_set(err, HR_ERR_QUERY, format->place, "DATA_SOURCE_NOT_FOUND",
+                 "the sink format \"%s\" is unknown, or is not supported", format->text);
+    hr_buffer names = {0};
+    const hr_sink_vtable *known;
+    for (size_t i = 0; (known = hr_registry_at(pipeline->registry, HR_ENTRY_SINK, i)) != NULL; i++)
+        hr_buffer_printf(&names, "%s%s", i > 0 ? ", " : "", known->name);
+    if (hr_buffer_terminate(&names) != NULL) hr_error_hint(err, "The formats are: %s.", names.data);
+    hr_buffer_free(&names);
+    hr_suggestion suggestion = {.typed = format->text};
+    hr_registry_suggest(pipeline->registry, HR_ENTRY_SINK, &suggestion);
+    return hr_error_suggest(err, &suggestion);
+}
+
+static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    const hr_pipeline_sink *twin = hr_pipeline_find_sink(pipeline, statement->name.text);
+    if (twin != NULL) return refuse_twin("sink", statement, twin->statement, err);
+    hr_pipeline_sink sink = {
+        statement, hr_registry_find(pipeline->registry, HR_ENTRY_SINK, statement->format.text)};
+    if (sink.vtable == NULL) return refuse_format(pipeline, &statement->format, err);
+    for (const hr_option *option = statement->options; option != NULL; option = option->next) {
+        const bool is_setting = hr_is_setting(option);
+        if (is_setting) HR_TRY(check_local_setting(pipeline, option, err));
+        HR_TRY(push_copy(pipeline, is_setting ? &sink.settings : &sink.options, option, err));
+    }
+    hr_buffer_append(&pipeline->sinks, &sink, sizeof sink);
+    return pipeline->sinks.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    const hr_pipeline_flow *twin = hr_pipeline_find_flow(pipeline, statement->name.text);
+    if (twin != NULL) return refuse_twin("flow", statement, twin->statement, err);
+    for (const hr_option *option = statement->options; option != NULL; option = option->next)
+        HR_TRY(check_local_setting(pipeline, option, err));
+    hr_buffer_append(&pipeline->flows, &(hr_pipeline_flow){statement}, sizeof(hr_pipeline_flow));
+    return pipeline->flows.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+/* A SET holds for the rest of its file, so the workers' settings are out of its reach. */
+static hr_status add_set(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    const hr_option *setting = statement->settings;
+    return hr_is_setting(setting) ? check_local_setting(pipeline, setting, err)
+                                  : check_setting(pipeline, setting, err);
+}
+
+static hr_status add_statements(hr_pipeline *pipeline, const hr_statement *statement,
+                                hr_error *err) {
+    for (; statement != NULL; statement = statement->next) {
+        switch (statement->kind) {
+        case HR_STATEMENT_SET: HR_TRY(add_set(pipeline, statement, err)); break;
+        case HR_STATEMENT_SINK: HR_TRY(add_sink(pipeline, statement, err)); break;
+        case HR_STATEMENT_FLOW: HR_TRY(add_flow(pipeline, statement, err)); break;
+        case HR_STATEMENT_QUERY:
+            hr_error_set(err, HR_ERR_QUERY, statement->place, NULL,
+                         "a query in a pipeline must belong to a flow");
+            return hr_error_hint(err, "Put CREATE FLOW name AS INSERT INTO sink before it, or run "
+                                      "it with `headrace sql`.");
+        }
+    }
+    return HR_OK;
+}
+
+static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
+                           hr_print_format format, hr_error *err) {
+    for (; statement != NULL && statement->kind == HR_STATEMENT_SET; statement = statement->next)
+        HR_TRY(add_set(pipeline, statement, err));
+    if (statement == NULL)
+        return HR_FAIL_QUERY(err, hr_nowhere(), "PARSE_EMPTY_STATEMENT", "there is no query");
+    const hr_statement *stray = statement->kind != HR_STATEMENT_QUERY ? statement : statement->next;
+    if (stray != NULL) {
+        hr_error_set(err, HR_ERR_QUERY, stray->place, NULL,
+                     "expected one query, with nothing but SET before it");
+        return hr_error_hint(err, "Put sinks and flows in a file, and run it with `headrace run`.");
+    }
+
+    const hr_option rows = {"numRows", "0"}, width = {"truncate", "false", .next = &rows};
+    const hr_option shape = {"format", format == HR_PRINT_JSON ? "json" : "table", .next = &width};
+    hr_statement *parts = HR_ARENA_NEW(&pipeline->arena, hr_statement, 2);
+    if (parts == NULL) return HR_FAIL_MEMORY(err);
+    parts[0] = parts[1] = *statement;
+    parts[0].name = parts[1].name = parts[1].target = (hr_name){QUERY_NAME, statement->place};
+    parts[0].format = (hr_name){"console", statement->place};
+    parts[0].options = &shape;
+    const hr_status status = add_sink(pipeline, &parts[0], err);
+    parts[0].options = NULL;
+    return status == HR_OK ? add_flow(pipeline, &parts[1], err) : status;
+}
+
+/* `format` is NULL for the statements of a pipeline, and else says how to print the query. */
+static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
+                          const hr_print_format *format, hr_error *err) {
+    if (sql.size > HR_MAX_SQL_BYTES)
+        return HR_FAIL_QUERY(err, ((hr_place){file}), NULL,
+                             "the SQL is longer than the limit of %zu MiB", HR_MAX_SQL_BYTES >> 20);
+    file = hr_arena_string(&pipeline->arena, hr_text_of(file));
+    if (file == NULL) return HR_FAIL_MEMORY(err);
+    const hr_statement *first;
+    HR_TRY(hr_sql_parse(&pipeline->arena, file, sql, pipeline->settings, &first, err));
+    const size_t sinks_size = pipeline->sinks.size, flows_size = pipeline->flows.size;
+    const hr_status status = format != NULL ? add_query(pipeline, first, *format, err)
+                                            : add_statements(pipeline, first, err);
+    if (status != HR_OK) {
+        pipeline->sinks.size = sinks_size;
+        pipeline->flows.size = flows_size;
+    }
+    return status;
+}
+
+hr_status hr_pipeline_declare(hr_pipeline *pipeline, const char *file, hr_text sql, hr_error *err) {
+    return add_text(pipeline, file, sql, NULL, err);
+}
+
+hr_status hr_pipeline_query(hr_pipeline *pipeline, hr_text sql, hr_print_format format,
+                            hr_error *err) {
+    return add_text(pipeline, QUERY_NAME, sql, &format, err);
+}

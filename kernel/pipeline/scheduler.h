@@ -1,0 +1,18 @@
+/* scheduler.h: runs a validated pipeline's flows, each under a control thread of its own.
+ * Threads: `new`, `start` and `free` by one thread at a time; the rest by any, at any time between.
+ */
+#pragma once
+
+#include "kernel/pipeline/pipeline.h"
+
+typedef struct hr_scheduler hr_scheduler;
+
+/* The pipeline outlives the scheduler. NULL if out of memory. */
+hr_scheduler *hr_scheduler_new(const hr_pipeline *pipeline);
+void hr_scheduler_free(hr_scheduler *scheduler); /* Stops it and waits. Accepts NULL. */
+
+hr_status hr_scheduler_start(hr_scheduler *scheduler, uint32_t workers, hr_error *err);
+void hr_scheduler_stop(hr_scheduler *scheduler);
+bool hr_scheduler_wait(hr_scheduler *scheduler, int64_t deadline_us);
+hr_status hr_scheduler_result(hr_scheduler *scheduler, hr_error *err);
+void hr_scheduler_measure(hr_scheduler *scheduler, size_t flow, hr_flow_metrics *out);

@@ -1,0 +1,157 @@
+#include "kernel/pipeline/settings.h"
+
+#include <strings.h>
+
+#define TRIGGER "pipelines.trigger"
+#define TRIGGER_INTERVAL "pipelines.trigger.interval"
+#define IDLE_TIMEOUT "headrace.idleTimeout"
+#define FUTURE_GUARD "headrace.futureGuard"
+#define EVENT_LOOP "headrace.eventLoop"
+#define SPIN "headrace.spin"
+
+typedef enum treatment {
+    PER_FLOW,
+    PER_PIPELINE,
+    IGNORED, /* It tunes a cluster, and changes no result. */
+    FIXED,   /* It changes results, and only `values` are what Headrace does. */
+    UNSUPPORTED,
+} treatment;
+
+/* The first match wins. A name that ends in "." is a prefix. */
+static const struct rule {
+    const char *name;
+    treatment treatment;
+    const char *values[6];
+} rules[] = {
+    {TRIGGER, PER_FLOW},
+    {TRIGGER_INTERVAL, PER_FLOW},
+    {IDLE_TIMEOUT, PER_FLOW},
+    {FUTURE_GUARD, PER_FLOW},
+    {EVENT_LOOP, PER_PIPELINE},
+    {SPIN, PER_PIPELINE},
+    {"headrace.storage", PER_PIPELINE},
+    {"headrace.deadLetter", UNSUPPORTED},
+    {"pipelines.maxFlowRetryAttempts", UNSUPPORTED},
+
+    {"spark.sql.session.timeZone", FIXED, {"UTC", "Etc/UTC", "GMT", "Z", "+00:00"}},
+    {"spark.sql.ansi.enabled", FIXED, {"true"}},
+    {"spark.sql.caseSensitive", FIXED, {"false"}},
+    {"spark.sql.timestampType", FIXED, {"TIMESTAMP_LTZ"}},
+    {"spark.sql.storeAssignmentPolicy", FIXED, {"ANSI"}},
+    {"spark.sql.mapKeyDedupPolicy", FIXED, {"EXCEPTION"}},
+    {"spark.sql.legacy.timeParserPolicy", FIXED, {"CORRECTED"}},
+    {"spark.sql.decimalOperations.allowPrecisionLoss", FIXED, {"true"}},
+    {"spark.sql.jsonGenerator.ignoreNullFields", FIXED, {"true"}},
+    {"spark.sql.streaming.multipleWatermarkPolicy", FIXED, {"min"}},
+    {"spark.sql.streaming.noDataMicroBatches.enabled", FIXED, {"true"}},
+
+    {"spark.sql.shuffle.partitions", IGNORED},
+    {"spark.sql.autoBroadcastJoinThreshold", IGNORED},
+    {"spark.sql.files.maxPartitionBytes", IGNORED},
+    {"spark.sql.adaptive.", IGNORED},
+    {"spark.sql.codegen.", IGNORED},
+    {"spark.sql.execution.", IGNORED},
+    {"spark.sql.streaming.stateStore.", IGNORED},
+    {"spark.sql.streaming.realTimeMode.", IGNORED},
+    {"spark.sql.streaming.metricsEnabled", IGNORED},
+    {"spark.sql.", UNSUPPORTED},
+    {"spark.", IGNORED},
+    {"channel", IGNORED},
+    {"pipelines.channel", IGNORED},
+    {"pipelines.autoOptimize.", IGNORED},
+    {"pipelines.clusterShutdown.", IGNORED},
+    {"pipelines.enzyme.", IGNORED},
+    {"pipelines.numUpdateRetryAttempts", IGNORED},
+};
+
+static bool is_prefix(const struct rule *rule) { return rule->name[strlen(rule->name) - 1] == '.'; }
+
+static const struct rule *rule_for(const hr_option *setting) {
+    for (const struct rule *rule = rules; rule < rules + HR_COUNT_OF(rules); rule++) {
+        if (is_prefix(rule) ? hr_option_has_prefix(setting, rule->name)
+                            : strcasecmp(setting->key, rule->name) == 0)
+            return rule;
+    }
+    return NULL;
+}
+
+bool hr_is_setting(const hr_option *option) {
+    return hr_option_has_prefix(option, "headrace.") ||
+           hr_option_has_prefix(option, "pipelines.") || hr_option_has_prefix(option, "spark.");
+}
+
+static hr_status suggest_setting(const hr_option *setting, hr_error *err) {
+    hr_suggestion suggestion = {.typed = setting->key};
+    for (const struct rule *rule = rules; rule < rules + HR_COUNT_OF(rules); rule++)
+        if (!is_prefix(rule) && strcasecmp(rule->name, setting->key) != 0)
+            hr_suggestion_offer(&suggestion, rule->name);
+    hr_error_hint(err, "docs/pipelines.md lists the settings.");
+    return hr_error_suggest(err, &suggestion);
+}
+
+static hr_status refuse_unknown(const hr_option *setting, hr_error *err) {
+    hr_error_set(err, HR_ERR_QUERY, setting->place, NULL, "there is no setting \"%s\"",
+                 setting->key);
+    return suggest_setting(setting, err);
+}
+
+hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error *err) {
+    const struct rule *rule = rule_for(setting);
+    *is_ignored = rule != NULL && rule->treatment == IGNORED;
+    if (rule == NULL) return hr_is_setting(setting) ? refuse_unknown(setting, err) : HR_OK;
+    if (rule->treatment == UNSUPPORTED) {
+        hr_error_set(err, HR_ERR_QUERY, setting->place, "UNSUPPORTED_FEATURE",
+                     "the setting \"%s\" is not supported", setting->key);
+        return suggest_setting(setting, err);
+    }
+    int choice;
+    if (rule->treatment == FIXED &&
+        hr_option_choice(setting, rule->name, rule->values, &choice, err) != HR_OK) {
+        hr_error_set(err, HR_ERR_QUERY, setting->place, "UNSUPPORTED_FEATURE",
+                     "the setting \"%s\" is only supported as \"%s\"", rule->name, rule->values[0]);
+        return HR_ERR_QUERY;
+    }
+    const hr_option alone = {setting->key, setting->value, setting->place, setting->secret};
+    HR_TRY(hr_settings_of_flow(&alone, &(hr_flow_spec){0}, err));
+    return hr_settings_of_workers(&alone, &(hr_worker_settings){0}, err);
+}
+
+hr_status hr_setting_check_local(const hr_option *setting, hr_error *err) {
+    const struct rule *rule = rule_for(setting);
+    if (rule == NULL && !hr_option_has_prefix(setting, "kafka."))
+        return refuse_unknown(setting, err);
+    if (rule == NULL || rule->treatment != PER_PIPELINE) return HR_OK;
+    hr_error_set(err, HR_ERR_QUERY, setting->place, NULL,
+                 "\"%s\" holds for the whole pipeline, so it can't be set here", rule->name);
+    return hr_error_hint(err, "Give it as --conf %s=VALUE.", rule->name);
+}
+
+hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_error *err) {
+    static const char *const triggers[] = {"MicroBatch", "RealTime", NULL};
+    int trigger = 0;
+    HR_TRY(hr_option_choice(settings, TRIGGER, triggers, &trigger, err));
+    spec->is_real_time = trigger == 1;
+    spec->interval_us = 5 * HR_SECOND;
+    spec->idle_timeout_us = 10 * HR_SECOND;
+    spec->guards_future = true;
+    HR_TRY(hr_option_duration(settings, TRIGGER_INTERVAL, &spec->interval_us, err));
+    if (spec->is_real_time && spec->interval_us < HR_MILLISECOND)
+        return hr_option_refuse(hr_option_find(settings, TRIGGER_INTERVAL),
+                                "at least 1 millisecond under RealTime", err);
+    HR_TRY(hr_option_duration(settings, IDLE_TIMEOUT, &spec->idle_timeout_us, err));
+    return hr_option_bool(settings, FUTURE_GUARD, &spec->guards_future, err);
+}
+
+hr_status hr_settings_of_workers(const hr_option *settings, hr_worker_settings *out,
+                                 hr_error *err) {
+    static const char *const loops[] = {
+        [HR_LOOP_AUTO] = "auto", [HR_LOOP_IO_URING] = "io_uring", [HR_LOOP_EPOLL] = "epoll", NULL};
+    int loop = HR_LOOP_AUTO;
+    HR_TRY(hr_option_choice(settings, EVENT_LOOP, loops, &loop, err));
+    *out = (hr_worker_settings){(hr_loop_kind)loop, 0};
+    return hr_option_duration(settings, SPIN, &out->spin_us, err);
+}
+
+bool hr_settings_name_trigger(const hr_option *settings) {
+    return hr_option_find(settings, TRIGGER) != NULL;
+}

@@ -1,0 +1,25 @@
+/* settings.h: the settings that the kernel itself reads, and which others it lets pass. */
+#pragma once
+
+#include "kernel/runtime/flow.h"
+
+/* Refuses a setting that is unknown or can't be honoured, and a bad value. `*is_ignored` says that
+ * it only concerns clusters. Any name outside headrace., pipelines. and spark. is the user's own.
+ */
+hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error *err);
+/* True if the name is in one of those three families, so that it is no option of a connector. */
+bool hr_is_setting(const hr_option *option);
+/* Refuses, among a flow's or sink's own options, a setting that holds for a whole pipeline. */
+hr_status hr_setting_check_local(const hr_option *setting, hr_error *err);
+
+/* Sets the trigger, its interval and the event-time settings in `spec`. */
+hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_error *err);
+
+bool hr_settings_name_trigger(const hr_option *settings);
+
+typedef struct hr_worker_settings {
+    hr_loop_kind loop;
+    int64_t spin_us;
+} hr_worker_settings;
+
+hr_status hr_settings_of_workers(const hr_option *settings, hr_worker_settings *out, hr_error *err);
