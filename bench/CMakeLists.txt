@@ -1,3 +1,16 @@
+# The harness and the demo stand outside the product: they share no code with it.
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
+list(FILTER harness_sources EXCLUDE REGEX "/main\\.c$")
+add_library(harness STATIC ${harness_sources})
+target_include_directories(harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(harness PUBLIC PkgConfig::rdkafka PkgConfig::xxhash Threads::Threads)
+
+add_executable(headrace-load harness/main.c)
+add_executable(headrace-demo demo/main.c demo/pipeline.c demo/view.c)
+foreach(program headrace-load headrace-demo)
+  target_link_libraries(${program} PRIVATE headrace_allocator harness)
+endforeach()
+
 if(HEADRACE_MICROBENCH)
   add_subdirectory(micro)
 endif()

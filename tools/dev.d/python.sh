@@ -4,7 +4,9 @@ requirements() {
     "$python" - "$root/pyproject.toml" "$1" <<'END'
 import sys, tomllib
 with open(sys.argv[1], "rb") as file:
-    print(*tomllib.load(file)["dependency-groups"][sys.argv[2]], sep="\n")
+    groups = tomllib.load(file)["dependency-groups"]
+for entry in groups[sys.argv[2]]:
+    print(entry if isinstance(entry, str) else "\n".join(groups[entry["include-group"]]))
 END
 }
 

@@ -2,11 +2,12 @@
 
 from .broker import Broker, free_port
 from .client import Kafka, Reader, Record
-from .paths import ROOT
+from .paths import BUILD, ROOT
 from .program import Headrace, Process, Result
 from .waiting import wait_until
 
 __all__ = [
+    "BUILD",
     "ROOT",
     "Broker",
     "Headrace",

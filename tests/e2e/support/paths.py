@@ -5,3 +5,4 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("HEADRACE_BIN", ROOT / "build" / "headrace")).resolve()
+BUILD = BINARY.parent

@@ -1,0 +1,58 @@
+"""Topics that last for one run."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from .processes import BenchError
+
+PARTITIONS = 4
+TIMEOUT_S = 15
+
+
+class Topics:
+    def __init__(self, brokers: str) -> None:
+        self._admin = AdminClient({"bootstrap.servers": brokers, "log_level": 0})
+        try:
+            self._admin.list_topics(timeout=TIMEOUT_S)
+        except KafkaException as error:
+            raise BenchError(f"no Kafka broker answers at {brokers}") from error
+
+    @contextmanager
+    def temporary(self) -> Iterator[str]:
+        """A new topic, whose records the broker stamps with the time at which it appends them."""
+        name = f"headrace-bench-{uuid.uuid4().hex[:12]}"
+        config = {"message.timestamp.type": "LogAppendTime", "file.delete.delay.ms": "0"}
+        request = NewTopic(name, num_partitions=PARTITIONS, config=config)
+        self._admin.create_topics([request])[name].result(TIMEOUT_S)
+        try:
+            self._wait_for_leaders(name)
+            yield name
+        finally:
+            self._admin.delete_topics([name])[name].result(TIMEOUT_S)
+
+    def record_count(self, name: str) -> int:
+        ends = {TopicPartition(name, number): OffsetSpec.latest() for number in range(PARTITIONS)}
+        answers = self._admin.list_offsets(ends).values()
+        return sum(answer.result(TIMEOUT_S).offset for answer in answers)
+
+    def _is_ready(self, name: str) -> bool:
+        # Asking for a topic by name too early would leave "unknown" in the client's cache.
+        if name not in self._admin.list_topics(timeout=TIMEOUT_S).topics:
+            return False
+        try:
+            return self.record_count(name) == 0
+        except KafkaException:
+            return False
+
+    def _wait_for_leaders(self, name: str) -> None:
+        deadline = time.monotonic() + TIMEOUT_S
+        while not self._is_ready(name):
+            if time.monotonic() > deadline:
+                raise BenchError(f"the new topic {name} got no leaders")
+            time.sleep(0.05)

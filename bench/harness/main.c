@@ -1,0 +1,188 @@
+/* headrace-load: the parts of the benchmark harness that must be fast. bench/driver runs them. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/harness/checker.h"
+#include "bench/harness/sender.h"
+#include "bench/harness/system.h"
+#include "bench/harness/timeline.h"
+
+#define SILENCE_LIMIT_MS 30000
+
+static const char usage[] =
+    "Usage: headrace-load COMMAND --brokers ADDRESS OPTION...\n"
+    "\n"
+    "  send     --output TOPIC SCHEDULE     Send payments, each when it is due.\n"
+    "  fill     --output TOPIC SCHEDULE     The same in large batches, to make a backlog.\n"
+    "  check    --input TOPIC SCHEDULE --expect copies|totals [--warm-up COUNT]\n"
+    "                                       Check and time an engine's output; print JSON.\n"
+    "  copy     --input TOPIC --output TOPIC  The floor: copy records, until killed.\n"
+    "  consume  --input TOPIC --count N     Only read; print JSON, then wait to be killed.\n"
+    "\n"
+    "SCHEDULE is --start-us EPOCH_MICROSECONDS --rate PER_SECOND --count N --cards N.\n";
+
+typedef struct arguments {
+    const char *brokers, *input, *output, *expect;
+    hr_schedule schedule;
+    uint32_t warm_up_count;
+} arguments;
+
+static _Noreturn void wrong_usage(void) {
+    fputs(usage, stderr);
+    _Exit(2);
+}
+
+static const char *required(const char *text) {
+    if (text == NULL) wrong_usage();
+    return text;
+}
+
+static const hr_schedule *required_schedule(const arguments *args) {
+    const hr_schedule *schedule = &args->schedule;
+    if (!schedule->start_us || !schedule->rate || !schedule->count || !schedule->cards)
+        wrong_usage();
+    return schedule;
+}
+
+static int64_t parse_number(const char *text, int64_t max) {
+    char *end;
+    const int64_t number = strtoll(text, &end, 10);
+    if (end == text || *end != '\0' || number < 0 || number > max) wrong_usage();
+    return number;
+}
+
+static arguments parse_arguments(int argc, char **argv) {
+    static const struct option options[] = {
+        {"brokers", required_argument, NULL, 'b'},  {"input", required_argument, NULL, 'i'},
+        {"output", required_argument, NULL, 'o'},   {"expect", required_argument, NULL, 'e'},
+        {"start-us", required_argument, NULL, 's'}, {"rate", required_argument, NULL, 'r'},
+        {"count", required_argument, NULL, 'n'},    {"cards", required_argument, NULL, 'c'},
+        {"warm-up", required_argument, NULL, 'w'},  {0},
+    };
+    arguments args = {0};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started.
+    for (int code; (code = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        switch (code) {
+        case 'b': args.brokers = optarg; break;
+        case 'i': args.input = optarg; break;
+        case 'o': args.output = optarg; break;
+        case 'e': args.expect = optarg; break;
+        case 's': args.schedule.start_us = parse_number(optarg, INT64_C(1) << 56); break;
+        case 'r': args.schedule.rate = (uint32_t)parse_number(optarg, INT32_MAX); break;
+        case 'n': args.schedule.count = (uint32_t)parse_number(optarg, INT32_MAX); break;
+        case 'c': args.schedule.cards = (uint32_t)parse_number(optarg, HR_MAX_CARDS); break;
+        case 'w': args.warm_up_count = (uint32_t)parse_number(optarg, INT32_MAX); break;
+        default: wrong_usage();
+        }
+    }
+    if (optind != argc) wrong_usage();
+    required(args.brokers);
+    return args;
+}
+
+/* The driver waits for this line, as it does for Headrace's. */
+static void announce(const char *command) { fprintf(stderr, "%s is running\n", command); }
+
+static void send_with(const arguments *args, const char *const *settings) {
+    const hr_schedule *schedule = required_schedule(args);
+    hr_writer writer = hr_writer_open(args->brokers, required(args->output), settings);
+    hr_send(&writer, schedule);
+    hr_writer_close(&writer);
+}
+
+static void run_send(const arguments *args) { send_with(args, NULL); }
+
+static void run_fill(const arguments *args) {
+    send_with(args, (const char *[]){"linger.ms", "20", NULL});
+}
+
+static size_t read_or_give_up(hr_reader *reader, uint64_t seen, uint32_t wanted) {
+    const size_t count = hr_reader_read(reader, SILENCE_LIMIT_MS);
+    if (count == 0) hr_fail("only %" PRIu64 " of %u payments arrived", seen, wanted);
+    return count;
+}
+
+/* Leaves the JSON object open for more fields. */
+static void print_span(hr_timeline *timeline, uint64_t outputs) {
+    const hr_span span = hr_timeline_finish(timeline);
+    printf("{\"outputs\":%" PRIu64 ",\"first_ms\":%" PRId64 ",\"last_ms\":%" PRId64
+           ",\"longest_gap_ms\":%" PRId64,
+           outputs, span.first_ms, span.last_ms, span.longest_gap_ms);
+}
+
+static void run_check(const arguments *args) {
+    static const double percents[] = {50, 90, 99, 99.9, 100};
+    const bool totals = strcmp(required(args->expect), "totals") == 0;
+    if (!totals && strcmp(args->expect, "copies") != 0) wrong_usage();
+    hr_checker *checker = hr_checker_new(
+        required_schedule(args), totals ? HR_EXPECT_TOTALS : HR_EXPECT_COPIES, args->warm_up_count);
+    hr_timeline appends = {0};
+    hr_reader reader;
+    hr_reader_open(&reader, args->brokers, required(args->input), NULL);
+
+    while (!hr_checker_is_done(checker)) {
+        const size_t count = read_or_give_up(&reader, checker->payments, args->schedule.count);
+        const int64_t arrival_us = hr_wall_us();
+        for (size_t i = 0; i < count; i++) {
+            hr_checker_take(checker, reader.records[i], arrival_us);
+            hr_timeline_add(&appends, rd_kafka_message_timestamp(reader.records[i], NULL));
+        }
+    }
+    print_span(&appends, checker->outputs);
+    for (size_t i = 0; i < sizeof percents / sizeof *percents; i++) {
+        printf(",\"p%g_us\":%" PRId64, percents[i],
+               hr_histogram_percentile(&checker->latency_us, percents[i]));
+    }
+    puts("}");
+    hr_reader_close(&reader);
+    hr_checker_free(checker);
+}
+
+static void run_copy(const arguments *args) {
+    hr_writer writer = hr_writer_open(args->brokers, required(args->output), NULL);
+    hr_reader reader;
+    hr_reader_open(&reader, args->brokers, required(args->input), NULL);
+    announce("copy");
+    for (;;) {
+        const size_t count = hr_reader_read(&reader, 1000);
+        for (size_t i = 0; i < count; i++) hr_writer_write(&writer, reader.records[i]);
+        if (count == 0) rd_kafka_poll(writer.client, 0); /* Only failures are reported. */
+    }
+}
+
+static void run_consume(const arguments *args) {
+    hr_timeline arrivals = {0};
+    hr_reader reader;
+    hr_reader_open(&reader, args->brokers, required(args->input), NULL);
+    announce("consume");
+    uint64_t seen = 0;
+    while (seen < args->schedule.count) {
+        seen += read_or_give_up(&reader, seen, args->schedule.count);
+        hr_timeline_add(&arrivals, hr_wall_us() / 1000);
+    }
+    print_span(&arrivals, seen);
+    puts("}");
+    fflush(stdout);
+    for (;;) pause(); /* The driver reads this process's CPU time and memory while it lives. */
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*run)(const arguments *args);
+    } commands[] = {
+        {"send", run_send}, {"fill", run_fill},       {"check", run_check},
+        {"copy", run_copy}, {"consume", run_consume},
+    };
+    for (size_t i = 0; argc > 1 && i < sizeof commands / sizeof *commands; i++) {
+        if (strcmp(argv[1], commands[i].name) != 0) continue;
+        const arguments args = parse_arguments(argc - 1, argv + 1);
+        commands[i].run(&args);
+        return 0;
+    }
+    wrong_usage();
+}

@@ -1,0 +1,42 @@
+#include "bench/harness/payments.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <xxhash.h>
+
+#include "bench/harness/system.h"
+
+static int64_t offset_us(const hr_schedule *schedule, uint32_t id) {
+    return id * HR_SECOND_US / schedule->rate;
+}
+
+hr_payment hr_payment_at(const hr_schedule *schedule, uint32_t id) {
+    const uint64_t random = XXH3_64bits(&id, sizeof id);
+    const int64_t halfway_us = schedule->start_us - schedule->start_us % HR_MINUTE_US;
+    return (hr_payment){
+        .id = id,
+        .card = (uint32_t)random % schedule->cards,
+        .cents = 1 + (uint32_t)(random >> 32) % 20000,
+        .due_us = schedule->start_us + offset_us(schedule, id),
+        .event_us = halfway_us - offset_us(schedule, schedule->count / 2) + offset_us(schedule, id),
+    };
+}
+
+void hr_payment_format(const hr_payment *payment, hr_payment_text *out) {
+    static const char *const countries[] = {"BR", "DE", "GB", "IN", "JP", "NG", "US"};
+    static const char *const channels[] = {"contactless", "chip-and-pin", "online", "recurring"};
+
+    const time_t seconds = payment->event_us / HR_SECOND_US;
+    struct tm utc;
+    char second[24];
+    strftime(second, sizeof second, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+
+    out->key_size = (size_t)snprintf(out->key, sizeof out->key, "card-%05u", payment->card);
+    out->value_size = (size_t)snprintf(
+        out->value, sizeof out->value,
+        "{\"id\":\"pay-%010u\",\"merchant\":\"Corner Shop and Bakery %04u\",\"card\":\"%s\","
+        "\"country\":\"%s\",\"cents\":%u,\"channel\":\"%s\",\"ts\":\"%s.%06dZ\"}",
+        payment->id, (payment->card + payment->cents) % 5000, out->key,
+        countries[payment->card % 7], payment->cents, channels[payment->cents % 4], second,
+        (int)(payment->event_us % HR_SECOND_US));
+}

@@ -1,0 +1,18 @@
+/* system.h: the clock, memory and failure, for the harness's programs. Any thread. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HR_SECOND_US INT64_C(1000000)
+#define HR_MINUTE_US (60 * HR_SECOND_US)
+
+/* Prints a line on standard error and ends the process with status 1. */
+_Noreturn __attribute__((format(printf, 1, 2))) void hr_fail(const char *format, ...);
+
+/* calloc that fails the process. */
+void *hr_zeroed(size_t count, size_t size);
+
+/* The wall clock, which the broker and all the harness's processes share. */
+int64_t hr_wall_us(void);
+void hr_sleep_until(int64_t wall_us);

@@ -1,0 +1,144 @@
+"""The benchmark harness works, and would notice wrong output. No test here asserts a speed."""
+
+import collections
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import BUILD, ROOT, Record
+
+COUNT = 200
+RATE = 2
+START_S = 1_700_000_000
+
+
+def load(kafka, command, *options, start_s=START_S):
+    schedule = [f"--start-us={start_s}000000", f"--rate={RATE}", f"--count={COUNT}", "--cards=5"]
+    words = [BUILD / "bench/headrace-load", command, "--brokers", kafka.address]
+    return subprocess.run([*words, *schedule, *options], capture_output=True, text=True)
+
+
+def fill(kafka, start_s=START_S):
+    topic = kafka.topic(partitions=1)
+    assert load(kafka, "fill", f"--output={topic}", start_s=start_s).returncode == 0
+    return topic
+
+
+def check(kafka, expect, records):
+    topic = kafka.topic(partitions=1)
+    kafka.produce(topic, records)
+    return load(kafka, "check", f"--input={topic}", f"--expect={expect}")
+
+
+@pytest.fixture(scope="module")
+def payments(kafka):
+    return kafka.consume(fill(kafka), COUNT)
+
+
+def running_totals(payments):
+    totals = collections.defaultdict(lambda: {"payments": 0, "cents": 0})
+    for payment in (record.json() for record in payments):
+        minute, card = payment["ts"][:16] + ":00.000Z", payment["card"]
+        total = totals[minute, card]
+        total["payments"] += 1
+        total["cents"] += payment["cents"]
+        yield {"minute": minute, "card": card, **total}
+
+
+def compact(rows):
+    return [json.dumps(row, separators=(",", ":")) for row in rows]
+
+
+def test_the_load_is_as_documented(payments):
+    assert len(payments) == COUNT
+    for record in payments:
+        assert 160 <= len(record.value) <= 180
+        assert len(record.json()) == 7
+        assert record.key.decode() == record.json()["card"]
+
+
+def test_merged_updates_are_accepted(kafka, payments):
+    last = {(row["minute"], row["card"]): row for row in running_totals(payments)}
+    assert json.loads(check(kafka, "totals", compact(last.values())).stdout)["outputs"] == 10
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda rows: [rows[0] | {"cents": rows[0]["cents"] + 1}], "the sum is not right"),
+        (lambda rows: [rows[0] | {"payments": COUNT}], "more payments than were sent"),
+        (lambda rows: [rows[0] | {"card": "card-00005"}], "no such minute or card"),
+        (lambda rows: rows[:50] + rows[:1], "the count went backwards"),
+    ],
+)
+def test_wrong_totals_are_rejected(kafka, payments, damage, complaint):
+    done = check(kafka, "totals", compact(damage(list(running_totals(payments)))))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda records: records[1:], "not this card's next payment"),
+        (lambda records: records[:1] + records, "not this card's next payment"),
+        (lambda records: [Record(records[0].value, key="other")], "the key changed"),
+    ],
+)
+def test_wrong_copies_are_rejected(kafka, payments, damage, complaint):
+    done = check(kafka, "copies", damage(payments))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert complaint in done.stderr
+
+
+def test_a_stall_is_found(kafka, payments):
+    stalled = [
+        Record(record.value, record.key, timestamp_ms=1000 + i + (900 if i >= 70 else 0))
+        for i, record in enumerate(payments)
+    ]
+    report = json.loads(check(kafka, "copies", stalled).stdout)
+    assert (report["first_ms"], report["last_ms"], report["longest_gap_ms"]) == (1000, 2099, 901)
+
+
+def test_latency_counts_from_when_a_record_was_due(kafka):
+    start_s = int(time.time()) - COUNT // RATE
+    topic = fill(kafka, start_s)
+    before_s = time.time()
+    done = load(kafka, "check", f"--input={topic}", "--expect=copies", start_s=start_s)
+    after_s = time.time()
+
+    for percent in (50, 90, 99, 100):
+        due_s = start_s + COUNT / RATE * (100 - percent) / 100
+        latency_s = json.loads(done.stdout)[f"p{percent}_us"] / 1e6
+        assert before_s - due_s <= latency_s <= (after_s - due_s) * 1.01
+
+
+def test_the_driver_runs_and_reports(kafka, tmp_path):
+    workloads = "copy-5k,copy-backlog,totals-backlog,totals-10k"
+    options = ["--repeats=1", "--seconds=0.2", "--warm-up=0.1", "--backlog=5000"]
+    options += [f"--broker={kafka.address}", f"--build={BUILD}", f"--workloads={workloads}"]
+    done = subprocess.run(
+        [sys.executable, "-m", "driver", *options, "--workers=2", "--output=results.json"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "bench")},
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert "p99 latency" in done.stdout
+    results = json.loads((tmp_path / "results.json").read_text())["workloads"]
+    assert {
+        name: set(result["headrace-2w"]["targets_met"]) for name, result in results.items()
+    } == {
+        "copy-5k": {"p50_ms", "p99_ms"},
+        "copy-backlog": {"records_per_s", "longest_gap_ms"},
+        "totals-backlog": {"cpu_us_per_record"},
+        "totals-10k": {"peak_memory_mb", "idle_cpu_percent"},
+    }
+    assert results["copy-backlog"]["copy-loop"]["medians"]["outputs"] == 5000
+    assert results["copy-5k"]["headrace-2w"]["medians"]["outputs"] == 1500

@@ -1,0 +1,14 @@
+# The end-to-end benchmark harness, whose driver is bench/driver.
+
+command_bench() {
+    need_python bench
+    if [[ ! " $* " =~ \ (-h|--help)\  ]]; then
+        [[ " $*" == *" --build"* ]] || build_for_use headrace headrace-load
+        if [[ " $*" != *" --broker"* ]]; then
+            need_kafka
+            start_broker
+            set -- --broker "$broker_address" "$@"
+        fi
+    fi
+    PYTHONPATH=$root/bench python -m driver "$@"
+}
