@@ -65,6 +65,7 @@ bool hr_parse_interval(hr_text text, const hr_type *type, int64_t *value) {
 }
 
 void hr_format_interval(hr_buffer *out, const hr_type *type, int64_t value) {
+    assert(type->first <= type->last && type->last <= HR_UNIT_SECOND);
     hr_buffer_string(out, value < 0 ? "INTERVAL '-" : "INTERVAL '");
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
     for (size_t unit = type->first; unit <= type->last; unit++) {

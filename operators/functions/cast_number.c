@@ -46,7 +46,7 @@ static void read_integers(const hr_cast *cast, int64_t *out) {
     const void *from = cast->from->values;
     switch (hr_type_width(cast->from->type)) {
     case 0: EACH_ROW(cast) out[row] = hr_bit(from, row); break;
-    case 1: CONVERT(cast, out, int8_t, from); break;
+    case 1: EACH_ROW(cast) out[row] = (int64_t)HR_VALUES(cast->from, int8_t)[row]; break;
     case 2: CONVERT(cast, out, int16_t, from); break;
     case 4: CONVERT(cast, out, int32_t, from); break;
     default: CONVERT(cast, out, int64_t, from);
