@@ -13,6 +13,18 @@ share_broker() {
     export HEADRACE_TEST_BROKER=$broker_address
 }
 
+fetch_current_rdkafka() {
+    say "Fetching conda-forge's librdkafka"
+    quietly micromamba create --yes --prefix "$1/prefix" --override-channels --channel conda-forge \
+        librdkafka
+}
+
+need_current_rdkafka() {
+    has micromamba || die "The current-rdkafka preset needs micromamba."
+    make_once "$cache/current-rdkafka" fetch_current_rdkafka
+    export CMAKE_PREFIX_PATH=$cache/current-rdkafka/prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+}
+
 command_test() {
     local preset=release loops=(io_uring epoll) folder loop
     while [[ ${1-} == --preset || ${1-} == --loop ]]; do
@@ -21,7 +33,10 @@ command_test() {
         shift 2
     done
     need_packages "${build_packages[@]}" "${test_packages[@]}"
-    if [[ $preset == clang ]]; then need_packages clang:clang; fi
+    case $preset in
+        clang) need_packages clang:clang ;;
+        current-rdkafka) need_current_rdkafka ;;
+    esac
     need_python test
     need_kafka
 
