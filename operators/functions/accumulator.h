@@ -1,0 +1,77 @@
+/* accumulator.h: the loops that aggregate functions share.
+ *
+ * A function gives the work of one row as a statement over `state`, and a macro here makes a member
+ * of its hr_accumulator. The statement may return a failure. */
+#pragma once
+
+#include "operators/functions/loops.h"
+
+/* States are aligned only to 8 bytes. */
+typedef hr_int128 hr_loose_int128 __attribute__((aligned(8)));
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these take types as arguments. */
+
+#define HR_STATE(S, entry, offset) ((S *)(void *)((entry) + (offset)))
+
+/* `step` adds `value`, the first argument in `row`. */
+#define HR_UPDATE(name, S, T, step)                                                 \
+    static hr_status name(const hr_call *call, char *const *entries, size_t offset, \
+                          HR_UNUSED size_t *heap_bytes) {                           \
+        const uint32_t rows = call->rows;                                           \
+        const uint64_t *const valid = call->valid;                                  \
+        const T *const values = HR_VALUES(call->args[0], T);                        \
+        HR_FOR_EACH_SET (row, valid, rows) {                                        \
+            S *const state = HR_STATE(S, entries[row], offset);                     \
+            const T value = values[row];                                            \
+            step;                                                                   \
+        }                                                                           \
+        return HR_OK;                                                               \
+    }
+
+/* `step` adds the state `other`. */
+#define HR_MERGE(name, S, step)                                                         \
+    static hr_status name(const hr_call *call, char *const *entries, char *const *from, \
+                          size_t offset, HR_UNUSED size_t *heap_bytes) {                \
+        const uint32_t rows = call->rows;                                               \
+        for (size_t row = 0; row < rows; row++) {                                       \
+            S *const state = HR_STATE(S, entries[row], offset);                         \
+            const S *const other = HR_STATE(S, from[row], offset);                      \
+            step;                                                                       \
+        }                                                                               \
+        return HR_OK;                                                                   \
+    }
+
+/* `step` sets `*result`, unless `is_null` holds. */
+#define HR_FINISH(name, S, R, is_null, step)                                                   \
+    static hr_status name(const hr_call *call, char *const *entries, size_t offset,            \
+                          const hr_column **out) {                                             \
+        const uint32_t rows = call->rows;                                                      \
+        void *values = NULL;                                                                   \
+        uint64_t *validity = NULL;                                                             \
+        hr_column *column = hr_column_new(call->arena, call->expr->type, rows, NULL, &values); \
+        if (column == NULL) return HR_FAIL_MEMORY(call->eval->err);                            \
+        for (size_t row = 0; row < rows; row++) {                                              \
+            const S *const state = HR_STATE(S, entries[row], offset);                          \
+            R *const result = (R *)values + row;                                               \
+            if (HR_LIKELY(!(is_null))) {                                                       \
+                step;                                                                          \
+                continue;                                                                      \
+            }                                                                                  \
+            if (validity == NULL) validity = hr_bitmap_new(call->arena, rows, true);           \
+            if (validity == NULL) return HR_FAIL_MEMORY(call->eval->err);                      \
+            hr_bit_clear(validity, row);                                                       \
+            *result = 0;                                                                       \
+        }                                                                                      \
+        column->validity = validity;                                                           \
+        *out = column;                                                                         \
+        return HR_OK;                                                                          \
+    }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Ends the bind of an aggregate that skips NULLs. */
+static inline hr_status hr_bind_accumulator(hr_binding *binding, hr_expr *call, const hr_type *type,
+                                            const hr_accumulator *accumulator) {
+    call->data = accumulator;
+    return hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, NULL);
+}

@@ -1,0 +1,17 @@
+/* functions.h: the built-in SQL functions, a table for each family. */
+#pragma once
+
+#include "kernel/plan/registry.h"
+
+hr_status hr_register_functions(hr_registry *registry, hr_error *err);
+
+extern const hr_function hr_arithmetic_functions[];
+extern const hr_function hr_bitwise_functions[];
+extern const hr_function hr_collection_functions[];
+extern const hr_function hr_comparison_functions[];
+extern const hr_function hr_conditional_functions[];
+extern const hr_function hr_extreme_functions[];
+extern const hr_function hr_logic_functions[];
+extern const hr_function hr_string_functions[];
+extern const hr_function hr_sum_functions[];
+extern const hr_function hr_time_functions[];

@@ -1,0 +1,67 @@
+#include "operators/functions/loops.h"
+
+#include "kernel/data/display.h"
+
+#define SHOWN_ARGUMENTS 2
+#define SHOWN_BYTES 200
+
+const hr_fault *hr_overflow_of(const hr_type *type) {
+    static const char hint[] = "Cast to a wider type; try_add, try_subtract, try_multiply and "
+                               "try_divide give NULL instead.";
+    static const hr_fault narrow = {"BINARY_ARITHMETIC_OVERFLOW", "overflow", hint},
+                          integer = {"ARITHMETIC_OVERFLOW", "overflow", hint},
+                          decimal = {"NUMERIC_VALUE_OUT_OF_RANGE", "too many digits", hint},
+                          interval = {"INTERVAL_ARITHMETIC_OVERFLOW", "overflow", NULL},
+                          datetime = {"DATETIME_OVERFLOW", "overflow", NULL};
+    if (type->id == HR_TINYINT || type->id == HR_SMALLINT) return &narrow;
+    if (type->id == HR_DECIMAL) return &decimal;
+    if (hr_type_is_interval(type)) return &interval;
+    return hr_type_is_datetime(type) ? &datetime : &integer;
+}
+
+hr_status hr_raise(const hr_call *call, uint32_t row, const hr_fault *fault) {
+    const hr_expr *expr = call->expr;
+    hr_error *err = call->eval->err;
+    const hr_status status =
+        HR_FAIL_ROW(call->eval, expr, row, fault->error_class, "%s in \"%s\", which gives %s",
+                    fault->cause, expr->function->name, hr_type_name(call->arena, expr->type));
+    const bool shown = call->args != NULL && expr->arg_count <= SHOWN_ARGUMENTS;
+    for (uint32_t arg = 0; shown && arg < expr->arg_count; arg++) {
+        hr_buffer value = {.arena = call->arena};
+        hr_format_value(&value, call->args[arg], row);
+        const char *text = hr_buffer_terminate(&value);
+        if (text != NULL)
+            hr_error_suffix(err, "%s %.*s", arg == 0 ? ", on" : " and", SHOWN_BYTES, text);
+    }
+    if (fault->hint != NULL) hr_error_hint(err, "%s", fault->hint);
+    return status;
+}
+
+hr_status hr_fault_row(const hr_call *call, uint32_t row, const hr_fault *fault,
+                       uint64_t **validity) {
+    if (!(call->expr->function->flags & HR_NULL_ON_FAULT)) return hr_raise(call, row, fault);
+    if (*validity == NULL) *validity = hr_bitmap_new(call->arena, call->rows, true);
+    if (*validity == NULL) return HR_FAIL_MEMORY(call->eval->err);
+    hr_bit_clear(*validity, row);
+    return HR_OK;
+}
+
+hr_status hr_bind_kernel(hr_binding *binding, hr_expr *call, const hr_type *type, hr_args_mode mode,
+                         hr_kernel kernel) {
+    if (type == NULL) return HR_FAIL_MEMORY(binding->err);
+    call->type = type;
+    call->mode = mode;
+    call->kernel = kernel;
+    return HR_OK;
+}
+
+hr_status hr_bind_as(hr_binding *binding, hr_expr *call, const hr_expr *replacement) {
+    if (replacement == NULL) return binding->err->status;
+    *call = *replacement;
+    return HR_OK;
+}
+
+hr_status hr_retype_kernel(const hr_call *call, const hr_column **out) {
+    *out = hr_column_view(call->arena, call->args[0], call->expr->type, NULL);
+    return HR_OK;
+}
