@@ -35,7 +35,8 @@ tidy() {
     need_packages "${build_packages[@]}" "${test_packages[@]}"
     configure lint || return
     stat --format='%s %n' -- "$@" | sort -rn | cut -d' ' -f2- |
-        xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$(build_folder lint)" 2>&1 |
+        xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$(build_folder lint)" \
+            "${sysroot_includes[@]/#/--extra-arg-before=}" 2>&1 |
         sed -E '/^[0-9]+ warnings? (generated|treated as errors?)\.?$/d'
 }
 

@@ -2,6 +2,9 @@
 # unpacks them into the cache, and does what their install scripts would have done.
 
 sysroot=$cache/sysroot
+sysroot_libraries=$sysroot/usr/lib/$(uname -m)-linux-gnu
+sysroot_includes=("-idirafter$sysroot/usr/include/$(uname -m)-linux-gnu"
+    "-idirafter$sysroot/usr/include")
 
 is_unpacked() { grep -qsxF "$1" "$sysroot/packages"; }
 
@@ -24,8 +27,12 @@ END
 repair_links() {
     local link target
     while IFS= read -rd '' link; do
-        target=$(readlink "$link")
-        if [[ -e $sysroot$target || -L $sysroot$target ]]; then ln -sfn "$sysroot$target" "$link"; fi
+        target=$sysroot$(readlink "$link")
+        [[ -e $target || -L $target ]] || continue
+        # A link that the loop below pointed at the system stands in the place of its own target.
+        [[ $(realpath "${link%/*}")/${link##*/} != "$(realpath "${target%/*}")/${target##*/}" ]] ||
+            continue
+        ln -sfn "$target" "$link"
     done < <(find "$sysroot" -type l -lname '/*' -print0)
 
     while IFS= read -rd '' link; do
@@ -43,15 +50,15 @@ repair_links() {
 # libc.so and libm.so are linker scripts that name static libraries by their absolute paths.
 repair_linker_scripts() {
     local script
-    for script in "$sysroot"/usr/lib/*/lib[cm].so; do
-        if [[ -f $script && ! -L $script ]]; then sed -i -E 's#/usr/lib/[^ ]*/([^/ ]+\.a)#\1#g' "$script"; fi
+    for script in "$sysroot_libraries"/lib[cm].so; do
+        [[ -f $script && ! -L $script ]] || continue
+        sed -i -E 's#/usr/lib/[^ ]*/([^/ ]+\.a)#\1#g' "$script"
     done
 }
 
 # Compilers that search the sysroot after the system, and whose programs find its libraries.
 write_compilers() {
-    local triplet name compiler
-    triplet=$(uname -m)-linux-gnu
+    local name compiler
     mkdir -p "$sysroot/compilers"
     for name in cc:gcc c++:g++ clang:clang clang++:clang++; do
         compiler=$(PATH=$sysroot/usr/bin:/usr/bin command -v "${name#*:}") || continue
@@ -59,9 +66,8 @@ write_compilers() {
             echo '#!/bin/bash'
             printf '%q ' exec "$compiler"
             if [[ $name == clang* ]]; then printf '%s ' -Qunused-arguments; fi
-            printf '%q ' -idirafter "$sysroot/usr/include/$triplet" \
-                -idirafter "$sysroot/usr/include" -B "$sysroot/usr/lib/$triplet" \
-                "-Wl,--disable-new-dtags,-rpath,$sysroot/usr/lib/$triplet"
+            printf '%q ' "${sysroot_includes[@]}" -B "$sysroot_libraries" \
+                "-Wl,--disable-new-dtags,-rpath,$sysroot_libraries"
             echo '"$@"'
         } >"$sysroot/compilers/${name%:*}"
         chmod +x "$sysroot/compilers/${name%:*}"
@@ -112,7 +118,7 @@ use_unpacked_packages() {
     [[ -e $sysroot/packages ]] || return 0
     local java=$sysroot/usr/lib/jvm/default-java bundle=$sysroot/etc/ssl/certs/ca-certificates.crt
     PATH=$sysroot/compilers:$sysroot/usr/bin:$sysroot/usr/share/maven/bin:$PATH
-    LD_LIBRARY_PATH=$sysroot/usr/lib/$(uname -m)-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    LD_LIBRARY_PATH=$sysroot_libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     export LD_LIBRARY_PATH CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:+$CMAKE_PREFIX_PATH:}$sysroot/usr
     if [[ -d $java ]]; then export JAVA_HOME=$java PATH=$java/bin:$PATH; fi
     if [[ -e $bundle ]]; then export PIP_CERT=${PIP_CERT:-$bundle}; fi
