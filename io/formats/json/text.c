@@ -1,5 +1,7 @@
 #include "io/formats/json/text.h"
 
+#include "kernel/data/scan.h"
+
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static const char base64_digits[] =
@@ -33,17 +35,18 @@ static size_t copy_plain(char *restrict to, const char *restrict from, size_t si
     return done;
 }
 
-static void append_escape(hr_buffer *out, uint8_t byte) {
-    static const char letters['\\' + 1] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
-                                           ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
-    if (letters[byte] != 0) {
-        const char escape[] = {'\\', letters[byte]};
-        hr_buffer_append(out, escape, sizeof escape);
-    } else {
-        const char escape[] = {
-            '\\', 'u', '0', '0', (char)('0' + byte / 16), "0123456789ABCDEF"[byte % 16]};
-        hr_buffer_append(out, escape, sizeof escape);
+/* `unit` is of UTF-16. */
+static void append_escape(hr_buffer *out, uint32_t unit) {
+    static const char letters[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+                                   ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
+    hr_buffer_char(out, '\\');
+    if (unit < sizeof letters && letters[unit] != 0) {
+        hr_buffer_char(out, letters[unit]);
+        return;
     }
+    hr_buffer_char(out, 'u');
+    for (int shift = 12; shift >= 0; shift -= 4)
+        hr_buffer_char(out, "0123456789ABCDEF"[(unit >> shift) & 15]);
 }
 
 size_t hr_json_copy_character(hr_buffer *out, hr_text text) {
@@ -81,11 +84,98 @@ void hr_json_quote(hr_buffer *out, hr_text text) {
         } else {
             taken += hr_json_copy_character(out, rest);
         }
-        text = (hr_text){text.data + taken, text.size - taken};
+        hr_scan_skip(&text, taken);
         to = hr_buffer_reserve(out, text.size + 1);
         if (to == NULL) return;
     }
     out->data[out->size++] = '"';
+}
+
+/* Reads the escape that starts `*text` as a unit of UTF-16. */
+static bool scan_escape(hr_text *text, uint32_t *unit) {
+    static const char meanings[] = {['b'] = '\b', ['t'] = '\t', ['n'] = '\n', ['f'] = '\f',
+                                    ['r'] = '\r', ['"'] = '"',  ['/'] = '/',  ['\\'] = '\\'};
+    if (text->size < 2 || text->data[0] != '\\') return false;
+    const uint8_t letter = (uint8_t)text->data[1];
+    if (letter != 'u') {
+        *unit = letter < sizeof meanings ? (uint8_t)meanings[letter] : 0;
+        hr_scan_skip(text, 2);
+        return *unit != 0;
+    }
+    if (text->size < 6) return false;
+    *unit = 0;
+    for (size_t i = 2; i < 6; i++) {
+        const char digit = text->data[i], lower = (char)(digit | 0x20);
+        if (!hr_is_digit(digit) && (lower < 'a' || lower > 'f')) return false;
+        *unit = *unit * 16 + (uint32_t)(hr_is_digit(digit) ? digit - '0' : lower - 'a' + 10);
+    }
+    hr_scan_skip(text, 6);
+    return true;
+}
+
+/* Takes what comes before the next backslash. */
+static hr_text scan_unescaped(hr_text *text) {
+    const char *backslash = memchr(text->data, '\\', text->size);
+    const hr_text run = {text->data,
+                         backslash == NULL ? text->size : (size_t)(backslash - text->data)};
+    hr_scan_skip(text, run.size);
+    return run;
+}
+
+bool hr_json_has_valid_escapes(hr_text text) {
+    uint32_t unit;
+    do {
+        scan_unescaped(&text);
+        if (text.size == 0) return true;
+    } while (scan_escape(&text, &unit));
+    return false;
+}
+
+static bool is_surrogate(uint32_t point) { return point >= 0xD800 && point <= 0xDFFF; }
+
+static void append_utf8(hr_buffer *out, uint32_t point) {
+    static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    hr_buffer_char(out, (char)(leads[following] | point >> (6 * following)));
+    while (following-- > 0) hr_buffer_char(out, (char)(0x80 | ((point >> (6 * following)) & 63)));
+}
+
+void hr_json_unescape(hr_buffer *out, hr_text body) {
+    for (;;) {
+        const hr_text run = scan_unescaped(&body);
+        hr_buffer_append(out, run.data, run.size);
+        uint32_t point, low;
+        if (!scan_escape(&body, &point)) return;
+        hr_text rest = body;
+        if (point >> 10 == 0xD800 >> 10 && scan_escape(&rest, &low) && low >> 10 == 0xDC00 >> 10) {
+            point = 0x10000 + ((point & 0x3FF) << 10 | (low & 0x3FF));
+            body = rest;
+        }
+        append_utf8(out, is_surrogate(point) ? '?' : point);
+    }
+}
+
+void hr_json_requote(hr_buffer *out, hr_text body) {
+    hr_buffer_char(out, '"');
+    while (body.size > 0) {
+        const uint8_t *bytes = (const uint8_t *)body.data;
+        uint32_t point;
+        if (bytes[0] >= 0xF0) {
+            point = bytes[0] & 7;
+            for (size_t i = 1; i < 4; i++) point = point << 6 | (bytes[i] & 63);
+            append_escape(out, 0xD800 + ((point - 0x10000) >> 10));
+            append_escape(out, 0xDC00 + (point & 0x3FF));
+            hr_scan_skip(&body, 4);
+        } else if (!scan_escape(&body, &point)) {
+            hr_buffer_char(out, (char)bytes[0]);
+            hr_scan_skip(&body, 1);
+        } else if (point < 0x80 ? !is_plain((char)point) : is_surrogate(point)) {
+            append_escape(out, point);
+        } else {
+            append_utf8(out, point);
+        }
+    }
+    hr_buffer_char(out, '"');
 }
 
 void hr_json_encode_base64(hr_buffer *out, hr_text bytes) {
@@ -102,4 +192,28 @@ void hr_json_encode_base64(hr_buffer *out, hr_text bytes) {
         to += 4;
     }
     out->size += size;
+}
+
+/* The place of `c` in base64_digits, or -1. */
+static int base64_value(char c) {
+    if (c >= 'A' && c <= 'Z') return c - 'A';
+    if (c >= 'a' && c <= 'z') return c - 'a' + 26;
+    if (hr_is_digit(c)) return c - '0' + 52;
+    return c == '+' ? 62 : c == '/' ? 63 : -1;
+}
+
+bool hr_json_decode_base64(hr_buffer *out, hr_text text) {
+    for (;; hr_scan_skip(&text, 4)) {
+        while (text.size > 0 && (uint8_t)text.data[0] <= ' ') hr_scan_skip(&text, 1);
+        if (text.size < 4) return text.size == 0;
+        const size_t digits = text.data[3] != '=' ? 4 : text.data[2] != '=' ? 3 : 2;
+        uint32_t group = 0;
+        for (size_t i = 0; i < digits; i++) {
+            const int value = base64_value(text.data[i]);
+            if (value < 0) return false;
+            group |= (uint32_t)value << (18 - 6 * i);
+        }
+        const char bytes[] = {(char)(group >> 16), (char)(group >> 8), (char)group};
+        hr_buffer_append(out, bytes, digits - 1);
+    }
 }

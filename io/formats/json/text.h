@@ -10,4 +10,17 @@ void hr_json_quote(hr_buffer *out, hr_text text);
  * bytes it took. An invalid one becomes U+FFFD, and takes as many bytes as on the JVM. */
 size_t hr_json_copy_character(hr_buffer *out, hr_text text);
 
+/* True if each backslash in `text` starts one of JSON's escapes. */
+bool hr_json_has_valid_escapes(hr_text text);
+
+/* Both take the text between a string's quotes, in valid UTF-8 and with valid escapes. */
+
+/* Appends the string that it stands for. Half a surrogate pair becomes '?', as on the JVM. */
+void hr_json_unescape(hr_buffer *out, hr_text body);
+/* Appends it in quotes, as Spark does inside an object that is read as a string. That differs from
+ * hr_json_quote in that characters past U+FFFF are escaped. */
+void hr_json_requote(hr_buffer *out, hr_text body);
+
 void hr_json_encode_base64(hr_buffer *out, hr_text bytes);
+/* Takes padded groups of four, with any blanks between groups. False if `text` is anything else. */
+bool hr_json_decode_base64(hr_buffer *out, hr_text text);

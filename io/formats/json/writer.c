@@ -1,26 +1,24 @@
 #include "io/formats/json/writer.h"
 
+#include <math.h>
+
+#include "io/formats/json/options.h"
 #include "io/formats/json/text.h"
 #include "kernel/data/datetime.h"
 #include "kernel/data/decimal.h"
 #include "kernel/data/number.h"
 
-#include <math.h>
-
 /* Appends a value that is not NULL. */
 typedef void write_function(const hr_json_writer *writer, const hr_column *column, uint32_t row,
                             hr_buffer *out);
-
-typedef struct write_options {
-    bool ignore_null_fields;
-} write_options;
 
 struct hr_json_writer {
     write_function *write;
     hr_json_writer *children; /* A struct's fields, an array's element, or a map's value. */
     uint32_t child_count;
     hr_text label; /* In a struct: a comma, the quoted name and a colon. */
-    write_options options;
+    const hr_time_pattern *pattern;
+    bool ignore_null_fields;
 };
 
 #define WRITER(name)                                                                  \
@@ -63,6 +61,18 @@ WRITER(write_timestamp) {
     hr_format_timestamp_iso(out, HR_VALUES(column, int64_t)[row]);
     if (column->type->id == HR_TIMESTAMP) hr_buffer_char(out, 'Z');
     hr_buffer_char(out, '"');
+}
+
+WRITER(write_by_pattern) {
+    const size_t start = out->size;
+    hr_time_pattern_format(writer->pattern, out, hr_column_integer(column, row));
+    /* The pattern's own text may need escapes, so quote a copy and move that back. With room for
+     * the longest result, the buffer stays where it is meanwhile. */
+    const size_t size = out->size - start;
+    if (hr_buffer_reserve(out, 6 * size + 2) == NULL) return;
+    hr_json_quote(out, (hr_text){out->data + start, size});
+    out->size -= size;
+    memmove(out->data + start, out->data + start + size, out->size - start);
 }
 
 WRITER(write_interval) {
@@ -129,7 +139,7 @@ void hr_json_write_row(const hr_json_writer *writer, const hr_column *const *col
                        hr_buffer *out) {
     const size_t start = out->size;
     for (uint32_t i = 0; i < writer->child_count; i++) {
-        if (writer->options.ignore_null_fields && !hr_column_is_valid(columns[i], row)) continue;
+        if (writer->ignore_null_fields && !hr_column_is_valid(columns[i], row)) continue;
         const hr_json_writer *field = &writer->children[i];
         hr_buffer_append(out, field->label.data, field->label.size);
         hr_json_write(field, columns[i], row, out);
@@ -163,7 +173,7 @@ static write_function *const write_functions[] = {
     [HR_STRUCT] = write_struct,
 };
 
-static hr_status init_writer(hr_arena *arena, const hr_type *type, const write_options *options,
+static hr_status init_writer(hr_arena *arena, const hr_type *type, const hr_json_options *options,
                              hr_json_writer *writer, hr_error *err) {
     const hr_field *fields = type->fields;
     if (type->id == HR_MAP) {
@@ -174,8 +184,9 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const write_o
                            hr_type_name(arena, key));
         fields = &hr_type_element(type)->fields[1];
     }
-    writer->write = write_functions[type->id];
-    writer->options = *options;
+    writer->pattern = hr_json_pattern_for(options, type);
+    writer->write = writer->pattern != NULL ? write_by_pattern : write_functions[type->id];
+    writer->ignore_null_fields = options->ignore_null_fields;
     writer->child_count = type->field_count;
     writer->children = HR_ARENA_NEW(arena, hr_json_writer, type->field_count);
     if (writer->children == NULL) return HR_FAIL_MEMORY(err);
@@ -194,10 +205,8 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const write_o
 
 hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_option *options,
                              const hr_json_writer **out, hr_error *err) {
-    static const char *const known[] = {"ignoreNullFields", NULL};
-    write_options parsed = {.ignore_null_fields = true};
-    HR_TRY(hr_options_check(options, known, "JSON", err));
-    HR_TRY(hr_option_bool(options, "ignoreNullFields", &parsed.ignore_null_fields, err));
+    hr_json_options parsed;
+    HR_TRY(hr_json_options_parse(arena, options, HR_PATTERN_FORMAT, &parsed, err));
     hr_json_writer *writer = HR_ARENA_NEW(arena, hr_json_writer, 1);
     if (writer == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(init_writer(arena, type, &parsed, writer, err));

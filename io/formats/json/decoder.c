@@ -1,0 +1,236 @@
+/* Records lie end to end in their column, and are indexed many at a time. A stray quote in one can
+ * then hide the tokens of those after it. But if a record's opening bracket is a token, it was not
+ * taken to be inside a string, so the record's tokens are what they would be alone. Any record that
+ * fails, for whichever reason, is tried once more by itself, in normal form. */
+#include "io/formats/json/decoder.h"
+
+#include "io/formats/json/index.h"
+#include "io/formats/json/reader.h"
+#include "io/formats/json/text.h"
+#include "kernel/data/scan.h"
+
+/* Enough to spread the cost of starting, while the text and its tokens stay in the L1 cache. */
+#define CHUNK_BYTES 4096
+
+#define NO_FIELD UINT32_MAX
+
+struct hr_json_decoder {
+    const hr_type *type;
+    const hr_json_shape *shape;
+    uint32_t corrupt_field;
+    bool fail_fast;
+};
+
+struct hr_json_parser {
+    hr_json_index *shared_index, *retry_index;
+    hr_buffer normalized;
+    hr_json_reader reader;
+};
+
+/* Indexed text. Records are read from it in order. */
+typedef struct chunk {
+    hr_text text;
+    const uint32_t *token; /* The first one not yet passed. NULL if indexing failed. */
+    bool has_backslash;
+} chunk;
+
+/* One call of hr_json_decode. */
+typedef struct run {
+    const hr_json_decoder *decoder;
+    hr_json_parser *parser;
+    const hr_json_input *input;
+    hr_builder *builder;
+    hr_json_output *output;
+    hr_error *err;
+} run;
+
+/* An allocation failure is left in the arena. */
+static chunk index_chunk(const run *job, hr_json_index *index, hr_text text) {
+    chunk indexed = {.text = text};
+    const hr_status status = hr_json_index_tokens(index, text, &indexed.token);
+    if (status == HR_ERR_MEMORY) job->builder->arena->failed = true;
+    indexed.has_backslash = status == HR_OK && memchr(text.data, '\\', text.size) != NULL;
+    return indexed;
+}
+
+/* `text` lies in the chunk and starts with a bracket. If false, the builder is as it was. */
+HR_JSON_INLINE bool read_record(const run *job, chunk *from, hr_text text) {
+    if (from->token == NULL) return false;
+    const uint32_t start = (uint32_t)(text.data - from->text.data);
+    while (HR_UNLIKELY(*from->token < start)) from->token++;
+    if (*from->token != start) return false;
+
+    const bool has_escapes = from->has_backslash && memchr(text.data, '\\', text.size) != NULL;
+    if (has_escapes && !hr_json_has_valid_escapes(text)) return false;
+    hr_json_reader *reader = &job->parser->reader;
+    reader->record = (hr_json_record){from->text.data, start + (uint32_t)text.size, 0, has_escapes};
+    const uint32_t row = job->builder->length;
+    const uint32_t *next = hr_json_read(reader, job->decoder->shape, from->token, job->builder);
+    if (HR_UNLIKELY(next == NULL)) {
+        hr_builder_truncate(job->builder, row);
+        return false;
+    }
+    from->token = next;
+    return true;
+}
+
+static bool retry_record(const run *job, hr_text text) {
+    hr_buffer *normalized = &job->parser->normalized;
+    normalized->size = 0;
+    if (!hr_json_normalize(normalized, text) || normalized->size > INT32_MAX ||
+        hr_buffer_reserve(normalized, HR_PADDING) == NULL || normalized->failed)
+        return false;
+    const hr_text strict = {normalized->data, normalized->size};
+    chunk alone = index_chunk(job, job->parser->retry_index, strict);
+    return read_record(job, &alone, strict);
+}
+
+static hr_status refuse_record(const run *job, const hr_field *mismatch) {
+    hr_error_set(job->err, HR_ERR_DATA, hr_nowhere(),
+                 "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "a JSON record is malformed: ");
+    if (mismatch == NULL)
+        hr_error_suffix(job->err, "it is not a valid object or array");
+    else
+        hr_error_suffix(job->err, "a value cannot be read as %s",
+                        hr_type_name(job->builder->arena, mismatch->type));
+    if (mismatch != NULL && mismatch->name != NULL)
+        hr_error_suffix(job->err, " in field \"%s\"", mismatch->name);
+    return hr_error_hint(job->err, "The mode PERMISSIVE gives NULL for what cannot be read.");
+}
+
+/* Keeps any partial result. Without one, a struct has NULL fields and a list is NULL. */
+static hr_status finish_malformed(const run *job, uint32_t row, const hr_field *mismatch) {
+    hr_builder *builder = job->builder;
+    if (builder->arena->failed) return HR_FAIL_MEMORY(job->err);
+    if (job->decoder->fail_fast) {
+        job->output->failed_row = row;
+        return refuse_record(job, mismatch);
+    }
+    job->output->malformed_rows++;
+    if (builder->length == row && builder->type->id != HR_STRUCT) hr_builder_null(builder);
+    if (builder->length == row) {
+        for (uint32_t i = 0; i < builder->type->field_count; i++)
+            if (builder->children[i] != NULL) hr_builder_null(builder->children[i]);
+        hr_builder_end_struct(builder);
+    }
+    const uint32_t field = job->decoder->corrupt_field;
+    if (field != NO_FIELD && builder->children[field] != NULL) {
+        hr_builder_truncate(builder->children[field], row);
+        const hr_text text = hr_column_text(job->input->records, row);
+        hr_builder_bytes(builder->children[field], text.data, text.size);
+    }
+    return HR_OK;
+}
+
+HR_JSON_INLINE hr_status decode_row(const run *job, chunk *from, uint32_t row) {
+    hr_text text = hr_column_text(job->input->records, row);
+    if (!hr_mask_has(job->input->mask, row) || !hr_column_is_valid(job->input->records, row))
+        text.size = 0;
+    while (text.size > 0 && hr_json_is_blank(text.data[0])) hr_scan_skip(&text, 1);
+    if (HR_UNLIKELY(text.size == 0)) {
+        hr_builder_null(job->builder);
+        return HR_OK;
+    }
+    if (HR_UNLIKELY(!hr_json_opens(text.data[0]) ||
+                    (!read_record(job, from, text) && !retry_record(job, text))))
+        return finish_malformed(job, row, NULL);
+    const hr_field *mismatch = job->parser->reader.mismatch;
+    return HR_LIKELY(mismatch == NULL) ? HR_OK : finish_malformed(job, row, mismatch);
+}
+
+/* Decodes the rows from `first` up to `end` as one chunk or, if that has a fault that stops it from
+ * being indexed, by halves. */
+static hr_status decode_rows(const run *job, uint32_t first, uint32_t end) {
+    const hr_column *records = job->input->records;
+    const hr_text text = {HR_VALUES(records, char) + records->offsets[first],
+                          (size_t)(records->offsets[end] - records->offsets[first])};
+    chunk indexed = index_chunk(job, job->parser->shared_index, text);
+    if (indexed.token == NULL && end - first > 1) {
+        const uint32_t middle = first + (end - first) / 2;
+        HR_TRY(decode_rows(job, first, middle));
+        return decode_rows(job, middle, end);
+    }
+    for (uint32_t row = first; row < end; row++) HR_TRY(decode_row(job, &indexed, row));
+    return HR_OK;
+}
+
+static void free_buffers(hr_json_parser *parser) {
+    hr_buffer_free(&parser->normalized);
+    hr_buffer_free(&parser->reader.unescaped);
+    hr_buffer_free(&parser->reader.scratch);
+}
+
+/* A mismatch in any field shows in FAILFAST's error and in the corrupt-record column. */
+static const hr_usage *usage_needed(const hr_json_decoder *decoder, const hr_usage *usage) {
+    const uint32_t field = decoder->corrupt_field;
+    const bool shows =
+        decoder->fail_fast || (field != NO_FIELD && hr_usage_field(usage, field) != NULL);
+    return shows ? &hr_usage_all : usage;
+}
+
+hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
+                         const hr_json_input *input, hr_arena *arena, hr_json_output *output,
+                         hr_error *err) {
+    const uint32_t rows = input->records->length;
+    const int32_t *offsets = input->records->offsets;
+    *output = (hr_json_output){.failed_row = HR_NULL_ROW};
+    hr_builder *builder =
+        hr_builder_new(arena, decoder->type, usage_needed(decoder, input->usage), rows);
+    if (builder == NULL) return HR_FAIL_MEMORY(err);
+
+    const run job = {decoder, parser, input, builder, output, err};
+    hr_status status = HR_OK;
+    for (uint32_t first = 0, end = 0; first < rows && status == HR_OK; first = end) {
+        while (end < rows && offsets[end] - offsets[first] < CHUNK_BYTES) end++;
+        status = decode_rows(&job, first, end);
+    }
+    if (parser->normalized.failed || parser->reader.unescaped.failed ||
+        parser->reader.scratch.failed) {
+        free_buffers(parser); /* So that the parser can be used again. */
+        return HR_FAIL_MEMORY(err);
+    }
+    HR_TRY(status);
+    output->column = hr_builder_finish(builder);
+    return output->column != NULL ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+hr_json_parser *hr_json_parser_new(void) {
+    hr_json_parser *parser = HR_NEW(hr_json_parser, 1);
+    if (parser == NULL) return NULL;
+    parser->shared_index = hr_json_index_new();
+    parser->retry_index = hr_json_index_new();
+    if (parser->shared_index != NULL && parser->retry_index != NULL) return parser;
+    hr_json_parser_free(parser);
+    return NULL;
+}
+
+void hr_json_parser_free(hr_json_parser *parser) {
+    if (parser == NULL) return;
+    hr_json_index_free(parser->shared_index);
+    hr_json_index_free(parser->retry_index);
+    free_buffers(parser);
+    hr_free(parser);
+}
+
+hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                              const hr_json_decoder **out, hr_error *err) {
+    if (type->id != HR_STRUCT && !hr_type_is_list(type))
+        return HR_FAIL_QUERY(err, hr_nowhere(), "DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
+                             "a JSON schema must be a struct, an array or a map, but is %s",
+                             hr_type_name(arena, type));
+    hr_json_options parsed;
+    HR_TRY(hr_json_options_parse(arena, options, HR_PATTERN_PARSE, &parsed, err));
+    hr_json_decoder *decoder = HR_ARENA_NEW(arena, hr_json_decoder, 1);
+    if (decoder == NULL) return HR_FAIL_MEMORY(err);
+    *decoder = (hr_json_decoder){type, NULL, NO_FIELD, parsed.fail_fast};
+    for (uint32_t i = 0; type->id == HR_STRUCT && i < type->field_count; i++) {
+        if (strcmp(type->fields[i].name, parsed.corrupt_column) != 0) continue;
+        if (type->fields[i].type->id != HR_STRING)
+            return HR_FAIL_QUERY(err, hr_nowhere(), "INVALID_CORRUPT_RECORD_TYPE",
+                                 "the corrupt-record field \"%s\" must be a string, but is %s",
+                                 parsed.corrupt_column, hr_type_name(arena, type->fields[i].type));
+        decoder->corrupt_field = i;
+    }
+    *out = decoder;
+    return hr_json_shape_new(arena, type, decoder->corrupt_field, &parsed, &decoder->shape, err);
+}

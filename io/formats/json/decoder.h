@@ -1,0 +1,34 @@
+/* decoder.h: JSON records to a column, with Spark's results for bad ones.
+ * Threads: a decoder is immutable, and any number of threads may use it, each with a parser of its
+ * own. A parser is working memory, and serves any decoder. */
+#pragma once
+
+#include "kernel/base/options.h"
+#include "kernel/data/column.h"
+
+typedef struct hr_json_decoder hr_json_decoder;
+typedef struct hr_json_parser hr_json_parser;
+
+/* A decoder, in `arena`, of records of `type`: a struct, an array or a map. `options` are
+ * from_json's, and may be NULL. */
+hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                              const hr_json_decoder **out, hr_error *err);
+
+hr_json_parser *hr_json_parser_new(void);         /* NULL if out of memory. */
+void hr_json_parser_free(hr_json_parser *parser); /* Accepts NULL. */
+
+typedef struct hr_json_input {
+    const hr_column *records; /* Strings or binaries. */
+    const uint64_t *mask;     /* The rows to decode. The others become NULL. */
+    const hr_usage *usage;    /* Fields outside it are only checked for syntax. */
+} hr_json_input;
+
+typedef struct hr_json_output {
+    const hr_column *column; /* As long as the input, and in the arena. */
+    uint32_t malformed_rows;
+    uint32_t failed_row; /* After HR_ERR_DATA, which only the mode FAILFAST gives. */
+} hr_json_output;
+
+hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
+                         const hr_json_input *input, hr_arena *arena, hr_json_output *output,
+                         hr_error *err);
