@@ -4,7 +4,11 @@ pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing>=2.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-find_package(simdjson 3 REQUIRED)
+# Asked for a version, simdjson's package would accept no later minor one.
+find_package(simdjson REQUIRED)
+if(simdjson_VERSION VERSION_LESS 3)
+  message(FATAL_ERROR "simdjson 3.0 or later is needed, but ${simdjson_VERSION} was found")
+endif()
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 
