@@ -95,6 +95,7 @@ static hr_status refuse(hr_text part, const char *error_class, const char *why, 
 
 /* Spark's class for an invalid pattern that it accepted before version 3. */
 #define ONCE_VALID "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION"
+#define UNSUPPORTED "UNSUPPORTED_FEATURE"
 #define NEVER_VALID "INVALID_DATETIME_PATTERN.WITH_SUGGESTION"
 
 /* NULL if there is no such form. */
@@ -115,15 +116,15 @@ static hr_status compile_letters(hr_text run, hr_type_id id, hr_pattern_use use,
     const size_t count = run.size;
     const letter *found = letters;
     while (found < letters + HR_COUNT_OF(letters) && found->name != name) found++;
-    if (name == 'G') return refuse(run, NULL, "is not supported", err);
+    if (name == 'G') return refuse(run, UNSUPPORTED, "is not supported", err);
     if (found == letters + HR_COUNT_OF(letters) || count > found->most)
         return refuse(run, strchr("yYMLdDEFwWuaHkKhmszZ", name) != NULL ? ONCE_VALID : NEVER_VALID,
                       "is not valid", err);
     if (use == HR_PATTERN_PARSE && (!found->parses || (name == 'Z' && count == 4)))
-        return refuse(run, NULL, "is not supported for parsing", err);
+        return refuse(run, UNSUPPORTED, "is not supported for parsing", err);
     if (use == HR_PATTERN_FORMAT && id != HR_TIMESTAMP &&
         found->field >= (id == HR_DATE ? HALF_DAY : OFFSET))
-        return refuse(run, NULL, "asks for a part that the type does not have", err);
+        return refuse(run, UNSUPPORTED, "asks for a part that the type does not have", err);
 
     *out = (step){NUMBER, found, count, .max_digits = count};
     if (found->field == OFFSET) {
@@ -178,7 +179,8 @@ hr_status hr_time_pattern_new(hr_arena *arena, hr_text text, hr_type_id id, hr_p
         }
         for (size_t i = 0; i < depth; i++) open[i]->count++;
         if (c == '[') {
-            if (depth == MAX_OPTIONAL_DEPTH) return refuse(part, NULL, "is nested too deeply", err);
+            if (depth == MAX_OPTIONAL_DEPTH)
+                return refuse(part, UNSUPPORTED, "is nested too deeply", err);
             next->kind = OPTIONAL;
             open[depth++] = next;
         } else if (c == '\'') {

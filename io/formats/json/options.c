@@ -43,10 +43,10 @@ static hr_status check_keys(const hr_option *list, hr_error *err) {
         const hr_option *option = hr_option_find(list, fixed[i].key);
         if (option == NULL) continue;
         if (fixed[i].value == NULL)
-            return HR_FAIL_QUERY(err, option->place, NULL,
+            return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
                                  "the JSON option \"%s\" is not supported", fixed[i].key);
         if (strcasecmp(option->value, fixed[i].value) != 0)
-            return HR_FAIL_QUERY(err, option->place, NULL,
+            return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
                                  "the JSON option \"%s\" is only supported at its default, \"%s\"",
                                  fixed[i].key, fixed[i].value);
     }

@@ -227,7 +227,8 @@ static hr_status init_shape(hr_arena *arena, hr_field field, uint32_t hidden,
                             const hr_json_options *options, hr_json_shape *shape, hr_error *err) {
     const hr_type *type = field.type;
     if (type->id == HR_VOID)
-        return HR_FAIL(err, HR_ERR_QUERY, "reading JSON as the type void is not supported");
+        return HR_FAIL_QUERY(err, hr_nowhere(), "UNSUPPORTED_FEATURE",
+                             "reading JSON as the type void is not supported");
     if (type->id == HR_MAP && hr_type_element(type)->fields[0].type->id != HR_STRING)
         return HR_FAIL_QUERY(err, hr_nowhere(), "DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE",
                              "JSON's keys are strings, so it cannot be read as %s",

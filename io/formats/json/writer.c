@@ -179,9 +179,9 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const hr_json
     if (type->id == HR_MAP) {
         const hr_type *key = hr_type_element(type)->fields[0].type;
         if (key->id >= HR_BINARY)
-            return HR_FAIL(err, HR_ERR_QUERY,
-                           "writing a map with keys of type %s as JSON is not supported",
-                           hr_type_name(arena, key));
+            return HR_FAIL_QUERY(err, hr_nowhere(), "UNSUPPORTED_FEATURE",
+                                 "writing a map with keys of type %s as JSON is not supported",
+                                 hr_type_name(arena, key));
         fields = &hr_type_element(type)->fields[1];
     }
     writer->pattern = hr_json_pattern_for(options, type);
