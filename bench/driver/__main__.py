@@ -5,6 +5,7 @@ import dataclasses
 import json
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -62,6 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=count, default=3, help="runs of each engine (default: 3)")
     add("--seconds", type=seconds, default=5.0, help="timed part of a steady load (default: 5)")
     add("--warm-up", type=seconds, default=2.0, help="untimed seconds before it (default: 2)")
+    add("--broker-warm-up", type=seconds, default=40.0, help="seconds of load first (default: 40)")
     add("--backlog", type=count, default=3_000_000, help="records to drain (default: 3000000)")
     add("--build", type=Path, default=BUILD, metavar="FOLDER", help="where the programs are")
     add("--output", type=Path, metavar="FILE", help="the JSON (default: bench.json in the build)")
@@ -87,11 +89,16 @@ def plan(arguments: argparse.Namespace) -> dict[Workload, list[Engine]]:
     return chosen
 
 
-def measure(bench: Bench, chosen: dict[Workload, list[Engine]], repeats: int) -> list[Results]:
+def warm_broker_up(bench: Bench, duration_s: float) -> None:
+    """A new broker's latency is several times its usual one until its JIT compiler is done."""
     print("Warming the broker up", file=sys.stderr)
     busiest = max(WORKLOADS, key=lambda workload: workload.rate or 0)
-    bench.run(busiest, Engine(COPY_LOOP))
+    deadline = time.monotonic() + duration_s
+    while time.monotonic() < deadline:
+        bench.run(busiest, Engine(COPY_LOOP))
 
+
+def measure(bench: Bench, chosen: dict[Workload, list[Engine]], repeats: int) -> list[Results]:
     all_results = [Results(workload, {e: [] for e in chosen[workload]}) for workload in chosen]
     for repeat in range(repeats):
         for results in all_results:
@@ -118,7 +125,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with ExitStack() as cleanup:
-            all_results = measure(Bench(settings, cleanup), plan(arguments), arguments.repeats)
+            bench = Bench(settings, cleanup)
+            warm_broker_up(bench, arguments.broker_warm_up)
+            all_results = measure(bench, plan(arguments), arguments.repeats)
     except (BenchError, KafkaException, OSError) as error:
         print(f"tools/dev bench: {error}", file=sys.stderr)
         return 1

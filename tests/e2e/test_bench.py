@@ -120,6 +120,7 @@ def test_latency_counts_from_when_a_record_was_due(kafka):
 def test_the_driver_runs_and_reports(kafka, tmp_path):
     workloads = "copy-5k,copy-backlog,totals-backlog,totals-10k"
     options = ["--repeats=1", "--seconds=0.2", "--warm-up=0.1", "--backlog=5000"]
+    options += ["--broker-warm-up=0.1"]
     options += [f"--broker={kafka.address}", f"--build={BUILD}", f"--workloads={workloads}"]
     done = subprocess.run(
         [sys.executable, "-m", "driver", *options, "--workers=2", "--output=results.json"],

@@ -4,7 +4,7 @@ command_bench() {
     need_python bench
     if [[ ! " $* " =~ \ (-h|--help)\  ]]; then
         [[ " $*" == *" --build"* ]] || build_for_use headrace headrace-load
-        if [[ " $*" != *" --broker"* ]]; then
+        if [[ ! " $*" =~ \ --broker[\ =] ]]; then
             need_kafka
             start_broker
             set -- --broker "$broker_address" "$@"
