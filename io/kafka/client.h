@@ -1,0 +1,76 @@
+/* client.h: a librdkafka handle with our defaults, which prints nothing and remembers why its last
+ * connection failed. It keeps no pointer to its settings. Threads: any. */
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include "io/kafka/settings.h"
+#include "kernel/plan/connector.h"
+
+/* How long an open waits for a broker, and for one that answers to learn of a new topic. */
+#define HR_KAFKA_OPEN_TIMEOUT_US (5 * HR_SECOND)
+#define HR_KAFKA_RETRY_PAUSE_US (25 * HR_MILLISECOND)
+
+typedef struct hr_kafka_client {
+    rd_kafka_t *handle;
+    hr_arena arena;
+    const hr_option *properties;
+    pthread_mutex_t lock;
+    char failure[512]; /* Under the lock. */
+} hr_kafka_client;
+
+typedef struct hr_kafka_client_config {
+    const hr_kafka_settings *settings;
+    bool continuous, real_time;
+    bool reports_ends; /* A consumer gets a message at each partition's end. */
+    /* A producer's callbacks. */
+    void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
+    int32_t (*partitioner)(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
+                           int32_t partition_count, void *topic_opaque, void *message_opaque);
+} hr_kafka_client_config;
+
+/* Does not wait for a connection. */
+hr_status hr_kafka_client_open(const hr_kafka_client_config *config, hr_kafka_client **out,
+                               hr_error *err);
+void hr_kafka_client_close(hr_kafka_client *client); /* After its topics. Accepts NULL. */
+
+/* A handle for a valid topic name. Starts to look the topic up, without waiting. */
+hr_status hr_kafka_client_topic(hr_kafka_client *client, const char *name, rd_kafka_topic_t **out,
+                                hr_error *err);
+
+/* The value of an integer property. */
+int64_t hr_kafka_client_integer(const hr_kafka_client *client, const char *name);
+/* Makes the threads that talk to brokers look again at whether to fetch. Does not block. */
+void hr_kafka_client_wake(hr_kafka_client *client);
+
+/* The milliseconds left until `deadline_us`, as a timeout for librdkafka. */
+int hr_kafka_timeout_ms(int64_t deadline_us);
+/* Sleeps before another attempt. False, at once, if there is no time for one. */
+bool hr_kafka_pause(int64_t deadline_us);
+
+typedef struct hr_kafka_cause {
+    char text[512];
+} hr_kafka_cause;
+
+/* Why a request ended in `code`, without secrets. */
+hr_kafka_cause hr_kafka_client_cause(hr_kafka_client *client, rd_kafka_resp_err_t code);
+hr_status hr_kafka_client_fail_unreachable(hr_kafka_client *client, rd_kafka_resp_err_t code,
+                                           hr_error *err);
+/* For a topic whose metadata holds `code`. May ask the broker for a name to suggest. */
+hr_status hr_kafka_client_fail_topic(hr_kafka_client *client, const char *topic, bool secret,
+                                     rd_kafka_resp_err_t code, hr_error *err);
+
+/* Logs the start of an outage, reminders of it, and its end. Zeroed means that all is well. */
+typedef struct hr_kafka_outage {
+    int64_t since_us, remind_us; /* The second is 0 until something has been logged. */
+} hr_kafka_outage;
+
+/* `what` has been failing since `since_us` at least. Returns how long the outage has lasted. */
+int64_t hr_kafka_outage_note(hr_kafka_outage *outage, const hr_connector_context *context,
+                             int64_t since_us, const char *what, const char *brokers,
+                             const char *cause);
+void hr_kafka_outage_end(hr_kafka_outage *outage, const hr_connector_context *context,
+                         const char *what, const char *brokers);
+
+/* Logs the options that have no effect, if there are any. */
+void hr_kafka_note_unused(const hr_kafka_settings *settings, const hr_connector_context *context);

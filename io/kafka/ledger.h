@@ -1,0 +1,95 @@
+/* ledger.h: a source's partitions, and the positions in them that its threads agree on. The monitor
+ * writes what Kafka says, `plan` sets the limits, and each lane's reader copies its share.
+ * Threads: `lock` guards all that changes, and is never held while waiting for Kafka. Only one
+ * thread adds partitions (first `open`, then the monitor); it reads the rest without the lock,
+ * except for `limit` and `rejected`. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "io/kafka/client.h"
+#include "io/kafka/source_options.h"
+
+#define HR_KAFKA_NO_LIMIT INT64_MAX
+
+/* Offsets that end something are one past its last record. */
+typedef struct hr_kafka_partition {
+    const char *topic;
+    const char *label; /* `topic "a" partition 1`, without secrets. */
+    int32_t id;
+
+    int64_t start;   /* Where the reader is to go each time that `starts` rises. */
+    uint32_t starts; /* From 1. */
+    int64_t limit;   /* The end of the planned micro-batch. */
+    int64_t last;    /* The end of the whole read. */
+
+    int64_t end;        /* Of the committed records, */
+    int64_t sampled_us; /* as asked for at this time. */
+
+    int64_t rejected;         /* A reader's position that Kafka no longer has, or -1. */
+    int64_t missing_since_us; /* 0 while Kafka lists it. */
+    bool deleted;
+} hr_kafka_partition;
+
+typedef struct hr_kafka_lane {
+    hr_kafka_client *consumer; /* NULL until the lane has a partition. */
+    atomic_bool has_news;      /* The reader should take the lock and look. */
+} hr_kafka_lane;
+
+typedef struct hr_kafka_ledger {
+    const hr_source_context *context;
+    const hr_kafka_source_options *options;
+    bool bounded; /* The read has an end. */
+    hr_kafka_lane *lanes;
+    hr_arena names;
+
+    pthread_mutex_t lock;
+    hr_buffer partitions; /* Dealt in turn: see hr_kafka_ledger_split. */
+    bool in_outage;
+    hr_error failure;   /* Ends the flow, once its status is set. */
+    int64_t planned_us; /* When a micro-batch was last let through, or 0. */
+} hr_kafka_ledger;
+
+/* Fills in a zeroed `ledger`, which must be closed even if this fails. */
+hr_status hr_kafka_ledger_open(hr_kafka_ledger *ledger, const hr_source_context *context,
+                               hr_error *err);
+void hr_kafka_ledger_close(hr_kafka_ledger *ledger); /* After the readers. */
+
+static inline size_t hr_kafka_ledger_count(const hr_kafka_ledger *ledger) {
+    return HR_BUFFER_COUNT(&ledger->partitions, hr_kafka_partition);
+}
+static inline hr_kafka_partition *hr_kafka_ledger_at(const hr_kafka_ledger *ledger, size_t index) {
+    return &HR_BUFFER_ITEMS(&ledger->partitions, hr_kafka_partition)[index];
+}
+/* NULL past the lane's last split. */
+hr_kafka_partition *hr_kafka_ledger_split(const hr_kafka_ledger *ledger, uint32_t lane,
+                                          uint32_t split);
+
+/* The calls below take the lock. */
+
+/* Fills in the names of a partition that is yet to be added, and the defaults of its offsets. */
+hr_status hr_kafka_ledger_draft(hr_kafka_ledger *ledger, const hr_kafka_offset *which,
+                                hr_kafka_partition *out, hr_error *err);
+/* The consumer of the lane that gets the next partition, made if need be. */
+hr_status hr_kafka_ledger_next_consumer(hr_kafka_ledger *ledger, hr_kafka_client **out,
+                                        hr_error *err);
+hr_status hr_kafka_ledger_add(hr_kafka_ledger *ledger, const hr_kafka_partition *partition,
+                              hr_error *err);
+/* Sends the partition's reader to `offset`. If `rewound`, the log is not the one that was planned
+ * for, and the micro-batch, or a bounded read, takes no more from it. */
+void hr_kafka_ledger_restart(hr_kafka_ledger *ledger, size_t index, int64_t offset, bool rewound);
+/* Sets the limits of the next micro-batch from the ends last sampled. */
+hr_status hr_kafka_ledger_plan(hr_kafka_ledger *ledger, bool *has_input, hr_error *err);
+void hr_kafka_ledger_fail(hr_kafka_ledger *ledger, const hr_error *failure);
+
+/* These need no lock. */
+
+/* Has the readers look at their next `read`, and with `wake` brings that about. */
+void hr_kafka_ledger_announce(hr_kafka_ledger *ledger, bool wake);
+/* Fails with Spark's KAFKA_DATA_LOSS.`kind`, or only logs if failOnDataLoss is false. */
+hr_status hr_kafka_ledger_lose(const hr_kafka_ledger *ledger, const char *kind, hr_error *err,
+                               const char *format, ...) HR_PRINTF(4);
+/* The same, for the offsets from `from` up to `earliest`, where the log now starts. */
+hr_status hr_kafka_ledger_lose_range(const hr_kafka_ledger *ledger, const char *kind,
+                                     const hr_kafka_partition *partition, int64_t from,
+                                     int64_t earliest, hr_error *err);

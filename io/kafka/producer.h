@@ -1,0 +1,47 @@
+/* producer.h: one lane's share of a Kafka producer, and its count of what is undelivered. The flows
+ * on one worker that have the same settings share a producer, and each serves the reports of all.
+ * Threads: open, await and close are for the control thread; the rest, which never blocks, is for
+ * the lane's worker. */
+#pragma once
+
+#include "io/kafka/client.h"
+
+typedef struct hr_kafka_writer hr_kafka_writer;
+typedef struct hr_kafka_route hr_kafka_route; /* A writer's way to one topic. */
+
+typedef struct hr_kafka_writer_config {
+    const hr_kafka_settings *settings;
+    const char *topic; /* NULL if rows name their own. */
+    bool secret_topic;
+    bool pins_keys; /* A key stays in its partition even if the topic gets more of them. */
+} hr_kafka_writer_config;
+
+/* Starts to connect. */
+hr_status hr_kafka_writer_open(const hr_connector_context *context, uint32_t lane,
+                               const hr_kafka_writer_config *config, hr_kafka_writer **out,
+                               hr_error *err);
+/* Before the worker's calls: waits until a broker answers and the topic, if it is fixed, exists. */
+hr_status hr_kafka_writer_await(hr_kafka_writer *writer, hr_error *err);
+void hr_kafka_writer_close(hr_kafka_writer *writer); /* Accepts NULL. */
+
+/* The route lasts as long as the writer. Fails for a name that Kafka does not allow. */
+hr_status hr_kafka_writer_route(hr_kafka_writer *writer, hr_text topic, hr_kafka_route **out,
+                                hr_error *err);
+
+/* If this says no, `poll` sees to it that the lane is woken when there is room. */
+bool hr_kafka_writer_has_room(hr_kafka_writer *writer);
+/* Copies and sends the keys and payloads of `records` to one partition, or to those of their keys
+ * if that is RD_KAFKA_PARTITION_UA. `*sent` says how many came before one that failed. */
+hr_status hr_kafka_route_send(hr_kafka_route *route, int32_t partition, rd_kafka_message_t *records,
+                              uint32_t count, uint32_t *sent, hr_error *err);
+/* The same for one record with headers, which it destroys. */
+hr_status hr_kafka_route_send_headed(hr_kafka_route *route, int32_t partition,
+                                     const rd_kafka_message_t *record, rd_kafka_headers_t *headers,
+                                     hr_error *err);
+
+/* As `seal` and `poll` in connector.h. `*silence_us` is how long records have gone without any
+ * report. */
+void hr_kafka_writer_seal(hr_kafka_writer *writer);
+hr_status hr_kafka_writer_poll(hr_kafka_writer *writer, bool *settled, int64_t *silence_us,
+                               hr_error *err);
+hr_kafka_cause hr_kafka_writer_why_silent(hr_kafka_writer *writer);

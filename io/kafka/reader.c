@@ -1,0 +1,391 @@
+#include "io/kafka/reader.h"
+
+#include <inttypes.h>
+
+#include "io/kafka/columns.h"
+#include "io/kafka/intake.h"
+
+#define FAR_BEHIND_OFFSETS 2000
+/* Past this, records that are fetched ahead of their micro-batch are dropped and fetched again. */
+#define MAX_HELD_BYTES ((size_t)32 << 20)
+
+/* Whoever reaches `offset` has read all that was written before `time_us`. */
+typedef struct milestone {
+    int64_t offset, time_us;
+} milestone;
+
+typedef enum cursor_mode {
+    READING,
+    PARKED,   /* At its limit and dropping what comes. It fetches again when the batch is done. */
+    REJECTED, /* Kafka would not serve the position. The monitor decides what follows. */
+} cursor_mode;
+
+typedef struct cursor {
+    hr_kafka_partition known; /* The ledger's entry, as last seen. */
+    rd_kafka_topic_t *topic;  /* NULL until fetching starts. */
+    uint32_t starts;          /* Of those that the ledger counts, how many were obeyed. */
+    cursor_mode mode;
+    /* Each record before this has been returned, and none after. Never past the limit, unless a
+     * restart put it there. */
+    int64_t position;
+    /* In a backlog the newest sample stays out of reach, so an older one is kept as the aim. */
+    milestone aim, newest;
+    /* Two values of rd_kafka_position that prove nothing: the one left from before a restart, and
+     * the one that versions 2.2 to 2.13 make up after an end or an error. */
+    int64_t stale_position, false_position;
+} cursor;
+
+struct hr_kafka_reader {
+    hr_kafka_ledger *ledger;
+    hr_kafka_monitor *monitor;
+    uint32_t lane;
+    hr_kafka_intake intake;
+
+    uint32_t count;
+    cursor *cursors;
+    hr_split *splits;
+    rd_kafka_topic_partition_list_t *positions; /* One for each cursor that has started. */
+    uint32_t recent;                            /* The cursor of the last message. */
+
+    bool in_outage;
+    bool is_limited;    /* Reading ends at the cursors' limits. */
+    bool has_unreached; /* Some cursor is short of its limit or of a sample. */
+    rd_kafka_message_t *records[HR_BATCH_ROWS]; /* Of the batch being built. */
+};
+
+/* Does not block. From here on the queue yields nothing older of this partition. */
+static hr_status fetch_from(hr_kafka_reader *reader, uint32_t split, int64_t offset,
+                            hr_error *err) {
+    cursor *at = &reader->cursors[split];
+    hr_kafka_intake_forget(&reader->intake, at->topic, at->known.id);
+    if (rd_kafka_consume_start_queue(at->topic, at->known.id, offset, reader->intake.queue) != 0)
+        return HR_FAIL(err, HR_ERR_IO, "cannot read Kafka %s: %s", at->known.label,
+                       rd_kafka_err2str(rd_kafka_last_error()));
+    rd_kafka_topic_partition_list_t one = {1, 1, &reader->positions->elems[split]};
+    rd_kafka_position(reader->intake.consumer->handle, &one);
+    at->stale_position = one.elems[0].offset;
+    return HR_OK;
+}
+
+static hr_status obey_start(hr_kafka_reader *reader, uint32_t split, hr_error *err) {
+    cursor *at = &reader->cursors[split];
+    if (reader->intake.queue == NULL)
+        hr_kafka_intake_open(&reader->intake, reader->ledger->lanes[reader->lane].consumer,
+                             reader->ledger->context->connector.lanes[reader->lane].task);
+    if (at->topic == NULL) {
+        HR_TRY(hr_kafka_client_topic(reader->intake.consumer, at->known.topic, &at->topic, err));
+        rd_kafka_topic_partition_list_add(reader->positions, at->known.topic, at->known.id);
+    }
+    at->starts = at->known.starts;
+    at->mode = READING;
+    at->position = at->known.start;
+    at->aim = at->newest = (milestone){0};
+    return fetch_from(reader, split, at->position, err);
+}
+
+static void note_sample(const hr_kafka_reader *reader, cursor *at) {
+    if (at->known.sampled_us == at->newest.time_us) return;
+    at->newest = (milestone){at->known.end, at->known.sampled_us};
+    /* Committed records can lie behind an open transaction, where the sampled end stops. */
+    int64_t low, high;
+    if (reader->ledger->context->tracks_idleness &&
+        rd_kafka_get_watermark_offsets(reader->intake.consumer->handle, at->known.topic,
+                                       at->known.id, &low, &high) == 0)
+        at->newest.offset = HR_MAX(at->newest.offset, high);
+}
+
+static bool add_cursor(hr_kafka_reader *reader) {
+    const size_t count = reader->count + 1;
+    cursor *cursors = hr_realloc(reader->cursors, count * sizeof *cursors);
+    if (cursors == NULL) return false;
+    reader->cursors = cursors;
+    hr_split *splits = hr_realloc(reader->splits, count * sizeof *splits);
+    if (splits == NULL) return false;
+    reader->splits = splits;
+    cursors[reader->count] = (cursor){0};
+    splits[reader->count++] = (hr_split){0};
+    return true;
+}
+
+/* Under the ledger's lock. */
+static hr_status copy_ledger(hr_kafka_reader *reader, bool *limits_moved, hr_error *err) {
+    const hr_kafka_ledger *ledger = reader->ledger;
+    if (ledger->failure.status != HR_OK) {
+        *err = ledger->failure;
+        return err->status;
+    }
+    reader->in_outage = ledger->in_outage;
+    const hr_kafka_partition *partition;
+    for (uint32_t i = 0; (partition = hr_kafka_ledger_split(ledger, reader->lane, i)) != NULL;
+         i++) {
+        if (i == reader->count && !add_cursor(reader)) return HR_FAIL_MEMORY(err);
+        *limits_moved |= partition->limit != reader->cursors[i].known.limit;
+        reader->cursors[i].known = *partition;
+    }
+    return HR_OK;
+}
+
+static hr_status follow_ledger(hr_kafka_reader *reader, hr_error *err) {
+    bool limits_moved = false;
+    pthread_mutex_lock(&reader->ledger->lock);
+    const hr_status status = copy_ledger(reader, &limits_moved, err);
+    pthread_mutex_unlock(&reader->ledger->lock);
+    HR_TRY(status);
+
+    for (uint32_t i = 0; i < reader->count; i++) {
+        cursor *at = &reader->cursors[i];
+        if (at->starts != at->known.starts) HR_TRY(obey_start(reader, i, err));
+        note_sample(reader, at);
+    }
+    reader->has_unreached = true;
+    reader->intake.skipped = true; /* In case a marker went by unnoticed. */
+    return !limits_moved || hr_kafka_intake_release(&reader->intake) ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+/* Messages come in runs, and the runs in the partitions' order, so the search is short. */
+static cursor *find_cursor(hr_kafka_reader *reader, const rd_kafka_message_t *message) {
+    uint32_t split = reader->recent;
+    for (uint32_t tried = 0; tried < reader->count; tried++) {
+        cursor *at = &reader->cursors[split];
+        if (HR_LIKELY(at->known.id == message->partition && at->topic == message->rkt)) {
+            reader->recent = split;
+            return at;
+        }
+        split = split + 1 == reader->count ? 0 : split + 1;
+    }
+    return NULL;
+}
+
+/* Moves on to `offset`, before which no record is left, but not past the limit. */
+static void pass_to(cursor *at, int64_t offset) {
+    const int64_t reachable = HR_MIN(offset, at->known.limit);
+    at->position = HR_MAX(at->position, reachable);
+}
+
+static void reject(hr_kafka_reader *reader, cursor *at) {
+    at->mode = REJECTED;
+    pthread_mutex_lock(&reader->ledger->lock);
+    hr_kafka_partition *partition =
+        hr_kafka_ledger_split(reader->ledger, reader->lane, (uint32_t)(at - reader->cursors));
+    if (partition->starts == at->starts) partition->rejected = at->position;
+    pthread_mutex_unlock(&reader->ledger->lock);
+    hr_kafka_monitor_nudge(reader->monitor);
+}
+
+/* librdkafka tries these again, and the monitor tells whether a topic or a broker is gone. */
+static bool is_transient(rd_kafka_resp_err_t code) {
+    enum { UNKNOWN_TOPIC_ID = 100, INCONSISTENT_TOPIC_ID = 103 }; /* Unnamed in version 2.0. */
+    switch ((int)code) {
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_LEADER_EPOCH:
+    case UNKNOWN_TOPIC_ID:
+    case INCONSISTENT_TOPIC_ID: return true;
+    default: return false;
+    }
+}
+
+static bool is_rejection(rd_kafka_resp_err_t code) {
+    enum { LOG_TRUNCATION = -139 }; /* Since version 2.1. */
+    return code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+           code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE || (int)code == LOG_TRUNCATION;
+}
+
+/* Takes a message that gives no row now: a record past the limit, an end, or an error. */
+static hr_status set_aside(hr_kafka_reader *reader, cursor *at, rd_kafka_message_t *message,
+                           hr_error *err) {
+    const rd_kafka_resp_err_t code = message->err;
+    hr_status status = HR_OK;
+    bool is_for_later = false;
+    if (at != NULL && code != 0) at->false_position = message->offset + 1;
+
+    if (is_transient(code) || (at != NULL && at->mode != READING)) {
+        /* Nothing to learn. */
+    } else if (at == NULL) {
+        status = HR_FAIL(err, HR_ERR_IO, "cannot read from Kafka: %s", rd_kafka_err2str(code));
+    } else if (code == 0 || code == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        pass_to(at, message->offset);
+        is_for_later = code == 0 || message->offset > at->known.limit;
+    } else if (at->position >= at->known.limit) {
+        is_for_later = true;
+    } else if (is_rejection(code)) {
+        reject(reader, at);
+    } else {
+        status = HR_FAIL(err, HR_ERR_IO, "cannot read Kafka %s at offset %" PRId64 ": %s",
+                         at->known.label, at->position, rd_kafka_err2str(code));
+    }
+    if (is_for_later)
+        return hr_kafka_intake_hold(&reader->intake, message) ? HR_OK : HR_FAIL_MEMORY(err);
+    rd_kafka_message_destroy(message);
+    return status;
+}
+
+/* Moves the next batch's messages to `records`; the caller destroys `*rows` of them in any case. */
+static hr_status select_records(hr_kafka_reader *reader, hr_origin *origins, uint32_t *rows,
+                                hr_error *err) {
+    hr_kafka_intake *intake = &reader->intake;
+    size_t bytes = 0;
+    while (hr_kafka_intake_count(intake) > 0 && *rows < HR_BATCH_ROWS && bytes < HR_BATCH_BYTES) {
+        rd_kafka_message_t *message = hr_kafka_intake_take(intake);
+        cursor *at = find_cursor(reader, message);
+        if (HR_UNLIKELY(at == NULL || message->err != 0 || at->mode != READING ||
+                        message->offset >= at->known.limit)) {
+            HR_TRY(set_aside(reader, at, message, err));
+            continue;
+        }
+        at->position = message->offset + 1;
+        bytes += message->key_len + message->len;
+        origins[*rows] = (hr_origin){message->offset, reader->recent};
+        reader->records[(*rows)++] = message;
+    }
+    return HR_OK;
+}
+
+static hr_status build_batch(hr_kafka_reader *reader, hr_arena *arena, hr_batch *out,
+                             hr_error *err) {
+    const size_t most = HR_MIN(hr_kafka_intake_count(&reader->intake), HR_BATCH_ROWS);
+    hr_origin *origins = HR_ARENA_ARRAY(arena, hr_origin, most);
+    if (origins == NULL) return HR_FAIL_MEMORY(err);
+    uint32_t rows = 0, bad_row = 0;
+    hr_status status = select_records(reader, origins, &rows, err);
+    if (status == HR_OK && rows > 0) {
+        const hr_kafka_ledger *ledger = reader->ledger;
+        out->origins = origins;
+        status = hr_kafka_build_columns(arena, ledger->options->schema, ledger->context->usage,
+                                        reader->records, rows, out, &bad_row, err);
+        if (status == HR_ERR_DATA)
+            hr_error_suffix(err, ", in %s offset %" PRId64,
+                            reader->cursors[origins[bad_row].split].known.label,
+                            origins[bad_row].position);
+    }
+    for (uint32_t row = 0; row < rows; row++) rd_kafka_message_destroy(reader->records[row]);
+    return status;
+}
+
+/* Markers take offsets but yield no message. Only while nothing is ready. */
+static void pass_markers(hr_kafka_reader *reader) {
+    reader->intake.skipped = false;
+    if (reader->count == 0) return;
+    rd_kafka_position(reader->intake.consumer->handle, reader->positions);
+    for (uint32_t i = 0; i < reader->count; i++) {
+        cursor *at = &reader->cursors[i];
+        const int64_t offset = reader->positions->elems[i].offset;
+        if (at->mode == READING && offset != at->stale_position && offset != at->false_position)
+            pass_to(at, offset);
+    }
+}
+
+/* Sheds what is held. Pausing would block, so a partition with a backlog is sent to its end. */
+static hr_status park_finished(hr_kafka_reader *reader, hr_error *err) {
+    for (uint32_t i = 0; i < reader->count; i++) {
+        cursor *at = &reader->cursors[i];
+        if (at->mode != READING || at->position < at->known.limit) continue;
+        at->mode = PARKED;
+        HR_TRY(fetch_from(reader, i, HR_MAX(at->known.end, at->position), err));
+    }
+    return HR_OK;
+}
+
+static hr_status unpark(hr_kafka_reader *reader, hr_error *err) {
+    for (uint32_t i = 0; i < reader->count; i++) {
+        cursor *at = &reader->cursors[i];
+        if (at->mode != PARKED || at->position >= at->known.last) continue;
+        at->mode = READING;
+        HR_TRY(fetch_from(reader, i, at->position, err));
+    }
+    return HR_OK;
+}
+
+static void reach(cursor *at, const milestone *point, hr_split *split) {
+    if (at->position < point->offset && !at->known.deleted) return;
+    split->caught_up_us = HR_MAX(split->caught_up_us, point->time_us);
+    at->aim = at->newest;
+}
+
+/* Brings the splits up to date, and says what is left to read if nothing is waiting. */
+static hr_read_state take_stock(hr_kafka_reader *reader) {
+    bool is_done = reader->is_limited;
+    int64_t behind = 0;
+    reader->has_unreached = reader->is_limited;
+    for (uint32_t i = 0; i < reader->count; i++) {
+        cursor *at = &reader->cursors[i];
+        reach(at, &at->aim, &reader->splits[i]);
+        reach(at, &at->newest, &reader->splits[i]);
+        if (at->known.deleted) continue;
+        const int64_t left = HR_MIN(at->known.end, at->known.limit) - at->position;
+        behind += HR_MIN(HR_MAX(left, 0), FAR_BEHIND_OFFSETS);
+        is_done &= at->position >= at->known.limit;
+        reader->has_unreached |= at->position < at->newest.offset;
+    }
+    if (is_done) return HR_READ_DONE;
+    return behind >= FAR_BEHIND_OFFSETS && !reader->in_outage ? HR_READ_BEHIND : HR_READ_WAITING;
+}
+
+hr_status hr_kafka_reader_read(hr_kafka_reader *reader, hr_arena *arena, hr_batch *out,
+                               hr_read_state *state, hr_error *err) {
+    hr_kafka_intake *intake = &reader->intake;
+    atomic_bool *has_news = &reader->ledger->lanes[reader->lane].has_news;
+    if (atomic_load(has_news) && atomic_exchange(has_news, false))
+        HR_TRY(follow_ledger(reader, err));
+
+    const bool refills = hr_kafka_intake_count(intake) == 0;
+    if (!hr_kafka_intake_refill(intake)) return HR_FAIL_MEMORY(err);
+    if (hr_kafka_intake_count(intake) > 0) HR_TRY(build_batch(reader, arena, out, err));
+    const bool has_ready = hr_kafka_intake_count(intake) > 0;
+
+    *state = HR_READ_WAITING;
+    if (reader->has_unreached) {
+        if (intake->skipped && !has_ready) pass_markers(reader);
+        *state = take_stock(reader);
+    }
+    if (intake->held.size > 0 && intake->held_bytes > MAX_HELD_BYTES)
+        HR_TRY(park_finished(reader, err));
+    if (*state == HR_READ_DONE) return unpark(reader, err);
+
+    /* If the queue was not looked at in this call, its wake-up may have come and gone. */
+    if (has_ready || !intake->is_drained || (!refills && rd_kafka_queue_length(intake->queue) > 0))
+        *state = HR_READ_AGAIN;
+    return HR_OK;
+}
+
+uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **splits) {
+    *splits = reader->splits;
+    return reader->count;
+}
+
+hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monitor, uint32_t lane,
+                               hr_kafka_reader **out, hr_error *err) {
+    hr_kafka_reader *reader = HR_NEW(hr_kafka_reader, 1);
+    if (reader == NULL) return HR_FAIL_MEMORY(err);
+    reader->ledger = ledger;
+    reader->monitor = monitor;
+    reader->lane = lane;
+    reader->is_limited = ledger->bounded || !ledger->context->connector.real_time;
+    reader->positions = rd_kafka_topic_partition_list_new(0);
+    const hr_status status = follow_ledger(reader, err);
+    if (status == HR_OK)
+        *out = reader;
+    else
+        hr_kafka_reader_close(reader);
+    return status;
+}
+
+void hr_kafka_reader_close(hr_kafka_reader *reader) {
+    if (reader == NULL) return;
+    for (uint32_t i = 0; i < reader->count; i++)
+        if (reader->cursors[i].topic != NULL)
+            rd_kafka_consume_stop(reader->cursors[i].topic, reader->cursors[i].known.id);
+    hr_kafka_intake_close(&reader->intake);
+    rd_kafka_topic_partition_list_destroy(reader->positions);
+    for (uint32_t i = 0; i < reader->count; i++)
+        if (reader->cursors[i].topic != NULL) rd_kafka_topic_destroy(reader->cursors[i].topic);
+    hr_free(reader->cursors);
+    hr_free(reader->splits);
+    hr_free(reader);
+}

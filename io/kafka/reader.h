@@ -1,0 +1,18 @@
+/* reader.h: one lane of a Kafka source. It fetches the lane's partitions without a consumer group,
+ * and knows the position in each. Threads: one at a time; only closing blocks. */
+#pragma once
+
+#include "io/kafka/ledger.h"
+#include "io/kafka/monitor.h"
+
+typedef struct hr_kafka_reader hr_kafka_reader;
+
+/* Starts fetching the partitions that the lane has so far. */
+hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monitor, uint32_t lane,
+                               hr_kafka_reader **out, hr_error *err);
+void hr_kafka_reader_close(hr_kafka_reader *reader); /* Accepts NULL. */
+
+/* As `read` and `splits` in connector.h. */
+hr_status hr_kafka_reader_read(hr_kafka_reader *reader, hr_arena *arena, hr_batch *out,
+                               hr_read_state *state, hr_error *err);
+uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **splits);

@@ -1,0 +1,249 @@
+#include <inttypes.h>
+
+#include "io/kafka/kafka.h"
+#include "io/kafka/producer.h"
+#include "io/kafka/sink_options.h"
+#include "kernel/data/builder.h"
+
+#define RUN_ROWS 256
+#define STALLED_AFTER_US (3 * HR_SECOND)
+
+typedef struct sink_lane {
+    hr_kafka_writer *writer;
+    bool is_stalled;
+    rd_kafka_message_t run[RUN_ROWS]; /* Only to hand keys and values to librdkafka. */
+} sink_lane;
+
+typedef struct sink {
+    const hr_connector_context *context;
+    const hr_kafka_sink_options *options;
+    pthread_mutex_t lock; /* Guards the two below. */
+    uint32_t stalled_count;
+    hr_kafka_outage outage;
+    sink_lane *lanes;
+} sink;
+
+/* The columns that make up the records of one batch. Each but `values` may be NULL. */
+typedef struct record_columns {
+    const hr_column *keys, *values, *topics, *partitions, *headers;
+} record_columns;
+
+static void sink_close(void *self) {
+    sink *kafka = self;
+    for (uint32_t i = 0; kafka->lanes != NULL && i < kafka->context->lane_count; i++)
+        hr_kafka_writer_close(kafka->lanes[i].writer);
+    pthread_mutex_destroy(&kafka->lock);
+    hr_free(kafka->lanes);
+    hr_free(kafka);
+}
+
+static hr_status open_lanes(sink *kafka, hr_error *err) {
+    const hr_connector_context *context = kafka->context;
+    const hr_option *topic = kafka->options->topic;
+    const hr_kafka_writer_config config = {.settings = &kafka->options->settings,
+                                           .topic = topic != NULL ? topic->value : NULL,
+                                           .secret_topic = topic != NULL && topic->secret,
+                                           .pins_keys = kafka->options->updating};
+    hr_kafka_note_unused(config.settings, context);
+    if ((kafka->lanes = HR_NEW(sink_lane, context->lane_count)) == NULL) return HR_FAIL_MEMORY(err);
+    for (uint32_t i = 0; i < context->lane_count; i++)
+        HR_TRY(hr_kafka_writer_open(context, i, &config, &kafka->lanes[i].writer, err));
+    for (uint32_t i = 0; i < context->lane_count; i++)
+        HR_TRY(hr_kafka_writer_await(kafka->lanes[i].writer, err));
+    return HR_OK;
+}
+
+static hr_status sink_open(const hr_connector_context *context, void **self, hr_error *err) {
+    sink *kafka = HR_NEW(sink, 1);
+    if (kafka == NULL) return HR_FAIL_MEMORY(err);
+    kafka->context = context;
+    kafka->options = context->config;
+    pthread_mutex_init(&kafka->lock, NULL);
+    const hr_status status = open_lanes(kafka, err);
+    if (status == HR_OK)
+        *self = kafka;
+    else
+        sink_close(kafka);
+    return status;
+}
+
+/* False if out of memory. */
+static bool encode(const hr_kafka_payload *payload, const hr_batch *batch, hr_arena *scratch,
+                   const hr_column **out) {
+    if (payload->json == NULL) {
+        *out = payload->column_count > 0 ? batch->columns[payload->columns[0]] : NULL;
+        return true;
+    }
+    const hr_column **fields = HR_ARENA_ARRAY(scratch, const hr_column *, payload->column_count);
+    hr_builder *builder =
+        hr_builder_new(scratch, hr_type_of(HR_BINARY), &hr_usage_all, batch->rows);
+    if (fields == NULL || builder == NULL) return false;
+    for (uint32_t i = 0; i < payload->column_count; i++)
+        fields[i] = batch->columns[payload->columns[i]];
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        hr_json_write_row(payload->json, fields, row, &builder->bytes);
+        hr_builder_end_bytes(builder);
+    }
+    return (*out = hr_builder_finish(builder)) != NULL;
+}
+
+static const hr_column *column_at(const hr_batch *batch, uint32_t index) {
+    return index == HR_KAFKA_NO_COLUMN ? NULL : batch->columns[index];
+}
+
+static bool is_set(const hr_column *column, uint32_t row) {
+    return column != NULL && hr_column_is_valid(column, row);
+}
+
+/* librdkafka tells NULL from empty by the pointer, and only reads through it. */
+static void *bytes_at(const hr_column *column, uint32_t row, size_t *size) {
+    *size = 0;
+    if (!is_set(column, row)) return NULL;
+    const hr_text text = hr_column_text(column, row);
+    *size = text.size;
+    return (void *)(text.size > 0 ? text.data : "");
+}
+
+static bool has_headers(const record_columns *columns, uint32_t row) {
+    const hr_column *lists = columns->headers;
+    return is_set(lists, row) && lists->offsets[row + 1] > lists->offsets[row];
+}
+
+/* Below RD_KAFKA_PARTITION_UA for any negative number in the column. */
+static int64_t partition_at(const sink *kafka, const record_columns *columns, uint32_t row) {
+    if (is_set(columns->partitions, row)) {
+        const int64_t partition = HR_VALUES(columns->partitions, int32_t)[row];
+        return partition < 0 ? partition - 1 : partition;
+    }
+    /* Spreading would reorder the updates of a group that has no key. */
+    return kafka->options->updating && !is_set(columns->keys, row) ? 0 : RD_KAFKA_PARTITION_UA;
+}
+
+static bool has_topic(const record_columns *columns, uint32_t row, hr_text topic) {
+    return columns->topics == NULL || (hr_column_is_valid(columns->topics, row) &&
+                                       hr_text_equal(hr_column_text(columns->topics, row), topic));
+}
+
+static void fill(rd_kafka_message_t *record, const record_columns *columns, uint32_t row) {
+    record->key = bytes_at(columns->keys, row, &record->key_len);
+    record->payload = bytes_at(columns->values, row, &record->len);
+    record->err = RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static hr_status make_headers(const hr_column *lists, uint32_t row, rd_kafka_headers_t **out,
+                              hr_error *err) {
+    const hr_column *pairs = lists->children[0];
+    const uint32_t first = (uint32_t)lists->offsets[row], end = (uint32_t)lists->offsets[row + 1];
+    for (uint32_t i = first; i < end; i++)
+        if (!is_set(pairs, i) || !is_set(pairs->children[0], i))
+            return HR_FAIL(err, HR_ERR_DATA, "a header of a Kafka record has a NULL key");
+
+    *out = rd_kafka_headers_new(end - first);
+    for (uint32_t i = first; i < end; i++) {
+        size_t name_size, value_size;
+        const char *name = bytes_at(pairs->children[0], i, &name_size);
+        const void *value = bytes_at(pairs->children[1], i, &value_size);
+        rd_kafka_header_add(*out, name, (ssize_t)name_size, value, (ssize_t)value_size);
+    }
+    return HR_OK;
+}
+
+/* Sends the row at `*row`, and with it those that follow it to the same place. */
+static hr_status send_run(const sink *kafka, sink_lane *lane, const record_columns *columns,
+                          uint32_t rows, uint32_t *row, hr_error *err) {
+    const uint32_t first = *row;
+    if (columns->topics != NULL && !hr_column_is_valid(columns->topics, first)) {
+        hr_error_set(err, HR_ERR_DATA, hr_nowhere(), "KAFKA_NULL_TOPIC_IN_DATA",
+                     "the column \"topic\" is NULL");
+        return hr_error_hint(err, "Use coalesce, or give the sink the option \"topic\".");
+    }
+    const hr_text topic = columns->topics != NULL ? hr_column_text(columns->topics, first)
+                                                  : hr_text_of(kafka->options->topic->value);
+    const int64_t partition = partition_at(kafka, columns, first);
+    if (partition < RD_KAFKA_PARTITION_UA)
+        return HR_FAIL(err, HR_ERR_DATA,
+                       "the column \"partition\" is %" PRId64 ", but must not be negative",
+                       partition + 1);
+    hr_kafka_route *route;
+    HR_TRY(hr_kafka_writer_route(lane->writer, topic, &route, err));
+
+    fill(&lane->run[0], columns, first);
+    if (has_headers(columns, first)) {
+        rd_kafka_headers_t *headers;
+        HR_TRY(make_headers(columns->headers, first, &headers, err));
+        HR_TRY(hr_kafka_route_send_headed(route, (int32_t)partition, lane->run, headers, err));
+        ++*row;
+        return HR_OK;
+    }
+
+    uint32_t count = 1, sent;
+    for (uint32_t next = first + 1;
+         next < rows && count < RUN_ROWS && partition_at(kafka, columns, next) == partition &&
+         has_topic(columns, next, topic) && !has_headers(columns, next);
+         next++)
+        fill(&lane->run[count++], columns, next);
+    const hr_status status =
+        hr_kafka_route_send(route, (int32_t)partition, lane->run, count, &sent, err);
+    *row += sent;
+    return status;
+}
+
+/* Takes a batch whole or not at all, so that no row is encoded twice. */
+static hr_status sink_write(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
+                            hr_arena *scratch, hr_error *err) {
+    const sink *kafka = self;
+    const hr_kafka_sink_options *options = kafka->options;
+    if (!hr_kafka_writer_has_room(kafka->lanes[lane].writer)) return HR_OK;
+
+    record_columns columns = {.topics = column_at(batch, options->topic_column),
+                              .partitions = column_at(batch, options->partition_column),
+                              .headers = column_at(batch, options->headers_column)};
+    if (!encode(&options->key, batch, scratch, &columns.keys) ||
+        !encode(&options->value, batch, scratch, &columns.values))
+        return HR_FAIL_MEMORY(err);
+    while (*row < batch->rows)
+        HR_TRY(send_run(kafka, &kafka->lanes[lane], &columns, batch->rows, row, err));
+    return HR_OK;
+}
+
+static void sink_seal(void *self, uint32_t lane) {
+    const sink *kafka = self;
+    hr_kafka_writer_seal(kafka->lanes[lane].writer);
+}
+
+static void track_outage(sink *kafka, sink_lane *lane, bool is_stalled, int64_t since_us) {
+    const char *brokers = kafka->options->settings.brokers;
+    pthread_mutex_lock(&kafka->lock);
+    kafka->stalled_count = kafka->stalled_count - lane->is_stalled + is_stalled;
+    lane->is_stalled = is_stalled;
+    if (is_stalled) {
+        const hr_kafka_cause cause = hr_kafka_writer_why_silent(lane->writer);
+        hr_kafka_outage_note(&kafka->outage, kafka->context, since_us, "write to", brokers,
+                             cause.text);
+    } else if (kafka->stalled_count == 0) {
+        hr_kafka_outage_end(&kafka->outage, kafka->context, "write to", brokers);
+    }
+    pthread_mutex_unlock(&kafka->lock);
+}
+
+static hr_status sink_poll(void *self, uint32_t lane, bool *settled, hr_error *err) {
+    sink *kafka = self;
+    sink_lane *polled = &kafka->lanes[lane];
+    int64_t silence_us;
+    HR_TRY(hr_kafka_writer_poll(polled->writer, settled, &silence_us, err));
+    const bool is_stalled = silence_us >= STALLED_AFTER_US;
+    if (HR_UNLIKELY(is_stalled || polled->is_stalled))
+        track_outage(kafka, polled, is_stalled, hr_now_us() - silence_us);
+    return HR_OK;
+}
+
+const hr_sink_vtable hr_kafka_sink = {
+    .name = "kafka",
+    .check = hr_kafka_sink_check,
+    .bind = hr_kafka_sink_bind,
+    .open = sink_open,
+    .write = sink_write,
+    .seal = sink_seal,
+    .poll = sink_poll,
+    .close = sink_close,
+};
