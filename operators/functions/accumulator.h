@@ -9,9 +9,7 @@
 /* States are aligned only to 8 bytes. */
 typedef hr_int128 hr_loose_int128 __attribute__((aligned(8)));
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these take types as arguments. */
-
-#define HR_STATE(S, entry, offset) ((S *)(void *)((entry) + (offset)))
+#define HR_STATE(S, entry, offset) ((S *)((entry) + (offset)))
 
 /* `step` adds `value`, the first argument in `row`. */
 #define HR_UPDATE(name, S, T, step)                                                 \
@@ -66,8 +64,6 @@ typedef hr_int128 hr_loose_int128 __attribute__((aligned(8)));
         *out = column;                                                                         \
         return HR_OK;                                                                          \
     }
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Ends the bind of an aggregate that skips NULLs. */
 static inline hr_status hr_bind_accumulator(hr_binding *binding, hr_expr *call, const hr_type *type,

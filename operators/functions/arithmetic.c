@@ -11,8 +11,6 @@ const hr_fault hr_interval_by_zero = {"INTERVAL_DIVIDED_BY_ZERO", "division by z
                                       "try_divide gives NULL instead."};
 static const hr_fault no_opposite = {"ARITHMETIC_OVERFLOW", "overflow", "Cast to a wider type."};
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `T` and `U` are types. */
-
 /* Sums wrap in the unsigned twin; the signs then show whether they did. */
 #define INTEGER_KERNELS(suffix, id_, T, U)                                                    \
     HR_CHECKED_BINARY(add_##suffix, T, T, T,                                                  \
@@ -40,8 +38,6 @@ static const hr_fault no_opposite = {"ARITHMETIC_OVERFLOW", "overflow", "Cast to
     HR_GUARDED_BINARY(remainder_##suffix, T, T, T,           \
                       b == 0 ? &hr_remainder_by_zero         \
                              : (*result = (T)fmod((double)a, (double)b), NULL))
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline const hr_fault *quotient(int64_t a, int64_t b, int64_t *result) {
     if (b == 0) return &hr_divide_by_zero;

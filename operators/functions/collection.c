@@ -17,8 +17,10 @@ static hr_status constant_name(hr_binding *binding, const hr_expr *call, uint32_
     const hr_column *value = NULL;
     if (call->args[arg]->type->id == HR_STRING && hr_expr_is_constant(call->args[arg]))
         HR_TRY(hr_expr_constant(binding, call->args[arg], "a field's name", &value));
-    if (value == NULL || !hr_column_is_valid(value, 0))
-        return hr_refuse_argument(binding, call, arg, "a field's name as a constant string");
+    if (value == NULL || !hr_column_is_valid(value, 0)) {
+        hr_refuse_argument(binding, call, arg, "a field's name as a constant string");
+        return HR_ERR_QUERY;
+    }
     *name = hr_arena_string(binding->arena, hr_column_text(value, 0));
     return *name == NULL ? HR_FAIL_MEMORY(binding->err) : HR_OK;
 }

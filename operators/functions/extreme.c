@@ -6,8 +6,6 @@
 
 enum { LEAST, GREATEST };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `T` and `Stored` are types. */
-
 #define EXTREME(name, suffix, T, is_better)                                                      \
     static inline void offer_##name##_##suffix(best_##suffix *state, T value) {                  \
         const T best = state->value;                                                             \
@@ -29,8 +27,6 @@ enum { LEAST, GREATEST };
     HR_FINISH(finish_##suffix, best_##suffix, T, !state->seen, *result = state->value) \
     EXTREME(min, suffix, T, less(value, best))                                         \
     EXTREME(max, suffix, T, less(best, value))
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 EXTREMES(i8, int8_t, int8_t, HR_LESS)
 EXTREMES(i16, int16_t, int16_t, HR_LESS)

@@ -44,8 +44,6 @@ hr_status hr_retype_kernel(const hr_call *call, const hr_column **out);
 #define HR_FLOAT_EQUAL(a, b) (((a) == (b)) | (!!isnan(a) & !!isnan(b)))
 #define HR_FLOAT_LESS(a, b) ((!isnan(a)) & (!((a) >= (b))))
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these take types as arguments. */
-
 /* X(suffix, type id, C type, unsigned twin) */
 #define HR_INTEGERS(X)                     \
     X(i8, HR_TINYINT, int8_t, uint8_t)     \
@@ -130,8 +128,6 @@ hr_status hr_retype_kernel(const hr_call *call, const hr_column **out);
 #define HR_GUARDED_UNARY(name, A, R, step) HR_GUARDED_BINARY(name, A, A, R, step)
 #define HR_CHECKED_UNARY(name, A, R, verdict, fault) \
     HR_CHECKED_BINARY(name, A, A, R, verdict, fault)
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool hr_mask_is_empty(const uint64_t *mask, uint32_t rows) {
     for (size_t word = 0; word < rows / 64; word++)

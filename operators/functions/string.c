@@ -139,7 +139,7 @@ static bool match_tokens(const like_pattern *pattern, hr_text text) {
 static bool match(const like_pattern *pattern, hr_text text) {
     if (!pattern->is_plain) return match_tokens(pattern, text);
     const hr_text literal = {pattern->literal.data, pattern->literal.size};
-    if (literal.size == 0) return pattern->open_start || text.size == 0;
+    if (literal.size == 0 || literal.data == NULL) return pattern->open_start || text.size == 0;
     if (text.size < literal.size) return false;
     if (!pattern->open_start)
         return pattern->open_end ? has_at(text, 0, literal) : hr_text_equal(text, literal);

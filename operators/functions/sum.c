@@ -35,8 +35,6 @@ static bool add_doubles(double a, double b, double *sum) {
     return false;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `T` and `Stored` are types. */
-
 /* sum and avg keep the same state. `add` is true if it overflowed. */
 #define TOTAL(suffix, T, Stored, add)                                                 \
     typedef struct total_##suffix {                                                   \
@@ -56,8 +54,6 @@ static bool add_doubles(double a, double b, double *sum) {
     HR_MERGE(                                                                         \
         merge_##suffix, total_##suffix,                                               \
         if (!grow_##suffix(state, other->sum, other->count)) return overflow(call, HR_NULL_ROW))
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 TOTAL(i32, int32_t, int32_t, __builtin_add_overflow)
 TOTAL(i64, int64_t, int64_t, __builtin_add_overflow)
