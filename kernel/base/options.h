@@ -9,6 +9,7 @@ typedef struct hr_option {
     const char *key, *value;
     hr_place place;
     bool secret; /* The value came from the environment, in whole or in part. */
+    bool quoted; /* SET gave the value as a string, so a bare ${key} is that string. */
     const struct hr_option *next;
 } hr_option;
 

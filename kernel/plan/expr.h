@@ -54,6 +54,7 @@ struct hr_expr {
     /* What is read of the result, set by pruning; all of it until then. A kernel that makes a
      * struct may leave the other fields out. */
     const hr_usage *usage;
+    bool secret; /* A constant made from a secret, which explain must not show. */
 };
 
 /* Something that a kernel keeps from batch to batch, one for each evaluator: a parser, say. */

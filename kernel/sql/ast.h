@@ -1,0 +1,81 @@
+/* ast.h: a query as it was written. Ownership: it lives in the arena, and is never changed once
+ * parsed, so it can be bound more than once. */
+#pragma once
+
+#include "kernel/sql/sql.h"
+#include "kernel/sql/variables.h"
+
+typedef struct hr_ast hr_ast;
+
+typedef struct hr_ast_list {
+    hr_ast **items;
+    uint32_t count;
+} hr_ast_list;
+
+/* The parts of a dotted name, or a list of names. */
+typedef struct hr_ast_names {
+    const hr_name *items;
+    uint32_t count;
+} hr_ast_names;
+
+typedef enum hr_ast_kind {
+    HR_AST_LITERAL,
+    HR_AST_NAME,      /* `path`. */
+    HR_AST_STAR,      /* `path`.* EXCEPT (args), where the path may be empty. */
+    HR_AST_FIELD,     /* args[0].name */
+    HR_AST_SUBSCRIPT, /* args[0][args[1]] */
+    HR_AST_FUNCTION,  /* name(args) [FILTER (WHERE filter)] */
+    HR_AST_OPERATOR,  /* The function `name`, under the syntax that function.h lists. */
+    HR_AST_ROW,       /* (a, b); or struct(a, b), which has that `name`. */
+    HR_AST_CAST,      /* `name` is "cast" or "try_cast". */
+    HR_AST_BETWEEN,   /* Value, low, high. */
+    HR_AST_CASE_OF,   /* Value, and then as for the operator "case". */
+    HR_AST_IS,        /* args[0] IS `name`: "TRUE", "FALSE" or "UNKNOWN". */
+} hr_ast_kind;
+
+struct hr_ast {
+    hr_ast_kind kind;
+    hr_place place;
+    uint32_t depth;
+    bool secret; /* Some of its text came from a secret. */
+    const char *name;
+    hr_ast_names path;
+    hr_ast_list args;
+    const hr_ast *filter;
+    const hr_column *value; /* LITERAL. */
+    const hr_type *type;    /* CAST. */
+    const char *alias;      /* It was followed by AS alias. */
+    hr_name parameter;      /* It followed parameter =>. */
+};
+
+typedef enum hr_ast_table_kind {
+    HR_TABLE_NAME,
+    HR_TABLE_FUNCTION, /* name(args) */
+    HR_TABLE_VALUES,   /* Each of args is a row. */
+    HR_TABLE_QUERY,
+} hr_ast_table_kind;
+
+typedef struct hr_ast_table {
+    hr_ast_table_kind kind;
+    hr_place place;
+    bool stream;
+    const char *name;
+    hr_ast_list args;
+    const hr_ast_query *query;
+    const char *alias;
+    hr_ast_names columns;     /* AS alias (columns). */
+    const hr_ast *event_time; /* WATERMARK event_time DELAY OF delay. */
+    const hr_ast *delay;
+} hr_ast_table;
+
+struct hr_ast_query {
+    hr_place place;
+    const hr_ast_table *with; /* Each is a query with an alias. */
+    uint32_t with_count;
+    hr_ast_list select;       /* Empty if the query is nothing but `from`, as VALUES is. */
+    const hr_ast_table *from; /* The rest may be NULL. */
+    const hr_ast *where, *having;
+    hr_ast_list group_by;
+    bool grouped, group_by_all;
+    const hr_secret *secrets; /* In the outermost query: what its errors must not show. */
+};

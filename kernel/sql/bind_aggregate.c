@@ -1,0 +1,124 @@
+/* bind_aggregate.c: lays out an aggregate node, and the projection that feeds it. */
+#include "kernel/sql/binder.h"
+
+typedef struct layout {
+    const hr_scope *scope;
+    hr_buffer inputs; /* hr_expr *: the keys, and then what the calls and the time need. */
+    hr_aggregate aggregate;
+} layout;
+
+static uint32_t input_count(const layout *plan) {
+    return (uint32_t)HR_BUFFER_COUNT(&plan->inputs, hr_expr *);
+}
+
+/* A column of the projection, after the keys, that holds `expr`. */
+static hr_expr *feed(hr_planner *planner, hr_expr *expr, void *context) {
+    layout *plan = context;
+    uint32_t index = plan->aggregate.key_count;
+    while (index < input_count(plan) &&
+           !hr_expr_equal(HR_BUFFER_ITEMS(&plan->inputs, hr_expr *)[index], expr))
+        index++;
+    if (index == input_count(plan) &&
+        hr_scope_append(plan->scope, &plan->inputs, (const void *)&expr, sizeof(hr_expr *)) !=
+            HR_OK)
+        return NULL;
+    return hr_expr_column(&planner->binding, index, expr->type, expr->place);
+}
+
+static hr_status lay_out_calls(layout *plan) {
+    hr_planner *planner = hr_scope_planner(plan->scope);
+    const hr_buffer *calls = &plan->scope->select->aggregates;
+    hr_aggregate *aggregate = &plan->aggregate;
+    aggregate->call_count = (uint32_t)HR_BUFFER_COUNT(calls, hr_aggregate_call);
+    aggregate->calls = HR_PLANNER_NEW(planner, hr_expr *, aggregate->call_count);
+    aggregate->filters = HR_PLANNER_NEW(planner, hr_expr *, aggregate->call_count);
+    if (aggregate->calls == NULL || aggregate->filters == NULL) return HR_ERR_MEMORY;
+    for (uint32_t i = 0; i < aggregate->call_count; i++) {
+        const hr_aggregate_call *call = &HR_BUFFER_ITEMS(calls, hr_aggregate_call)[i];
+        aggregate->calls[i] = hr_rewrite_args(planner, call->call, feed, plan);
+        if (call->filter != NULL) aggregate->filters[i] = feed(planner, call->filter, plan);
+    }
+    return planner->binding.arena->failed ? HR_FAIL_MEMORY(planner->binding.err) : HR_OK;
+}
+
+static hr_time_role role_of(const hr_scope *scope, const hr_expr *expr) {
+    return expr->kind == HR_EXPR_COLUMN ? scope->input->traits[expr->index].role : HR_ROLE_NONE;
+}
+
+static hr_status lay_out_time(layout *plan, bool windowed) {
+    const hr_select *select = plan->scope->select;
+    hr_aggregate *aggregate = &plan->aggregate;
+    hr_expr *time = windowed ? select->window->args[0] : NULL;
+    for (uint32_t i = 0; !windowed && i < aggregate->key_count; i++) {
+        hr_expr *key = HR_BUFFER_ITEMS(&select->keys, hr_expr *)[i];
+        if (role_of(plan->scope, key) == HR_ROLE_EVENT_TIME) time = key;
+        if (role_of(plan->scope, key) == HR_ROLE_WINDOW)
+            return HR_FAIL_QUERY(hr_scope_binding(plan->scope)->err, key->place,
+                                 "UNSUPPORTED_FEATURE",
+                                 "grouping a stream by a subquery's window is not supported: call "
+                                 "window() in this GROUP BY");
+    }
+    if (time == NULL) return HR_OK;
+    const hr_expr *column = feed(hr_scope_planner(plan->scope), time, plan);
+    if (column == NULL) return HR_ERR_MEMORY;
+    aggregate->time = windowed ? HR_TIME_WINDOW : HR_TIME_INSTANT;
+    aggregate->time_column = column->index;
+    aggregate->expires = role_of(plan->scope, time) == HR_ROLE_EVENT_TIME;
+    if (!windowed) return HR_OK;
+    aggregate->size_us = select->size_us;
+    aggregate->slide_us = select->slide_us;
+    aggregate->offset_us = select->offset_us;
+    return HR_OK;
+}
+
+static hr_status project_inputs(const layout *plan, bool windowed, hr_place place, hr_node **node) {
+    hr_planner *planner = hr_scope_planner(plan->scope);
+    hr_expr *const *inputs = HR_BUFFER_ITEMS(&plan->inputs, hr_expr *);
+    bool computes_window = !windowed;
+    for (uint32_t i = 0; i < input_count(plan); i++)
+        computes_window |= hr_expr_find(inputs[i], hr_is_call_of, "window") != NULL;
+    if (computes_window) HR_TRY(hr_bind_ungrouped_window(plan->scope, node));
+    *node = hr_node_project(planner, *node, inputs, NULL, input_count(plan), place);
+    return *node == NULL ? hr_planner_failure(planner) : HR_OK;
+}
+
+static const char *result_name(hr_arena *arena, const hr_expr *call, uint32_t slot) {
+    return hr_arena_printf(arena, "%s#%u", call->function->name, slot + 1);
+}
+
+hr_status hr_build_aggregate(const hr_scope *scope, bool windowed, hr_place place,
+                             hr_relation *out) {
+    hr_binding *binding = hr_scope_binding(scope);
+    const hr_select *select = scope->select;
+    layout plan = {scope};
+    hr_aggregate *aggregate = &plan.aggregate;
+    HR_TRY(hr_scope_append(scope, &plan.inputs, select->keys.data, select->keys.size));
+    aggregate->key_count = input_count(&plan);
+    HR_TRY(lay_out_calls(&plan));
+    HR_TRY(lay_out_time(&plan, windowed));
+    hr_node *input = scope->input->node;
+    HR_TRY(project_inputs(&plan, windowed, place, &input));
+
+    const uint32_t first_call = windowed + aggregate->key_count;
+    const uint32_t count = first_call + aggregate->call_count;
+    hr_field *fields = HR_ARENA_NEW(binding->arena, hr_field, count);
+    hr_traits *traits = HR_ARENA_NEW(binding->arena, hr_traits, count);
+    if (fields == NULL || traits == NULL) return HR_FAIL_MEMORY(binding->err);
+    for (uint32_t i = 0; i < count; i++) {
+        traits[i] = (hr_traits){++scope->binder->origins, .grouping = i < first_call};
+        if (i >= first_call) {
+            const hr_expr *call = aggregate->calls[i - first_call];
+            fields[i] = (hr_field){result_name(binding->arena, call, i - first_call), call->type};
+        } else if (windowed && i == 0) {
+            fields[i] = (hr_field){"window", select->window->type};
+        } else {
+            fields[i] = input->schema->fields[i - windowed];
+        }
+    }
+    const hr_type *schema = hr_type_struct(binding->arena, fields, count);
+    hr_node *node = hr_node_new(binding->arena, HR_NODE_AGGREGATE, input, schema, place);
+    if (node == NULL || binding->arena->failed) return HR_FAIL_MEMORY(binding->err);
+    node->aggregate = *aggregate;
+    *out = (hr_relation){node, traits};
+    return HR_OK;
+}

@@ -1,0 +1,211 @@
+/* bind_expr.c: each kind of expression, to calls of the registry's functions. */
+#include <strings.h>
+
+#include "kernel/sql/binder.h"
+
+static hr_expr *call_two(const hr_scope *scope, const char *name, hr_expr *a, hr_expr *b,
+                         hr_place place) {
+    return hr_planner_call(hr_scope_planner(scope), name, (hr_expr *[]){a, b}, 2, place);
+}
+
+static hr_expr **bind_operands(const hr_scope *scope, const hr_ast *ast) {
+    hr_expr **args = HR_PLANNER_NEW(hr_scope_planner(scope), hr_expr *, ast->args.count);
+    for (uint32_t i = 0; args != NULL && i < ast->args.count; i++) {
+        args[i] = hr_bind_expr(scope, ast->args.items[i]);
+        if (args[i] == NULL) return NULL;
+    }
+    return args;
+}
+
+static hr_status bind_items(const hr_scope *scope, const hr_ast *ast, hr_buffer *items) {
+    for (uint32_t i = 0; i < ast->args.count; i++) {
+        const hr_ast *arg = ast->args.items[i];
+        if (arg->parameter.text != NULL)
+            return HR_FAIL_QUERY(hr_scope_binding(scope)->err, arg->parameter.place,
+                                 "NAMED_PARAMETERS_NOT_SUPPORTED",
+                                 "the arguments of \"%s\" have no names", ast->name);
+        HR_TRY(hr_bind_item(scope, arg, items));
+    }
+    return HR_OK;
+}
+
+hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast) {
+    hr_planner *planner = hr_scope_planner(scope);
+    hr_buffer items = {0};
+    if (bind_items(scope, ast, &items) != HR_OK) return NULL;
+    const uint32_t count = (uint32_t)HR_BUFFER_COUNT(&items, hr_item);
+    hr_expr **args = HR_PLANNER_NEW(planner, hr_expr *, count);
+    if (args == NULL) return NULL;
+    for (uint32_t i = 0; i < count; i++) args[i] = HR_BUFFER_ITEMS(&items, hr_item)[i].expr;
+    return hr_planner_call(planner, ast->name, args, count, ast->place);
+}
+
+static bool needs_over_clause(const char *name) {
+    static const char *const names[] = {"row_number", "rank", "dense_rank", "percent_rank", "ntile",
+                                        "cume_dist",  "lag",  "lead",       "nth_value"};
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++)
+        if (strcasecmp(name, names[i]) == 0) return true;
+    return false;
+}
+
+static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
+    hr_binding *binding = hr_scope_binding(scope);
+    const hr_function *function = hr_registry_find(binding->registry, HR_ENTRY_FUNCTION, ast->name);
+    if (function == NULL && needs_over_clause(ast->name))
+        return hr_scope_fail(scope, ast->place, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE",
+                             "\"%s\" needs an OVER clause, which is not supported", ast->name);
+    /* The unknown name is the likelier cause of any error in the arguments. */
+    if (function == NULL) return hr_expr_call(binding, ast->name, NULL, 0, ast->place);
+    if ((function->flags & HR_AGGREGATE) != 0) return hr_bind_aggregate(scope, ast, function);
+    if (ast->filter != NULL)
+        return hr_scope_fail(scope, ast->place, "INVALID_SQL_SYNTAX",
+                             "\"%s\" is not an aggregate function, so it takes no FILTER",
+                             ast->name);
+    if (strcmp(function->name, "window") == 0) return hr_bind_window(scope, ast);
+    if (strcmp(function->name, "cast") == 0 || strcmp(function->name, "try_cast") == 0)
+        return hr_scope_fail(scope, ast->place, "PARSE_SYNTAX_ERROR", "write %s(value AS type)",
+                             ast->name);
+    return hr_bind_call(scope, ast);
+}
+
+hr_expr *hr_bind_struct(const hr_scope *scope, const hr_buffer *items, hr_place place) {
+    hr_planner *planner = hr_scope_planner(scope);
+    const size_t count = HR_BUFFER_COUNT(items, hr_item);
+    hr_expr **args = HR_PLANNER_NEW(planner, hr_expr *, 2 * count);
+    if (args == NULL) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const hr_item *item = &HR_BUFFER_ITEMS(items, hr_item)[i];
+        const char *name = item->name;
+        if (name == NULL) name = hr_arena_printf(planner->binding.arena, "col%zu", i + 1);
+        if (name == NULL) return hr_planner_check(planner, NULL);
+        args[2 * i] = hr_expr_string(&planner->binding, hr_text_of(name), place);
+        args[2 * i + 1] = item->expr;
+    }
+    return hr_planner_call(planner, "named_struct", args, (uint32_t)(2 * count), place);
+}
+
+static hr_expr *bind_row(const hr_scope *scope, const hr_ast *ast) {
+    hr_buffer items = {0};
+    if (bind_items(scope, ast, &items) != HR_OK) return NULL;
+    return hr_bind_struct(scope, &items, ast->place);
+}
+
+static hr_expr *bind_subscript(const hr_scope *scope, hr_expr *base, hr_expr *key, hr_place place) {
+    const hr_type *type = base->type;
+    const bool names_field = key->kind == HR_EXPR_LITERAL && key->type->id == HR_STRING &&
+                             hr_column_is_valid(key->value, 0) && type->id != HR_MAP &&
+                             (type->id != HR_ARRAY || hr_type_element(type)->id == HR_STRUCT);
+    if (!names_field) return call_two(scope, "subscript", base, key, place);
+    char *name = hr_arena_string(hr_scope_binding(scope)->arena, hr_column_text(key->value, 0));
+    if (hr_planner_check(hr_scope_planner(scope), name) == NULL) return NULL;
+    return hr_bind_field(scope, base, (hr_name){name, key->place});
+}
+
+static hr_expr *bind_between(const hr_scope *scope, hr_expr **args, hr_place place) {
+    hr_expr *above = call_two(scope, ">=", args[0], args[1], place);
+    if (above == NULL) return NULL;
+    return call_two(scope, "and", above, call_two(scope, "<=", args[0], args[2], place), place);
+}
+
+static hr_expr *bind_case_of(const hr_scope *scope, hr_expr **args, const hr_ast *ast) {
+    for (uint32_t i = 1; i + 1 < ast->args.count; i += 2) {
+        args[i] = call_two(scope, "=", args[0], args[i], args[i]->place);
+        if (args[i] == NULL) return NULL;
+    }
+    return hr_planner_call(hr_scope_planner(scope), "case", args + 1, ast->args.count - 1,
+                           ast->place);
+}
+
+static hr_expr *bind_is(const hr_scope *scope, hr_expr *value, const hr_ast *ast) {
+    hr_binding *binding = hr_scope_binding(scope);
+    const hr_type_id id = value->type->id;
+    if (id != HR_BOOLEAN && id != HR_VOID && id != HR_STRING)
+        return hr_scope_fail(scope, ast->place, "DATATYPE_MISMATCH",
+                             "IS %s needs a boolean, but is given %s", ast->name,
+                             hr_type_name(binding->arena, value->type));
+    value = hr_expr_cast(binding, value, hr_type_of(HR_BOOLEAN));
+    if (strcmp(ast->name, "UNKNOWN") == 0)
+        return hr_planner_call(hr_scope_planner(scope), "isnull", &value, 1, ast->place);
+    hr_expr *truth = hr_expr_integer(binding, hr_type_of(HR_BOOLEAN),
+                                     strcmp(ast->name, "TRUE") == 0, ast->place);
+    return call_two(scope, "<=>", value, truth, ast->place);
+}
+
+/* The kinds whose arguments are plain expressions. */
+static hr_expr *bind_operation(const hr_scope *scope, const hr_ast *ast) {
+    hr_expr **args = bind_operands(scope, ast);
+    if (args == NULL) return NULL;
+    switch (ast->kind) {
+    case HR_AST_FIELD: return hr_bind_field(scope, args[0], (hr_name){ast->name, ast->place});
+    case HR_AST_SUBSCRIPT: return bind_subscript(scope, args[0], args[1], ast->place);
+    case HR_AST_BETWEEN: return bind_between(scope, args, ast->place);
+    case HR_AST_CASE_OF: return bind_case_of(scope, args, ast);
+    case HR_AST_IS: return bind_is(scope, args[0], ast);
+    case HR_AST_CAST:
+        return call_two(scope, ast->name, args[0],
+                        hr_expr_null(hr_scope_binding(scope), ast->type, ast->place), ast->place);
+    default:
+        return hr_planner_call(hr_scope_planner(scope), ast->name, args, ast->args.count,
+                               ast->place);
+    }
+}
+
+static hr_expr *bind_kind(const hr_scope *scope, const hr_ast *ast) {
+    switch (ast->kind) {
+    case HR_AST_LITERAL: return hr_expr_literal(hr_scope_binding(scope), ast->value, ast->place);
+    case HR_AST_NAME: return hr_bind_name(scope, ast);
+    case HR_AST_FUNCTION: return bind_function(scope, ast);
+    case HR_AST_ROW: return bind_row(scope, ast);
+    case HR_AST_STAR:
+        return hr_scope_fail(scope, ast->place, "INVALID_USAGE_OF_STAR_OR_REGEX",
+                             "\"*\" stands only in a SELECT list or among a function's arguments");
+    default: return bind_operation(scope, ast);
+    }
+}
+
+/* In HAVING, an expression that is a grouping key means that key, even where an alias has taken
+ * the name of a column in it. NULL, with no error, if it is not one. */
+static hr_expr *bind_as_key(const hr_scope *scope, const hr_ast *ast) {
+    hr_binding *binding = hr_scope_binding(scope);
+    hr_error *err = binding->err;
+    if (scope->select->trial_error == NULL) return NULL;
+    hr_select nothing = {0};
+    const hr_scope columns = {scope->binder, scope->input, &nothing, HR_CLAUSE_WHERE};
+    binding->err = scope->select->trial_error;
+    hr_expr *expr = bind_kind(&columns, ast);
+    binding->err = err;
+    return expr != NULL && nothing.window == NULL && hr_is_key(scope, expr) ? expr : NULL;
+}
+
+hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast) {
+    hr_expr *expr = scope->clause == HR_CLAUSE_HAVING ? bind_as_key(scope, ast) : NULL;
+    if (expr == NULL) expr = bind_kind(scope, ast);
+    if (expr != NULL && ast->secret && expr->kind == HR_EXPR_LITERAL) expr->secret = true;
+    return expr;
+}
+
+hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char *clause) {
+    hr_expr *condition = hr_bind_expr(scope, ast);
+    if (condition == NULL || condition->type->id == HR_BOOLEAN) return condition;
+    return hr_scope_fail(scope, ast->place,
+                         scope->clause == HR_CLAUSE_FILTER ? "INVALID_AGGREGATE_FILTER"
+                                                           : "DATATYPE_MISMATCH",
+                         "the condition of %s must be a boolean, but is %s", clause,
+                         hr_type_name(hr_scope_binding(scope)->arena, condition->type));
+}
+
+hr_status hr_bind_item(const hr_scope *scope, const hr_ast *ast, hr_buffer *items) {
+    if (ast->kind == HR_AST_STAR) {
+        HR_TRY(hr_bind_star(scope, ast, items));
+    } else {
+        hr_item item = {hr_bind_expr(scope, ast), ast->alias, ast};
+        if (item.expr == NULL) return hr_planner_failure(hr_scope_planner(scope));
+        if (item.name == NULL && ast->kind == HR_AST_FIELD) item.name = ast->name;
+        if (item.name == NULL && ast->kind == HR_AST_NAME && !hr_is_volatile(item.expr, NULL))
+            item.name = ast->path.items[ast->path.count - 1].text;
+        HR_TRY(hr_scope_append(scope, items, &item, sizeof item));
+    }
+    if (HR_BUFFER_COUNT(items, hr_item) <= HR_SQL_MAX_COLUMNS) return HR_OK;
+    return HR_FAIL_QUERY(hr_scope_binding(scope)->err, ast->place, "QUERY_TOO_COMPLEX",
+                         "the list has more than %d entries", HR_SQL_MAX_COLUMNS);
+}

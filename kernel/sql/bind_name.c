@@ -1,0 +1,165 @@
+/* bind_name.c: columns, aliases and fields, by name in any letter case. */
+#include <strings.h>
+
+#include "kernel/sql/binder.h"
+
+#define NAMES_LISTED 12
+
+uint32_t hr_find_field(const hr_type *type, const char *name, uint32_t from) {
+    for (uint32_t i = from; i < type->field_count; i++)
+        if (strcasecmp(type->fields[i].name, name) == 0) return i;
+    return UINT32_MAX;
+}
+
+uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path) {
+    return path.count > 1 && scope->input->alias != NULL &&
+           strcasecmp(path.items[0].text, scope->input->alias) == 0 &&
+           hr_find_field(hr_scope_schema(scope), path.items[1].text, 0) != UINT32_MAX;
+}
+
+/* Hints at the nearest field, or else lists the first few. */
+static void hint_fields(const hr_scope *scope, const hr_type *type, hr_suggestion *suggestion,
+                        const char *noun) {
+    hr_error *err = hr_scope_binding(scope)->err;
+    hr_buffer names = {.arena = hr_scope_binding(scope)->arena};
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        hr_suggestion_offer(suggestion, type->fields[i].name);
+        if (i <= NAMES_LISTED)
+            hr_buffer_printf(&names, "%s%s", i > 0 ? ", " : "",
+                             i < NAMES_LISTED ? type->fields[i].name : "and more");
+    }
+    if (type->field_count > 0 && hr_buffer_terminate(&names) != NULL)
+        hr_error_hint(err, "The %s are: %s.", noun, names.data);
+    hr_error_suggest(err, suggestion);
+}
+
+static hr_expr *bind_struct_field(const hr_scope *scope, hr_expr *base, hr_name name) {
+    const uint32_t index = hr_find_field(base->type, name.text, 0);
+    if (index == UINT32_MAX) {
+        hr_scope_fail(scope, name.place, "FIELD_NOT_FOUND", "the struct has no field \"%s\"",
+                      name.text);
+        hint_fields(scope, base->type, &(hr_suggestion){.typed = name.text}, "fields");
+        return NULL;
+    }
+    if (hr_find_field(base->type, name.text, index + 1) != UINT32_MAX)
+        return hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE_TO_FIELDS",
+                             "the struct has more than one field \"%s\"", name.text);
+    return hr_expr_field(hr_scope_binding(scope), base, index, name.place);
+}
+
+hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name) {
+    if (base == NULL) return NULL;
+    hr_binding *binding = hr_scope_binding(scope);
+    const hr_type *type = base->type;
+    if (type->id == HR_STRUCT) return bind_struct_field(scope, base, name);
+    if (type->id == HR_MAP || (type->id == HR_ARRAY && hr_type_element(type)->id == HR_STRUCT)) {
+        hr_expr *const args[] = {base, hr_expr_string(binding, hr_text_of(name.text), name.place)};
+        return hr_planner_call(hr_scope_planner(scope),
+                               type->id == HR_MAP ? "subscript" : "extract_field", args, 2,
+                               name.place);
+    }
+    hr_scope_fail(scope, name.place, "INVALID_EXTRACT_BASE_FIELD_TYPE",
+                  "cannot take the field \"%s\" of a value of type %s", name.text,
+                  hr_type_name(binding->arena, type));
+    if (hr_type_is_bytes(type))
+        hr_error_hint(binding->err, "If it holds JSON, parse it with from_json first.");
+    return NULL;
+}
+
+static hr_expr *bind_column(const hr_scope *scope, uint32_t index, hr_name name) {
+    const hr_type *schema = hr_scope_schema(scope);
+    const hr_traits *traits = scope->input->traits;
+    for (uint32_t i = index; i != UINT32_MAX; i = hr_find_field(schema, name.text, i + 1))
+        if (traits[i].origin != traits[index].origin)
+            return hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE",
+                                 "more than one column is called \"%s\"", name.text);
+    return hr_schema_column(hr_scope_planner(scope), schema, index, name.place);
+}
+
+/* While the SELECT list is being bound, this finds only the items to the left. */
+static const hr_item *find_alias(const hr_scope *scope, const char *name, const hr_item *after) {
+    const hr_item *items = HR_BUFFER_ITEMS(&scope->select->items, hr_item);
+    const size_t count = HR_BUFFER_COUNT(&scope->select->items, hr_item);
+    const bool any_name = scope->clause == HR_CLAUSE_GROUP_BY || scope->clause == HR_CLAUSE_HAVING;
+    for (size_t i = after == NULL ? 0 : (size_t)(after - items) + 1; i < count; i++)
+        if ((any_name || items[i].ast->alias != NULL) && strcasecmp(items[i].name, name) == 0)
+            return &items[i];
+    return NULL;
+}
+
+static hr_expr *bind_alias(const hr_scope *scope, const hr_item *item, hr_name name) {
+    const hr_item *other = find_alias(scope, name.text, item);
+    if (other != NULL &&
+        (scope->clause == HR_CLAUSE_SELECT || !hr_expr_equal(item->expr, other->expr)))
+        return hr_scope_fail(scope, name.place,
+                             scope->clause == HR_CLAUSE_SELECT ? "AMBIGUOUS_LATERAL_COLUMN_ALIAS"
+                                                               : "AMBIGUOUS_REFERENCE",
+                             "the SELECT list has more than one \"%s\"", name.text);
+    if (scope->clause == HR_CLAUSE_AGGREGATE || scope->clause == HR_CLAUSE_FILTER)
+        return hr_scope_fail(scope, name.place, "UNSUPPORTED_FEATURE",
+                             "the alias \"%s\" cannot be read inside an aggregate function",
+                             name.text);
+    return hr_measure(hr_scope_planner(scope), item->expr);
+}
+
+static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
+    const hr_type *schema = hr_scope_schema(scope);
+    hr_error *err = hr_scope_binding(scope)->err;
+    const char *alias = scope->input->alias;
+    const bool qualified =
+        path.count > 1 && alias != NULL && strcasecmp(path.items[0].text, alias) == 0;
+    const hr_name name = path.items[qualified];
+    hr_scope_fail(scope, name.place, "UNRESOLVED_COLUMN", "there is no column%s \"%s\"",
+                  path.count > 1 && !qualified ? " or table" : "", name.text);
+    if (scope->clause == HR_CLAUSE_CONSTANT) hr_error_hint(err, "A string goes in quotes.");
+
+    hr_suggestion suggestion = {.typed = name.text};
+    const hr_item *items = HR_BUFFER_ITEMS(&scope->select->items, hr_item);
+    for (size_t i = 0; i < HR_BUFFER_COUNT(&scope->select->items, hr_item); i++)
+        if (items[i].ast->alias != NULL) hr_suggestion_offer(&suggestion, items[i].name);
+    if (scope->select->window != NULL) hr_suggestion_offer(&suggestion, "window");
+    if (path.count > 1 && alias != NULL) hr_suggestion_offer(&suggestion, alias);
+    hint_fields(scope, schema, &suggestion, "columns");
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        const hr_field *column = &schema->fields[i];
+        if (column->type->id == HR_STRUCT &&
+            hr_find_field(column->type, name.text, 0) != UINT32_MAX)
+            hr_error_hint(err, "Did you mean \"%s.%s\"?", column->name, name.text);
+    }
+    if (strcasecmp(name.text, "window") == 0)
+        hr_error_hint(err, "GROUP BY window(time, '1 minute') makes that column.");
+    return NULL;
+}
+
+static bool is_call_without_parentheses(const char *name) {
+    return strcasecmp(name, "current_timestamp") == 0 || strcasecmp(name, "current_date") == 0;
+}
+
+/* Binds the path's first name, after any qualifier. */
+static hr_expr *bind_head(const hr_scope *scope, hr_ast_names path, uint32_t head) {
+    const hr_name name = path.items[head];
+    if (head == 0 && scope->select->window != NULL && !scope->in_window &&
+        strcasecmp(name.text, "window") == 0)
+        return hr_measure(hr_scope_planner(scope), scope->select->window);
+    const hr_item *item = head == 0 ? find_alias(scope, name.text, NULL) : NULL;
+    const uint32_t index = hr_find_field(hr_scope_schema(scope), name.text, 0);
+    if (index != UINT32_MAX) {
+        hr_expr *column = bind_column(scope, index, name);
+        /* HAVING cannot read a column that is not a key, so there an alias outranks it. */
+        if (column == NULL || item == NULL || scope->clause != HR_CLAUSE_HAVING ||
+            hr_is_key(scope, column))
+            return column;
+    }
+    if (item != NULL) return bind_alias(scope, item, name);
+    if (is_call_without_parentheses(name.text))
+        return hr_planner_call(hr_scope_planner(scope), name.text, NULL, 0, name.place);
+    return refuse_name(scope, path);
+}
+
+hr_expr *hr_bind_name(const hr_scope *scope, const hr_ast *ast) {
+    const uint32_t head = hr_qualifier_size(scope, ast->path);
+    hr_expr *expr = bind_head(scope, ast->path, head);
+    for (uint32_t i = head + 1; i < ast->path.count; i++)
+        expr = hr_bind_field(scope, expr, ast->path.items[i]);
+    return expr;
+}

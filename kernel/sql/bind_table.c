@@ -1,0 +1,268 @@
+/* bind_table.c: what stands after FROM: sources, subqueries, their aliases and WATERMARK. */
+#include <strings.h>
+
+#include "kernel/base/clock.h"
+#include "kernel/data/display.h"
+#include "kernel/sql/binder.h"
+
+#define MAX_SOURCE_ARGUMENTS 1000
+
+static hr_status relation_of(hr_binder *binder, hr_node *scan, hr_relation *out) {
+    if (scan == NULL) return HR_FAIL_MEMORY(binder->planner.binding.err);
+    hr_traits *traits = HR_PLANNER_NEW(&binder->planner, hr_traits, scan->schema->field_count);
+    if (traits == NULL) return HR_ERR_MEMORY;
+    for (uint32_t i = 0; i < scan->schema->field_count; i++) traits[i].origin = ++binder->origins;
+    *out = (hr_relation){scan, traits};
+    return HR_OK;
+}
+
+static const hr_source_vtable *find_source(const hr_registry *registry, const char *name) {
+    const hr_source_vtable *source = hr_registry_find(registry, HR_ENTRY_SOURCE, name);
+    if (source != NULL || strncasecmp(name, "read_", 5) != 0) return source;
+    return hr_registry_find(registry, HR_ENTRY_SOURCE, name + 5);
+}
+
+static hr_status refuse_source(const hr_binding *binding, const hr_ast_table *table) {
+    hr_error_set(binding->err, HR_ERR_QUERY, table->place, "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
+                 "source \"%s\" is unknown, or is not supported", table->name);
+    const bool prefixed = strncasecmp(table->name, "read_", 5) == 0;
+    hr_suggestion suggestion = {.typed = table->name};
+    hr_buffer all = {.arena = binding->arena};
+    const hr_source_vtable *source;
+    for (size_t i = 0; (source = hr_registry_at(binding->registry, HR_ENTRY_SOURCE, i)); i++) {
+        const char *full = hr_arena_printf(binding->arena, "read_%s", source->name);
+        if (full == NULL) return HR_FAIL_MEMORY(binding->err);
+        hr_buffer_printf(&all, "%s%s", i > 0 ? ", " : "", full);
+        /* With the prefix, which they all share, any two names would look alike. */
+        hr_suggestion bare = {.typed = table->name + (prefixed ? 5 : 0)};
+        hr_suggestion_offer(&bare, source->name);
+        if (!prefixed || bare.best != NULL) hr_suggestion_offer(&suggestion, full);
+        if (!prefixed) hr_suggestion_offer(&suggestion, source->name);
+    }
+    if (hr_buffer_terminate(&all) != NULL)
+        hr_error_hint(binding->err, "The sources are: %s.", all.data);
+    hr_error_suggest(binding->err, &suggestion);
+    return HR_ERR_QUERY;
+}
+
+/* An argument without a name gets the empty key. */
+static hr_option *bind_option(const hr_scope *scope, const hr_ast *argument) {
+    hr_binding *binding = hr_scope_binding(scope);
+    const bool named = argument->parameter.text != NULL;
+    const hr_expr *expr = hr_bind_expr(scope, argument);
+    const hr_column *value;
+    if (expr == NULL || hr_expr_constant(binding, expr, "a source's argument", &value) != HR_OK)
+        return NULL;
+    if (!hr_column_is_valid(value, 0) || value->type->field_count > 0)
+        return hr_scope_fail(scope, argument->place, "DATATYPE_MISMATCH",
+                             "a source's argument must be a string, a number or a boolean");
+    hr_buffer text = {.arena = binding->arena};
+    hr_format_value(&text, value, 0);
+    if (hr_buffer_terminate(&text) == NULL) return hr_planner_check(hr_scope_planner(scope), NULL);
+    if (strlen(text.data) != text.size)
+        return hr_scope_fail(scope, argument->place, "DATATYPE_MISMATCH",
+                             "a source's argument cannot hold a NUL character");
+    hr_option *option =
+        hr_option_push(binding->arena, NULL, named ? argument->parameter.text : "", text.data,
+                       named ? argument->parameter.place : argument->place);
+    if (option != NULL) option->secret = argument->secret;
+    return hr_planner_check(hr_scope_planner(scope), option);
+}
+
+/* `*all` lists the arguments in order. Its tail is the named ones. */
+static hr_status bind_arguments(const hr_scope *scope, const hr_ast_table *table,
+                                hr_source_binding *source, const hr_option **all) {
+    hr_error *err = hr_scope_binding(scope)->err;
+    if (table->args.count > MAX_SOURCE_ARGUMENTS) return hr_sql_too_complex(err, table->place);
+    const char **values = HR_PLANNER_NEW(hr_scope_planner(scope), const char *, table->args.count);
+    if (values == NULL) return HR_ERR_MEMORY;
+    source->values = values;
+    for (uint32_t i = 0; i < table->args.count; i++) {
+        hr_option *option = bind_option(scope, table->args.items[i]);
+        if (option == NULL) return hr_planner_failure(hr_scope_planner(scope));
+        const bool named = table->args.items[i]->parameter.text != NULL;
+        if (!named && source->options != NULL)
+            return HR_FAIL_QUERY(err, option->place, "UNEXPECTED_POSITIONAL_ARGUMENT",
+                                 "an argument without a name cannot follow one that has a name");
+        if (hr_option_find(source->options, option->key) != NULL)
+            return HR_FAIL_QUERY(err, option->place, "DUPLICATE_ROUTINE_PARAMETER_ASSIGNMENT",
+                                 "option \"%s\" is given twice", option->key);
+        if (!named) values[source->value_count++] = option->value;
+        if (named && source->options == NULL) source->options = option;
+        *all = option;
+        all = &option->next;
+    }
+    return HR_OK;
+}
+
+static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, hr_node **out) {
+    const hr_query_context *context = scope->binder->context;
+    hr_error *err = hr_scope_binding(scope)->err;
+    const hr_source_vtable *source = find_source(context->registry, table->name);
+    if (source == NULL) return refuse_source(hr_scope_binding(scope), table);
+    hr_source_binding binding = {
+        .arena = context->arena,
+        .place = table->place,
+        .settings = context->settings,
+        .streaming = table->stream || (source->streams_by_default && context->wants_stream),
+    };
+    const hr_option *arguments = NULL;
+    HR_TRY(bind_arguments(scope, table, &binding, &arguments));
+    const hr_status status = source->bind(&binding, err);
+    if (status != HR_OK) {
+        hr_error_locate(err, table->place);
+        return status;
+    }
+    *out = hr_node_new(context->arena, HR_NODE_SCAN, NULL, binding.schema, table->place);
+    if (*out == NULL) return HR_FAIL_MEMORY(err);
+    (*out)->streaming = binding.streaming;
+    (*out)->scan = (hr_scan){source, arguments, binding.config};
+    return HR_OK;
+}
+
+static hr_status bind_named(hr_binder *binder, const hr_ast_table *table, hr_relation *out) {
+    hr_error *err = binder->planner.binding.err;
+    hr_suggestion suggestion = {.typed = table->name};
+    for (const hr_named_query *named = binder->named; named != NULL; named = named->next) {
+        if (strcasecmp(named->relation.alias, table->name) != 0) continue;
+        *out = named->relation;
+        if (!table->stream || out->node->streaming) return HR_OK;
+        return HR_FAIL_QUERY(err, table->place, "UNSUPPORTED_FEATURE",
+                             "\"%s\" reads no stream: STREAM goes before its source", table->name);
+    }
+    for (const hr_named_query *named = binder->named; named != NULL; named = named->next)
+        hr_suggestion_offer(&suggestion, named->relation.alias);
+    hr_error_set(err, HR_ERR_QUERY, table->place, "TABLE_OR_VIEW_NOT_FOUND",
+                 "there is no table or view \"%s\"", table->name);
+    if (find_source(binder->context->registry, table->name) != NULL)
+        hr_error_hint(err, "A source takes parentheses: %s(...).", table->name);
+    else
+        hr_error_hint(err, "Read from a source, such as STREAM read_kafka(subscribe => '...').");
+    hr_error_suggest(err, &suggestion);
+    return HR_ERR_QUERY;
+}
+
+/* Items for the relation's columns, after `reserved` empty ones. */
+static hr_item *column_items(hr_binder *binder, const hr_relation *relation, size_t reserved,
+                             hr_place place) {
+    const hr_type *schema = relation->node->schema;
+    hr_item *items = HR_PLANNER_NEW(&binder->planner, hr_item, reserved + schema->field_count);
+    for (uint32_t i = 0; items != NULL && i < schema->field_count; i++)
+        items[reserved + i] =
+            (hr_item){hr_schema_column(&binder->planner, schema, i, place), schema->fields[i].name};
+    return items;
+}
+
+static hr_status rename_columns(hr_binder *binder, const hr_ast_table *table,
+                                hr_relation *relation) {
+    const uint32_t count = relation->node->schema->field_count;
+    if (table->columns.count != count)
+        return HR_FAIL_QUERY(
+            binder->planner.binding.err, table->columns.items[0].place,
+            table->kind == HR_TABLE_VALUES ? "INVALID_INLINE_TABLE" : "ASSIGNMENT_ARITY_MISMATCH",
+            "\"%s\" has %u columns, but %u are named", table->alias, count, table->columns.count);
+    hr_item *items = column_items(binder, relation, 0, table->place);
+    if (items == NULL) return HR_ERR_MEMORY;
+    for (uint32_t i = 0; i < count; i++) items[i].name = table->columns.items[i].text;
+    return hr_bind_projection(binder, relation, items, count, table->place);
+}
+
+/* Anything but a plain column becomes a new first column, as in Spark. */
+static hr_status bind_event_time(hr_binder *binder, const hr_ast *ast, hr_relation *relation,
+                                 uint32_t *column) {
+    hr_select select = {0};
+    const hr_scope scope = {binder, relation, &select, HR_CLAUSE_WATERMARK};
+    HR_TRY(hr_bind_item(&scope, ast, &select.items));
+    const hr_item *time = HR_BUFFER_ITEMS(&select.items, hr_item);
+    if (ast->kind == HR_AST_STAR || time->name == NULL)
+        return HR_FAIL_QUERY(binder->planner.binding.err, ast->place,
+                             "REQUIRES_EXPLICIT_NAME_IN_WATERMARK_CLAUSE",
+                             "the event time needs a name: WATERMARK expression AS name");
+    const hr_type *schema = relation->node->schema;
+    *column = time->expr->index;
+    if (time->expr->kind == HR_EXPR_COLUMN &&
+        strcasecmp(time->name, schema->fields[*column].name) == 0)
+        return HR_OK;
+    *column = 0;
+    hr_item *items = column_items(binder, relation, 1, ast->place);
+    if (items == NULL) return HR_ERR_MEMORY;
+    items[0] = *time;
+    return hr_bind_projection(binder, relation, items, schema->field_count + 1, ast->place);
+}
+
+static hr_status check_watermark(const hr_binding *binding, const hr_ast_table *table,
+                                 const hr_node *input, uint32_t column) {
+    const hr_place place = table->event_time->place;
+    const hr_field *time = &input->schema->fields[column];
+    if (time->type->id != HR_TIMESTAMP) {
+        hr_error_set(binding->err, HR_ERR_QUERY, place, "EVENT_TIME_IS_NOT_ON_TIMESTAMP_TYPE",
+                     "the event time \"%s\" must be a timestamp, but is %s", time->name,
+                     hr_type_name(binding->arena, time->type));
+        return hr_error_hint(binding->err,
+                             "Convert it, as in WATERMARK timestamp_millis(ms) AS ts DELAY OF ...");
+    }
+    for (; input != NULL; input = input->input)
+        if (input->kind == HR_NODE_WATERMARK || input->kind == HR_NODE_AGGREGATE)
+            return HR_FAIL_QUERY(binding->err, place, "UNSUPPORTED_FEATURE",
+                                 "a WATERMARK after %s is not supported",
+                                 input->kind == HR_NODE_WATERMARK ? "another" : "an aggregate");
+    return HR_OK;
+}
+
+static hr_status bind_watermark(hr_binder *binder, const hr_ast_table *table,
+                                hr_relation *relation) {
+    hr_binding *binding = &binder->planner.binding;
+    uint32_t column;
+    HR_TRY(bind_event_time(binder, table->event_time, relation, &column));
+    int64_t delay_us = hr_column_integer(table->delay->value, 0);
+    /* Spark counts a month of delay as 31 days. */
+    if (delay_us < 0 || (table->delay->value->type->id == HR_YEAR_MONTH &&
+                         __builtin_mul_overflow(delay_us, 31 * HR_DAY, &delay_us)))
+        return HR_FAIL_QUERY(binding->err, table->delay->place, "INVALID_PARAMETER_VALUE",
+                             "the delay is negative, or too long");
+    hr_node *input = relation->node;
+    if (!input->streaming) return HR_OK; /* No row of a batch is late. */
+    HR_TRY(check_watermark(binding, table, input, column));
+
+    const uint32_t count = input->schema->field_count;
+    hr_traits *traits = HR_ARENA_NEW(binding->arena, hr_traits, count);
+    hr_node *node = hr_node_new(binding->arena, HR_NODE_WATERMARK, input, input->schema,
+                                table->event_time->place);
+    if (traits == NULL || node == NULL) return HR_FAIL_MEMORY(binding->err);
+    memcpy(traits, relation->traits, count * sizeof *traits);
+    traits[column].role = HR_ROLE_EVENT_TIME;
+    node->watermark = (hr_watermark){column, delay_us};
+    relation->node = node;
+    relation->traits = traits;
+    return HR_OK;
+}
+
+/* VALUES and a source's arguments are bound over the one row that a query without FROM has. */
+static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_place place,
+                           hr_relation *out) {
+    static const hr_type no_columns = {.id = HR_STRUCT};
+    hr_relation unit;
+    hr_node *scan =
+        hr_node_values(binder->context->arena, &no_columns, &(hr_batch){.rows = 1}, place);
+    HR_TRY(relation_of(binder, scan, &unit));
+    hr_select select = {0};
+    const hr_scope scope = {binder, &unit, &select, HR_CLAUSE_CONSTANT};
+    if (table != NULL)
+        HR_TRY(table->kind == HR_TABLE_VALUES ? hr_bind_values(&scope, table, &scan)
+                                              : bind_source(&scope, table, &scan));
+    return relation_of(binder, scan, out);
+}
+
+hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,
+                        hr_relation *out) {
+    if (table == NULL) return bind_scan(binder, NULL, place, out);
+    if (table->kind == HR_TABLE_QUERY)
+        HR_TRY(hr_bind_query(binder, table->query, out));
+    else if (table->kind == HR_TABLE_NAME)
+        HR_TRY(bind_named(binder, table, out));
+    else
+        HR_TRY(bind_scan(binder, table, place, out));
+    if (table->alias != NULL) out->alias = table->alias;
+    if (table->columns.count > 0) HR_TRY(rename_columns(binder, table, out));
+    return table->event_time != NULL ? bind_watermark(binder, table, out) : HR_OK;
+}

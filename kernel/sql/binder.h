@@ -1,0 +1,140 @@
+/* binder.h: what the binder's files share. Pointers are returned as in rewrite.h. */
+#pragma once
+
+#include "kernel/sql/ast.h"
+#include "kernel/sql/rewrite.h"
+
+typedef enum hr_time_role {
+    HR_ROLE_NONE,
+    HR_ROLE_EVENT_TIME, /* The watermark is on it. */
+    HR_ROLE_WINDOW,     /* A window of the event time. */
+} hr_time_role;
+
+/* What is known of a column besides its name and type. */
+typedef struct hr_traits {
+    uint32_t origin; /* Columns that share one, other than 0, are the same column twice. */
+    hr_time_role role;
+    bool grouping; /* See hr_plan. */
+} hr_traits;
+
+typedef struct hr_relation {
+    hr_node *node;
+    const hr_traits *traits; /* For each column. */
+    const char *alias;       /* May be NULL. */
+} hr_relation;
+
+typedef struct hr_named_query {
+    hr_relation relation;
+    const struct hr_named_query *next;
+} hr_named_query;
+
+typedef struct hr_binder {
+    hr_planner planner;
+    const hr_query_context *context;
+    const hr_named_query *named; /* From the enclosing WITH clauses, innermost first. */
+    uint32_t origins;
+} hr_binder;
+
+/* One column of a SELECT list, or one argument of a call, once stars are expanded. */
+typedef struct hr_item {
+    hr_expr *expr;
+    const char *name; /* NULL unless it has an alias or is a column or a field. */
+    const hr_ast *ast;
+} hr_item;
+
+typedef struct hr_aggregate_call {
+    hr_expr *call, *filter;
+} hr_aggregate_call;
+
+/* What one SELECT has gathered. Its expressions are bound over its input, and the result of
+ * aggregate call i stands in them as the column i places past the input's last. */
+typedef struct hr_select {
+    hr_buffer items;      /* hr_item */
+    hr_buffer keys;       /* hr_expr * */
+    hr_buffer aggregates; /* hr_aggregate_call */
+    hr_expr *window;      /* Its one call of window(), as if that were tumbling; or NULL. */
+    int64_t size_us, slide_us, offset_us;
+    /* Set if an alias hides a column from HAVING, for errors of bindings that are only tried. */
+    hr_error *trial_error;
+} hr_select;
+
+typedef enum hr_clause {
+    HR_CLAUSE_CONSTANT, /* VALUES, or an argument of a source. */
+    HR_CLAUSE_WATERMARK,
+    HR_CLAUSE_WHERE,
+    HR_CLAUSE_SELECT,
+    HR_CLAUSE_GROUP_BY,
+    HR_CLAUSE_HAVING,
+    HR_CLAUSE_AGGREGATE, /* The arguments of an aggregate function. */
+    HR_CLAUSE_FILTER,    /* Its FILTER. */
+} hr_clause;
+
+typedef struct hr_scope {
+    hr_binder *binder;
+    const hr_relation *input;
+    hr_select *select;
+    hr_clause clause;
+    bool in_window; /* In the arguments of window(), where "window" is a column of the input. */
+} hr_scope;
+
+static inline hr_planner *hr_scope_planner(const hr_scope *scope) {
+    return &scope->binder->planner;
+}
+static inline hr_binding *hr_scope_binding(const hr_scope *scope) {
+    return &scope->binder->planner.binding;
+}
+static inline const hr_type *hr_scope_schema(const hr_scope *scope) {
+    return scope->input->node->schema;
+}
+
+/* Sets the error and returns NULL. */
+void *hr_scope_fail(const hr_scope *scope, hr_place place, const char *error_class,
+                    const char *format, ...) HR_PRINTF(4);
+hr_status hr_scope_append(const hr_scope *scope, hr_buffer *vector, const void *item, size_t size);
+
+/* ---- Queries and tables ---- */
+
+hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relation *out);
+/* A NULL `table` is one row without columns. */
+hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,
+                        hr_relation *out);
+hr_status hr_bind_values(const hr_scope *scope, const hr_ast_table *table, hr_node **out);
+/* Replaces `*relation` with these columns of it. Each item has a name. */
+hr_status hr_bind_projection(hr_binder *binder, hr_relation *relation, const hr_item *items,
+                             size_t count, hr_place place);
+
+/* ---- Expressions and names ---- */
+
+hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast);
+hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char *clause);
+/* Appends an hr_item for `ast`, or one for each column if it is a star. */
+hr_status hr_bind_item(const hr_scope *scope, const hr_ast *ast, hr_buffer *items);
+hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast); /* Ignores any FILTER. */
+hr_expr *hr_bind_struct(const hr_scope *scope, const hr_buffer *items, hr_place place);
+
+hr_expr *hr_bind_name(const hr_scope *scope, const hr_ast *ast);
+hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name);
+hr_status hr_bind_star(const hr_scope *scope, const hr_ast *star, hr_buffer *items);
+/* 1 if the path starts with the input's alias and one of its columns, else 0. */
+uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path);
+/* The first field with this name, or UINT32_MAX. */
+uint32_t hr_find_field(const hr_type *type, const char *name, uint32_t from);
+
+/* Spark's name for a column of a SELECT list that has none. */
+const char *hr_default_name(const hr_scope *scope, const hr_ast *ast);
+
+/* ---- Grouping ---- */
+
+hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast);
+/* Refuses a sliding window, or else drops the rows of `*node` whose time is NULL, as Spark does. */
+hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node);
+
+hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast, const hr_function *function);
+bool hr_has_aggregate(const hr_scope *scope, const hr_expr *expr);
+bool hr_is_key(const hr_scope *scope, const hr_expr *expr);
+/* Binds GROUP BY and HAVING, and rewrites the SELECT list to read `*out`. */
+hr_status hr_bind_grouping(const hr_scope *scope, const hr_ast_query *query, hr_relation *out);
+/* The aggregate node for scope->select, over a projection of what it reads. If `windowed`, the
+ * window is a key besides those listed. */
+hr_status hr_build_aggregate(const hr_scope *scope, bool windowed, hr_place place,
+                             hr_relation *out);

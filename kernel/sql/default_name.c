@@ -1,0 +1,161 @@
+/* default_name.c: what Spark calls a column that has no alias, such as count(1) or (a + 1). */
+#include <ctype.h>
+#include <strings.h>
+
+#include "kernel/sql/binder.h"
+#include "kernel/sql/spelling.h"
+
+#define MAX_NAME_BYTES 4096 /* The parts that would start past this are left out. */
+
+typedef struct namer {
+    const hr_scope *scope;
+    hr_buffer text;
+} namer;
+
+static void spell(namer *name, const hr_ast *ast);
+
+static void put(namer *name, const char *text) { hr_buffer_string(&name->text, text); }
+
+static void spell_between(namer *name, const char *before, const hr_ast *ast, const char *after) {
+    put(name, before);
+    spell(name, ast);
+    put(name, after);
+}
+
+static void change_case(namer *name, size_t from, int (*convert)(int)) {
+    for (size_t i = from; i < name->text.size; i++)
+        name->text.data[i] = (char)convert((unsigned char)name->text.data[i]);
+}
+
+static void spell_call(namer *name, const char *function, hr_ast_list args) {
+    const size_t start = name->text.size;
+    put(name, function);
+    change_case(name, start, tolower);
+    put(name, "(");
+    for (uint32_t i = 0; i < args.count; i++) {
+        spell_between(name, i > 0 ? ", " : "", args.items[i], "");
+        if (args.items[i]->alias != NULL)
+            hr_buffer_printf(&name->text, " AS %s", args.items[i]->alias);
+    }
+    put(name, ")");
+}
+
+static void spell_operator(namer *name, const char *function, hr_ast_list args) {
+    const bool unequal = strcmp(function, "!=") == 0;
+    const hr_spelling *spelling = hr_spelling_of(unequal ? "=" : function);
+    if (spelling == NULL || args.count == 0) {
+        spell_call(name, function, args);
+        return;
+    }
+    if (unequal) put(name, "(NOT ");
+    for (uint32_t i = 0; i < args.count; i++)
+        spell_between(name, hr_spelling_before(spelling, i, args.count), args.items[i], "");
+    put(name, spelling->close);
+    if (unequal) put(name, ")");
+}
+
+static void spell_function(namer *name, const hr_ast *ast) {
+    if (strcasecmp(ast->name, "count") == 0 && ast->args.items[0]->kind == HR_AST_STAR)
+        put(name, "count(1)");
+    else if (strcasecmp(ast->name, "window") == 0)
+        put(name, "window");
+    else if (strcasecmp(ast->name, "from_json") == 0 || strcasecmp(ast->name, "to_json") == 0)
+        spell_call(name, ast->name, (hr_ast_list){ast->args.items, 1});
+    else
+        spell_operator(name, ast->name, ast->args);
+    if (ast->filter != NULL) spell_between(name, " FILTER (WHERE ", ast->filter, ")");
+}
+
+/* (a, b) is named_struct(a, a, b, b). */
+static void spell_row(namer *name, const hr_ast *ast) {
+    put(name, "named_struct(");
+    for (uint32_t i = 0; i < ast->args.count; i++) {
+        const hr_ast *arg = ast->args.items[i];
+        if (i > 0) put(name, ", ");
+        if (arg->alias != NULL)
+            put(name, arg->alias);
+        else if (arg->kind == HR_AST_NAME)
+            put(name, arg->path.items[arg->path.count - 1].text);
+        else
+            hr_buffer_printf(&name->text, "col%u", i + 1);
+        spell_between(name, ", ", arg, "");
+    }
+    put(name, ")");
+}
+
+static void spell_case_of(namer *name, hr_ast_list args) {
+    const hr_spelling *spelling = hr_spelling_of("case");
+    for (uint32_t i = 1; i < args.count; i++) {
+        put(name, hr_spelling_before(spelling, i - 1, args.count - 1));
+        if (i % 2 == 1 && i + 1 < args.count)
+            spell_operator(name, "=", (hr_ast_list){(hr_ast *[]){args.items[0], args.items[i]}, 2});
+        else
+            spell(name, args.items[i]);
+    }
+    put(name, spelling->close);
+}
+
+static void spell_cast(namer *name, const hr_ast *ast) {
+    spell_between(name, strcmp(ast->name, "cast") == 0 ? "CAST(" : "TRY_CAST(", ast->args.items[0],
+                  " AS ");
+    const size_t start = name->text.size;
+    hr_type_format(&name->text, ast->type);
+    change_case(name, start, toupper);
+    put(name, ")");
+}
+
+static void spell_path(namer *name, const hr_ast *ast) {
+    const uint32_t head = hr_qualifier_size(name->scope, ast->path);
+    for (uint32_t i = head; i < ast->path.count; i++)
+        hr_buffer_printf(&name->text, "%s%s", i > head ? "." : "", ast->path.items[i].text);
+    if (ast->kind == HR_AST_STAR) put(name, ast->path.count > 0 ? ".*" : "*");
+}
+
+static void spell(namer *name, const hr_ast *ast) {
+    if (name->text.size > MAX_NAME_BYTES || name->text.failed) return;
+    switch (ast->kind) {
+    case HR_AST_LITERAL:
+        if (ast->secret)
+            put(name, "[redacted]");
+        else
+            hr_spell_literal(&name->text, ast->value, false);
+        break;
+    case HR_AST_NAME:
+    case HR_AST_STAR: spell_path(name, ast); break;
+    case HR_AST_FIELD:
+        spell_between(name, "", ast->args.items[0], ".");
+        put(name, ast->name);
+        break;
+    case HR_AST_SUBSCRIPT: spell_operator(name, "subscript", ast->args); break;
+    case HR_AST_FUNCTION: spell_function(name, ast); break;
+    case HR_AST_OPERATOR: spell_operator(name, ast->name, ast->args); break;
+    case HR_AST_ROW:
+        if (ast->name != NULL)
+            spell_call(name, ast->name, ast->args);
+        else
+            spell_row(name, ast);
+        break;
+    case HR_AST_CAST: spell_cast(name, ast); break;
+    case HR_AST_BETWEEN: spell_call(name, "between", ast->args); break;
+    case HR_AST_CASE_OF: spell_case_of(name, ast->args); break;
+    case HR_AST_IS:
+        spell_between(name, "(", ast->args.items[0],
+                      strcmp(ast->name, "TRUE") == 0    ? " <=> true)"
+                      : strcmp(ast->name, "FALSE") == 0 ? " <=> false)"
+                                                        : " IS NULL)");
+        break;
+    }
+}
+
+const char *hr_default_name(const hr_scope *scope, const hr_ast *ast) {
+    namer name = {scope, {.arena = hr_scope_binding(scope)->arena}};
+    /* A cast of a column keeps the column's name. */
+    const hr_ast *inner = ast->kind == HR_AST_CAST ? ast->args.items[0] : NULL;
+    if (inner != NULL && inner->kind == HR_AST_NAME &&
+        inner->path.count == hr_qualifier_size(scope, inner->path) + 1)
+        return inner->path.items[inner->path.count - 1].text;
+    spell(&name, ast);
+    if (ast->kind == HR_AST_NAME) put(&name, "()"); /* current_timestamp is a call. */
+    const char *text = hr_buffer_terminate(&name.text);
+    return text != NULL ? text : hr_planner_check(hr_scope_planner(scope), NULL);
+}

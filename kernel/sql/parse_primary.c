@@ -1,0 +1,276 @@
+/* parse_primary.c: names, calls, CASE, CAST and whatever else an operator takes. */
+#include "kernel/sql/parser.h"
+
+static const hr_refusal after_call[] = {
+    {"OVER", NULL, "OVER (a window function)", "For windows of time, GROUP BY window(...)."},
+    {"WITHIN", "GROUP", "WITHIN GROUP"},
+    {"IGNORE", "NULLS", "IGNORE NULLS"},
+    {"RESPECT", "NULLS", "RESPECT NULLS"},
+    {0},
+};
+
+static const hr_refusal before_value[] = {
+    {"EXISTS", "(", "EXISTS"},
+    {"session_window", "(", "session_window"},
+    {"?", NULL, "a parameter marker", "Use a setting: ${key}."},
+    {":", NULL, "a parameter marker", "Use a setting: ${key}."},
+    {0},
+};
+
+static const hr_refusal after_value[] = {
+    {"->", NULL, "a lambda function"},
+    {"COLLATE", NULL, "COLLATE"},
+    {":", NULL, "the JSON path operator \":\"", "Use from_json."},
+    {0},
+};
+
+static hr_ast *parse_case(hr_parser *parser, hr_place place) {
+    hr_buffer args = {0};
+    const bool searched = hr_at(parser, "WHEN");
+    if (!searched) hr_parser_push(parser, &args, hr_parse_expression(parser));
+    hr_expect(parser, "WHEN");
+    do {
+        hr_parser_push(parser, &args, hr_parse_expression(parser));
+        hr_expect(parser, "THEN");
+        hr_parser_push(parser, &args, hr_parse_expression(parser));
+    } while (hr_accept(parser, "WHEN"));
+    if (hr_accept(parser, "ELSE")) hr_parser_push(parser, &args, hr_parse_expression(parser));
+    hr_expect(parser, "END");
+    return hr_ast_of_vector(parser, searched ? HR_AST_OPERATOR : HR_AST_CASE_OF, "case", place,
+                            &args);
+}
+
+static hr_ast *parse_target_type(hr_parser *parser, const char *function, hr_place place,
+                                 hr_ast *value) {
+    const hr_type *type = hr_parse_type(parser);
+    hr_ast *cast = hr_ast_new(parser, HR_AST_CAST, function, place, &value, 1);
+    if (cast != NULL) cast->type = type;
+    return cast;
+}
+
+static hr_ast *parse_cast(hr_parser *parser) {
+    const hr_token *keyword = hr_next(parser);
+    hr_expect(parser, "(");
+    hr_ast *value = hr_parse_expression(parser);
+    hr_expect(parser, "AS");
+    hr_ast *cast = parse_target_type(parser, hr_token_is(keyword, "CAST") ? "cast" : "try_cast",
+                                     keyword->place, value);
+    hr_expect(parser, ")");
+    return cast;
+}
+
+/* The rest of (a), (a, b) or struct(a, b), from after the opening parenthesis. */
+static hr_ast *parse_row(hr_parser *parser, hr_place place, bool always_row) {
+    hr_buffer items = {0};
+    if (hr_token_is(parser->token, "SELECT") || hr_token_is(parser->token, "WITH"))
+        return hr_parser_unsupported(parser, "a subquery inside an expression", NULL);
+    if (!always_row || !hr_at(parser, ")")) {
+        do hr_parser_push(parser, &items, hr_parse_aliased(parser));
+        while (hr_accept(parser, ","));
+    }
+    if (!hr_expect(parser, ")")) return NULL;
+    const hr_ast_list list = hr_ast_list_of(&items);
+    if (!always_row && list.count == 1) {
+        if (list.items[0]->alias == NULL) return list.items[0];
+        return hr_parser_fail(parser, place, "PARSE_SYNTAX_ERROR",
+                              "an alias goes after the closing parenthesis");
+    }
+    return hr_ast_of_vector(parser, HR_AST_ROW, always_row ? "struct" : NULL, place, &items);
+}
+
+static bool at_parameter(const hr_parser *parser) {
+    size_t ahead = 0;
+    while (hr_token_is_name(hr_peek(parser, ahead)) && hr_token_is(hr_peek(parser, ahead + 1), "."))
+        ahead += 2;
+    return hr_token_is(hr_peek(parser, ahead + 1), "=>");
+}
+
+static hr_ast *parse_argument(hr_parser *parser) {
+    hr_name parameter = {0};
+    if (at_parameter(parser)) {
+        parameter = (hr_name){parser->token->text, parser->token->place};
+        if (parser->token->kind == HR_TOKEN_STRING)
+            hr_next(parser);
+        else
+            parameter = hr_parse_dotted_name(parser, "the name of a parameter");
+        hr_expect(parser, "=>");
+    }
+    hr_ast *argument = hr_parse_expression(parser);
+    if (argument != NULL) argument->parameter = parameter;
+    return argument;
+}
+
+hr_ast_list hr_parse_arguments(hr_parser *parser) {
+    hr_buffer args = {0};
+    hr_expect(parser, "(");
+    if (hr_token_is(parser->token, "DISTINCT"))
+        hr_parser_unsupported(parser, "DISTINCT inside an aggregate function", NULL);
+    if (hr_token_is(parser->token, "ALL") && hr_peek(parser, 1)->kind != HR_TOKEN_SYMBOL)
+        hr_next(parser);
+    if (!hr_at(parser, ")")) {
+        do hr_parser_push(parser, &args, parse_argument(parser));
+        while (hr_accept(parser, ","));
+    }
+    hr_parser_refuses(parser, after_call);
+    if (!hr_accept(parser, ")")) hr_parser_expected(parser, "\",\" or \")\"");
+    return hr_ast_list_of(&args);
+}
+
+/* trim([BOTH | LEADING | TRAILING] [characters] FROM text), from after the parenthesis. */
+static const char *parse_trim(hr_parser *parser, hr_buffer *args) {
+    const char *function = hr_accept(parser, "LEADING")    ? "ltrim"
+                           : hr_accept(parser, "TRAILING") ? "rtrim"
+                                                           : "trim";
+    hr_accept(parser, "BOTH");
+    if (!hr_at(parser, "FROM")) hr_parser_push(parser, args, hr_parse_operand(parser));
+    hr_expect(parser, "FROM");
+    hr_parser_push(parser, args, hr_parse_operand(parser));
+    return function;
+}
+
+/* The standard's functions that have words between their arguments. */
+static const struct worded_call {
+    const char *name, *separators[4];
+} worded_calls[] = {
+    {"extract", {"FROM"}},
+    {"position", {"IN"}},
+    {"substring", {"FROM", "FOR"}},
+    {"substr", {"FROM", "FOR"}},
+    {"overlay", {"PLACING", "FROM", "FOR"}},
+    {"trim", {"FROM"}},
+};
+
+/* True if `word` comes before the first argument of the call that starts here has ended. */
+static bool first_argument_ends_with(const hr_parser *parser, const char *word) {
+    int depth = 0;
+    for (const hr_token *token = hr_peek(parser, 2); token < parser->last && depth >= 0; token++) {
+        if (depth == 0 && hr_token_is(token, ",")) break;
+        if (depth == 0 && hr_token_is(token, word)) return true;
+        depth += hr_token_is(token, "(") - hr_token_is(token, ")");
+    }
+    return false;
+}
+
+static hr_ast *parse_worded_call(hr_parser *parser, const struct worded_call *form) {
+    hr_buffer args = {0};
+    const hr_token *name = hr_next(parser);
+    const char *function = form->name;
+    hr_expect(parser, "(");
+    if (hr_token_is(name, "trim")) {
+        function = parse_trim(parser, &args);
+    } else {
+        hr_parser_push(parser, &args,
+                       hr_token_is(name, "extract") ? hr_ast_string(parser, hr_next(parser))
+                                                    : hr_parse_operand(parser));
+        for (const char *const *word = form->separators; *word && hr_accept(parser, *word); word++)
+            hr_parser_push(parser, &args, hr_parse_operand(parser));
+    }
+    hr_expect(parser, ")");
+    return hr_ast_of_vector(parser, HR_AST_FUNCTION, function, name->place, &args);
+}
+
+static hr_ast *parse_call(hr_parser *parser) {
+    for (size_t i = 0; i < HR_COUNT_OF(worded_calls); i++)
+        if (hr_token_is(parser->token, worded_calls[i].name) &&
+            first_argument_ends_with(parser, worded_calls[i].separators[0]))
+            return parse_worded_call(parser, &worded_calls[i]);
+    const hr_token *name = hr_next(parser);
+    const hr_ast_list args = hr_parse_arguments(parser);
+    hr_ast *call =
+        hr_ast_new(parser, HR_AST_FUNCTION, name->text, name->place, args.items, args.count);
+    if (call != NULL && hr_at(parser, "FILTER") && hr_token_is(hr_peek(parser, 1), "(")) {
+        hr_next(parser);
+        hr_next(parser);
+        hr_expect(parser, "WHERE");
+        call->filter = hr_parse_expression(parser);
+        if (hr_expect(parser, ")")) call->depth = HR_MAX(call->depth, call->filter->depth + 1);
+    }
+    hr_parser_refuses(parser, after_call);
+    return call;
+}
+
+/* Reads a.b.c, and stops before any final ".*". */
+static hr_ast *parse_path(hr_parser *parser) {
+    hr_buffer parts = {0};
+    const hr_place place = parser->token->place;
+    do {
+        const hr_name part = hr_parse_name(parser, "a name");
+        hr_parser_append(parser, &parts, &part, sizeof part);
+    } while (!hr_token_is(hr_peek(parser, 1), "*") && hr_accept(parser, "."));
+    hr_ast *name = hr_ast_new(parser, HR_AST_NAME, NULL, place, NULL, 0);
+    if (name == NULL) return NULL;
+    name->path = (hr_ast_names){HR_BUFFER_ITEMS(&parts, hr_name),
+                                (uint32_t)HR_BUFFER_COUNT(&parts, hr_name)};
+    return name;
+}
+
+/* From after the star. */
+static hr_ast *parse_star(hr_parser *parser, hr_ast_names path, hr_place place) {
+    hr_buffer except = {0};
+    if (hr_at(parser, "EXCEPT") && hr_token_is(hr_peek(parser, 1), "(") &&
+        !hr_token_is(hr_peek(parser, 2), "SELECT")) {
+        hr_next(parser);
+        hr_next(parser);
+        do hr_parser_push(parser, &except, parse_path(parser));
+        while (hr_accept(parser, ","));
+        hr_expect(parser, ")");
+    }
+    hr_ast *star = hr_ast_of_vector(parser, HR_AST_STAR, NULL, place, &except);
+    if (star != NULL) star->path = path;
+    return star;
+}
+
+/* Spark lets a keyword be a column, but these are far likelier to follow a stray comma. */
+static bool at_next_clause(const hr_parser *parser) {
+    static const char *const clauses[] = {"FROM", "WHERE", "HAVING", "SELECT",
+                                          "THEN", "AND",   "OR",     NULL};
+    static const char *const after_column[] = {",", ")", ".", "=", "AS", "FROM", "IS", NULL};
+    const hr_token *after = hr_peek(parser, 1);
+    if (hr_token_in(after, after_column)) return false;
+    return hr_token_in(parser->token, clauses) || hr_token_is(after, "BY");
+}
+
+static hr_ast *parse_atom(hr_parser *parser) {
+    const hr_token *token = parser->token, *after = hr_peek(parser, 1);
+    if (hr_at_literal(parser)) return hr_parse_literal(parser);
+    if (hr_accept(parser, "(")) return parse_row(parser, token->place, false);
+    if (hr_accept(parser, "*")) return parse_star(parser, (hr_ast_names){0}, token->place);
+    if (hr_parser_refuses(parser, before_value)) return NULL;
+    if (!hr_token_is_name(token) || at_next_clause(parser))
+        return hr_parser_expected(parser, "an expression");
+    static const char *const after_column[] = {",", ")", ".", "=", "AS", "FROM", NULL};
+    if (!hr_token_in(after, after_column) && hr_accept(parser, "CASE"))
+        return parse_case(parser, token->place);
+    if (hr_token_is(after, "(")) {
+        if (hr_token_is(token, "CAST") || hr_token_is(token, "TRY_CAST")) return parse_cast(parser);
+        if (!hr_accept(parser, "STRUCT")) return parse_call(parser);
+        hr_next(parser);
+        return parse_row(parser, token->place, true);
+    }
+    hr_ast *name = parse_path(parser);
+    if (hr_at(parser, "("))
+        return hr_parser_unsupported(parser, "a function with a qualified name", NULL);
+    if (!hr_accept(parser, ".")) return name;
+    hr_expect(parser, "*");
+    return parse_star(parser, name->path, token->place);
+}
+
+hr_ast *hr_parse_primary(hr_parser *parser) {
+    hr_ast *value = parse_atom(parser);
+    for (;;) {
+        const hr_place place = parser->token->place;
+        if (hr_accept(parser, ".")) {
+            const hr_name field = hr_parse_name(parser, "the name of a field");
+            value = hr_ast_new(parser, HR_AST_FIELD, field.text, field.place, &value, 1);
+        } else if (hr_accept(parser, "[")) {
+            hr_ast *args[] = {value, hr_parse_expression(parser)};
+            hr_expect(parser, "]");
+            value = hr_ast_new(parser, HR_AST_SUBSCRIPT, NULL, place, args, 2);
+        } else if (hr_accept(parser, "::")) {
+            value = parse_target_type(parser, "cast", place, value);
+        } else {
+            hr_parser_refuses(parser, after_value);
+            return parser->failed ? NULL : value;
+        }
+    }
+}

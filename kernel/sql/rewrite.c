@@ -1,0 +1,147 @@
+#include "kernel/sql/rewrite.h"
+
+#include "kernel/sql/parser.h"
+
+hr_planner hr_planner_new(const hr_query_context *context, hr_error *err) {
+    return (hr_planner){.binding = {context->arena, context->registry, err, hr_parse_schema}};
+}
+
+void *hr_planner_check(hr_planner *planner, void *memory) {
+    if (memory == NULL) (void)HR_FAIL_MEMORY(planner->binding.err);
+    return memory;
+}
+
+static bool expr_fits(hr_planner *planner, const hr_expr *expr, uint32_t depth) {
+    if (depth > HR_SQL_MAX_BOUND_DEPTH || ++planner->work > HR_SQL_MAX_WORK) return false;
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (!expr_fits(planner, expr->args[i], depth + 1)) return false;
+    return true;
+}
+
+static bool type_fits(hr_planner *planner, const hr_type *type) {
+    if (type->depth > HR_MAX_TYPE_DEPTH || ++planner->work > HR_SQL_MAX_WORK) return false;
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (!type_fits(planner, type->fields[i].type)) return false;
+    return true;
+}
+
+hr_status hr_measure_type(hr_planner *planner, const hr_type *type, hr_place place) {
+    if (type == NULL) return HR_FAIL_MEMORY(planner->binding.err);
+    return type_fits(planner, type) ? HR_OK : hr_sql_too_complex(planner->binding.err, place);
+}
+
+hr_expr *hr_measure(hr_planner *planner, hr_expr *expr) {
+    if (expr == NULL || expr_fits(planner, expr, 1)) return expr;
+    hr_sql_too_complex(planner->binding.err, expr->place);
+    return NULL;
+}
+
+hr_expr *hr_planner_call(hr_planner *planner, const char *name, hr_expr *const *args,
+                         uint32_t count, hr_place place) {
+    hr_expr *call = hr_measure(planner, hr_expr_call(&planner->binding, name, args, count, place));
+    return call != NULL && hr_measure_type(planner, call->type, place) == HR_OK ? call : NULL;
+}
+
+const hr_expr *hr_expr_find(const hr_expr *expr, hr_expr_test test, const void *context) {
+    const hr_expr *found = test(expr, context) ? expr : NULL;
+    for (uint32_t i = 0; found == NULL && i < expr->arg_count; i++)
+        found = hr_expr_find(expr->args[i], test, context);
+    return found;
+}
+
+bool hr_is_column(const hr_expr *expr, HR_UNUSED const void *unused) {
+    return expr->kind == HR_EXPR_COLUMN;
+}
+
+bool hr_is_volatile(const hr_expr *expr, HR_UNUSED const void *unused) {
+    return expr->kind == HR_EXPR_CALL && (expr->function->flags & HR_VOLATILE) != 0;
+}
+
+bool hr_is_secret(const hr_expr *expr, HR_UNUSED const void *unused) { return expr->secret; }
+
+bool hr_is_call_of(const hr_expr *expr, const void *name) {
+    return expr->kind == HR_EXPR_CALL && strcmp(expr->function->name, name) == 0;
+}
+
+static bool is_other_column(const hr_expr *expr, const void *columns) {
+    return expr->kind == HR_EXPR_COLUMN && !((const bool *)columns)[expr->index];
+}
+
+bool hr_reads_only(const hr_expr *expr, const bool *columns) {
+    return hr_expr_find(expr, is_other_column, columns) == NULL;
+}
+
+hr_expr *hr_expr_copy(hr_planner *planner, const hr_expr *expr) {
+    hr_expr *copy = HR_PLANNER_NEW(planner, hr_expr, 1);
+    hr_expr **args = HR_PLANNER_NEW(planner, hr_expr *, expr->arg_count);
+    if (copy == NULL || args == NULL) return NULL;
+    for (uint32_t i = 0; i < expr->arg_count; i++) args[i] = expr->args[i];
+    *copy = *expr;
+    copy->args = args;
+    return copy;
+}
+
+hr_expr *hr_rewrite_args(hr_planner *planner, hr_expr *expr, hr_rewriter rewriter, void *context) {
+    hr_expr *result = expr;
+    for (uint32_t i = 0; i < expr->arg_count; i++) {
+        hr_expr *arg = rewriter(planner, expr->args[i], context);
+        if (arg == NULL) return NULL;
+        if (arg == expr->args[i]) continue;
+        if (result == expr) result = hr_expr_copy(planner, expr);
+        if (result == NULL) return NULL;
+        result->args[i] = arg;
+    }
+    return result;
+}
+
+hr_status hr_rewrite_node(hr_planner *planner, hr_node *node, hr_rewriter rewriter, void *context) {
+    const bool is_filter = node->kind == HR_NODE_FILTER;
+    if (!is_filter && node->kind != HR_NODE_PROJECT) return HR_OK;
+    hr_expr **exprs = is_filter ? &node->condition : node->outputs;
+    for (uint32_t i = 0; i < (is_filter ? 1 : node->schema->field_count); i++) {
+        exprs[i] = rewriter(planner, exprs[i], context);
+        if (exprs[i] == NULL) return hr_planner_failure(planner);
+    }
+    return HR_OK;
+}
+
+hr_expr *hr_schema_column(hr_planner *planner, const hr_type *schema, uint32_t index,
+                          hr_place place) {
+    return hr_expr_column(&planner->binding, index, schema->fields[index].type, place);
+}
+
+hr_node *hr_node_filter(hr_planner *planner, hr_node *input, hr_expr *condition) {
+    if (input == NULL || condition == NULL) return NULL;
+    hr_node *node = hr_planner_check(planner, hr_node_new(planner->binding.arena, HR_NODE_FILTER,
+                                                          input, input->schema, condition->place));
+    if (node != NULL) node->condition = condition;
+    return node;
+}
+
+/* A name for explain: that of the column or field, or else its position. */
+static const char *inner_name(hr_arena *arena, const hr_type *input, const hr_expr *expr,
+                              uint32_t index) {
+    if (expr->kind == HR_EXPR_COLUMN) return input->fields[expr->index].name;
+    if (expr->kind == HR_EXPR_FIELD) return expr->args[0]->type->fields[expr->index].name;
+    return hr_arena_printf(arena, "#%u", index + 1);
+}
+
+hr_node *hr_node_project(hr_planner *planner, hr_node *input, hr_expr *const *outputs,
+                         const char *const *names, uint32_t count, hr_place place) {
+    hr_arena *arena = planner->binding.arena;
+    hr_field *fields = HR_PLANNER_NEW(planner, hr_field, count);
+    hr_expr **copies = HR_PLANNER_NEW(planner, hr_expr *, count);
+    if (fields == NULL || copies == NULL) return NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        if (outputs[i] == NULL) return NULL;
+        copies[i] = outputs[i];
+        fields[i].name = names != NULL ? names[i] : inner_name(arena, input->schema, outputs[i], i);
+        fields[i].type = outputs[i]->type;
+    }
+    const hr_type *schema = arena->failed ? NULL : hr_type_struct(arena, fields, count);
+    if (hr_measure_type(planner, schema, place) != HR_OK) return NULL;
+    hr_node *node =
+        hr_planner_check(planner, hr_node_new(arena, HR_NODE_PROJECT, input, schema, place));
+    if (node != NULL) node->outputs = copies;
+    return node;
+}
