@@ -18,3 +18,7 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+add_test(NAME shared_library COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:headrace_shared>
+  -DHEADER=${PROJECT_SOURCE_DIR}/kernel/include/headrace.h -DNM=${CMAKE_NM}
+  -DOBJDUMP=${CMAKE_OBJDUMP} -P ${CMAKE_CURRENT_SOURCE_DIR}/shared_library.cmake)

@@ -90,11 +90,11 @@ static bool refuse_unknown(word_kind kind, const char *word, const char *const *
     const char *nearest = hr_nearest_name(word, known, known_count);
     char suggestion[MESSAGE_BYTES];
     const char *hint = NULL;
-    if (nearest != NULL) {
+    if (kind == WORD_COMMAND && fnmatch("*.sql", word, 0) == 0) {
+        hint = "Run a pipeline with `headrace run FILE...`.";
+    } else if (nearest != NULL) {
         (void)snprintf(suggestion, sizeof suggestion, "Did you mean \"%s\"?", nearest);
         hint = suggestion;
-    } else if (kind == WORD_COMMAND && fnmatch("*.sql", word, 0) == 0) {
-        hint = "Run a pipeline with `headrace run FILE...`.";
     }
     return refuse(hint, "unknown %s \"%s\"", word_kind_names[kind], word);
 }
