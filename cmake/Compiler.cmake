@@ -23,5 +23,7 @@ endif()
 if(HEADRACE_SANITIZE)
   add_compile_options(-fsanitize=${HEADRACE_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
+  # Instrumentation makes this warning guess wrongly. The other presets keep it.
+  add_compile_options("$<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
   add_link_options(-fsanitize=${HEADRACE_SANITIZE})
 endif()
