@@ -49,7 +49,7 @@ struct Workload {
                                    {"note", string},
                                    {"ts", hr_type_of(HR_TIMESTAMP)}};
         type = hr_type_struct(&plan, fields, HR_COUNT_OF(fields));
-        std::minstd_rand random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): runs must compare.
+        std::minstd_rand random(1); // NOLINT(*-seed,cert-msc*): runs must compare.
         const auto rows = static_cast<uint32_t>(state.range(0));
         while (batches.size() * rows < record_count) {
             hr_builder *builder = hr_builder_new(&plan, string, &hr_usage_all, rows);

@@ -37,8 +37,8 @@ static size_t copy_plain(char *restrict to, const char *restrict from, size_t si
 
 /* `unit` is of UTF-16. */
 static void append_escape(hr_buffer *out, uint32_t unit) {
-    static const char letters[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
-                                   ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
+    static const char letters[128] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+                                      ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
     hr_buffer_char(out, '\\');
     if (unit < sizeof letters && letters[unit] != 0) {
         hr_buffer_char(out, letters[unit]);
