@@ -37,8 +37,8 @@ static size_t copy_plain(char *restrict to, const char *restrict from, size_t si
 
 /* `unit` is of UTF-16. */
 static void append_escape(hr_buffer *out, uint32_t unit) {
-    static const char letters[128] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
-                                      ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
+    static const char letters[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+                                   ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
     hr_buffer_char(out, '\\');
     if (unit < sizeof letters && letters[unit] != 0) {
         hr_buffer_char(out, letters[unit]);
@@ -163,8 +163,8 @@ void hr_json_requote(hr_buffer *out, hr_text body) {
         if (bytes[0] >= 0xF0) {
             point = bytes[0] & 7;
             for (size_t i = 1; i < 4; i++) point = point << 6 | (bytes[i] & 63);
-            append_escape(out, 0xD800 + ((point - 0x10000) >> 10));
-            append_escape(out, 0xDC00 + (point & 0x3FF));
+            append_escape(out, 0xD800 | ((point - 0x10000) >> 10));
+            append_escape(out, 0xDC00 | (point & 0x3FF));
             hr_scan_skip(&body, 4);
         } else if (!scan_escape(&body, &point)) {
             hr_buffer_char(out, (char)bytes[0]);
