@@ -67,15 +67,32 @@ static const struct {
     {PRODUCER | REAL_TIME, "linger.ms", "0"},
 };
 
-static bool holds_secret(const hr_kafka_client *client, const char *text) {
+static const char *sayable(const hr_kafka_client *client, const char *reason) {
     for (const hr_option *each = client->properties; each != NULL; each = each->next)
-        if (each->secret && each->value[0] != '\0' && strstr(text, each->value) != NULL)
-            return true;
-    return false;
+        if (each->secret && each->value[0] != '\0' && strstr(reason, each->value) != NULL)
+            return "the reason would show a secret";
+    return reason;
 }
 
 static const hr_option *servers(const hr_kafka_client *client) {
     return hr_option_find(client->properties, "bootstrap.servers");
+}
+
+/* librdkafka always names a broker as host:port. */
+static bool holds_address(hr_text word) {
+    for (size_t i = 0; i + 1 < word.size; i++)
+        if (word.data[i] == ':' && word.data[i + 1] >= '0' && word.data[i + 1] <= '9') return true;
+    return false;
+}
+
+static void copy_words(const char *text, bool hides_addresses, char *out, size_t size) {
+    for (size_t used = 0; *text != '\0' && used < size; text += *text == ' ') {
+        hr_text word = {text, strcspn(text, " ")};
+        text += word.size;
+        if (hides_addresses && holds_address(word)) word = hr_text_of("[redacted]");
+        used += (size_t)snprintf(out + used, size - used, "%s%.*s", used > 0 ? " " : "",
+                                 (int)word.size, word.data);
+    }
 }
 
 /* Any of librdkafka's threads. */
@@ -83,12 +100,10 @@ static void on_log(const rd_kafka_t *handle, HR_UNUSED int level, const char *fa
                    const char *text) {
     if (strcmp(facility, "FAIL") != 0) return;
     hr_kafka_client *client = rd_kafka_opaque(handle);
-    /* Addresses come first, and the bare cause after the last colon. */
-    if (servers(client)->secret)
-        for (const char *colon; (colon = strstr(text, ": ")) != NULL;) text = colon + 2;
-    if (holds_secret(client, text)) return;
+    char failure[sizeof client->failure] = "";
+    copy_words(text, servers(client)->secret, failure, sizeof failure);
     pthread_mutex_lock(&client->lock);
-    (void)snprintf(client->failure, sizeof client->failure, "%s", text);
+    (void)snprintf(client->failure, sizeof client->failure, "%s", sayable(client, failure));
     pthread_mutex_unlock(&client->lock);
 }
 
@@ -136,7 +151,7 @@ static hr_status start(hr_kafka_client *client, const hr_kafka_client_config *co
 
     rd_kafka_conf_destroy(conf);
     return HR_FAIL(err, HR_ERR_QUERY, "cannot make a Kafka client from these options: %s",
-                   holds_secret(client, reason) ? "the reason would show a secret" : reason);
+                   sayable(client, reason));
 }
 
 hr_status hr_kafka_client_open(const hr_kafka_client_config *config, hr_kafka_client **out,

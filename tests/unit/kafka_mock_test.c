@@ -1,0 +1,98 @@
+/* What needs a broker that misbehaves on demand: librdkafka's mock cluster, in this process. */
+#include "check.h"
+
+#include <librdkafka/rdkafka.h>
+#include <librdkafka/rdkafka_mock.h>
+
+#include "kernel/base/common.h"
+
+enum { PRODUCE_REQUEST = 0, FETCH_REQUEST = 1 };
+
+static rd_kafka_t *owner;
+static rd_kafka_mock_cluster_t *cluster;
+
+static int start_cluster(HR_UNUSED void **state) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set(conf, "log_level", "0", NULL, 0);
+    owner = rd_kafka_new(RD_KAFKA_PRODUCER, conf, NULL, 0);
+    cluster = rd_kafka_mock_cluster_new(owner, 3);
+    return rd_kafka_mock_topic_create(cluster, "t", 6, 3);
+}
+
+static int stop_cluster(HR_UNUSED void **state) {
+    rd_kafka_mock_cluster_destroy(cluster);
+    rd_kafka_destroy(owner);
+    return 0;
+}
+
+/* Runs a triggered pipeline of one flow to its end. */
+static hr_status run(const char *sql, uint64_t *rows_out, hr_error *err) {
+    const hr_module modules[] = {hr_register_operators, hr_register_io};
+    const hr_engine_config config = {.modules = modules, .module_count = 2, .workers = 2};
+    hr_engine *engine;
+    check_ok(hr_engine_open(&config, &engine, err), err);
+    check_ok(hr_engine_set(engine, "kafka.bootstrap.servers",
+                           rd_kafka_mock_cluster_bootstraps(cluster), err),
+             err);
+    check_ok(hr_engine_declare(engine, "test.sql", sql, strlen(sql), err), err);
+    check_ok(hr_engine_start(engine, err), err);
+    assert_true(hr_engine_wait(engine, 60000));
+    hr_flow_metrics metrics;
+    hr_engine_flow_metrics(engine, 0, &metrics);
+    *rows_out = metrics.rows_out;
+    const hr_status status = hr_engine_result(engine, err);
+    hr_engine_close(engine);
+    return status;
+}
+
+static const char writing[] =
+    "CREATE SINK s USING kafka OPTIONS (topic = 't'); CREATE FLOW f AS INSERT INTO s "
+    "SELECT CAST(value AS STRING) AS key, 'v' AS value FROM STREAM rate(rowsPerSecond => 600)";
+static const char reading[] =
+    "CREATE SINK s USING noop; CREATE FLOW f AS INSERT INTO s "
+    "SELECT * FROM STREAM read_kafka(subscribe => 't', startingOffsets => 'earliest')";
+
+static void test_errors_that_pass_lose_nothing(HR_UNUSED void **state) {
+    hr_error err;
+    uint64_t rows;
+    rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 2,
+                                      RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS,
+                                      RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+    check_ok(run(writing, &rows, &err), &err);
+    rd_kafka_mock_push_request_errors(cluster, FETCH_REQUEST, 2, RD_KAFKA_RESP_ERR__TRANSPORT,
+                                      RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+    check_ok(run(reading, &rows, &err), &err);
+    assert_int_equal(rows, 600);
+}
+
+static void test_a_write_that_is_not_authorised(HR_UNUSED void **state) {
+    hr_error err;
+    uint64_t rows;
+    rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1,
+                                      RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+    assert_int_not_equal(run(writing, &rows, &err), HR_OK);
+    check_contains(err.message, "topic \"t\"");
+    check_contains(err.message, "authorization failed");
+}
+
+static void test_a_topic_that_is_not_authorised(HR_UNUSED void **state) {
+    rd_kafka_mock_topic_set_error(cluster, "t", RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+    const char *const pipelines[] = {reading, writing};
+    for (size_t i = 0; i < HR_COUNT_OF(pipelines); i++) {
+        hr_error err;
+        uint64_t rows;
+        assert_int_equal(run(pipelines[i], &rows, &err), HR_ERR_IO);
+        check_contains(err.message, "topic \"t\"");
+        check_contains(err.message, "authorization failed");
+    }
+}
+
+int main(void) {
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start_cluster, stop_cluster)
+    const struct CMUnitTest tests[] = {
+        TEST(test_errors_that_pass_lose_nothing),
+        TEST(test_a_write_that_is_not_authorised),
+        TEST(test_a_topic_that_is_not_authorised),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
