@@ -1,32 +1,29 @@
 /* c11_threads.c: lets ThreadSanitizer follow librdkafka. Linked into programs by the tsan preset.
  *
  * librdkafka uses <threads.h>, which glibc implements without passing through the pthread functions
- * that ThreadSanitizer intercepts. These definitions take glibc's place and do pass through them,
- * so its threads and locks are known, and our code is checked on its threads as on our own. glibc
- * lays mtx_t and cnd_t out as their pthread twins. */
-#include <errno.h>
+ * that ThreadSanitizer intercepts. These definitions take glibc's place, so that its threads and
+ * the order that its locks impose are known, and our code is checked on its threads as on our own.
+ */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <threads.h>
 
-/* A tail call would make a lock seem to come from librdkafka, and be ignored with the rest. Each
- * function here therefore does something after its pthread call. */
 #define INTERPOSED __attribute__((visibility("default")))
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+/* From <sanitizer/tsan_interface.h>, which the pinned clang-tidy comes without. */
+void __tsan_acquire(void *address);
+void __tsan_release(void *address);
 
 /* librdkafka is not instrumented, so the atomics that order its own memcpy and free calls cannot be
  * seen. This ignores those calls only. No report about an access by our code is suppressed. */
-INTERPOSED const char *__tsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
+INTERPOSED const char *__tsan_default_suppressions(void);
 const char *__tsan_default_suppressions(void) { return "called_from_lib:librdkafka.so\n"; }
+// NOLINTEND(bugprone-reserved-identifier)
 
-static int c11_result(int code) {
-    switch (code) {
-    case 0: return thrd_success;
-    case ETIMEDOUT: return thrd_timedout;
-    case EBUSY: return thrd_busy;
-    default: return thrd_error;
-    }
-}
+static int c11_result(int code) { return code == 0 ? thrd_success : thrd_error; }
 
 typedef struct thread_start {
     thrd_start_t function;
@@ -57,35 +54,44 @@ INTERPOSED int thrd_join(thrd_t thread, int *result) {
 
 INTERPOSED int thrd_detach(thrd_t thread) { return c11_result(pthread_detach(thread)); }
 
-INTERPOSED int mtx_init(mtx_t *mutex, int type) {
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    if (type & mtx_recursive) pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
-    const int code = pthread_mutex_init((pthread_mutex_t *)mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-    return c11_result(code);
+/* Locks stay glibc's and are only annotated. As pthread mutexes, their creation and destruction
+ * would be checked too, and those are ordered by the atomics that cannot be seen. */
+static struct {
+    int (*lock)(mtx_t *);
+    int (*trylock)(mtx_t *);
+    int (*unlock)(mtx_t *);
+    int (*wait)(cnd_t *, mtx_t *);
+    int (*timedwait)(cnd_t *, mtx_t *, const struct timespec *);
+} glibc;
+
+__attribute__((constructor)) static void find_glibc(void) {
+    *(void **)&glibc.lock = dlsym(RTLD_NEXT, "mtx_lock");
+    *(void **)&glibc.trylock = dlsym(RTLD_NEXT, "mtx_trylock");
+    *(void **)&glibc.unlock = dlsym(RTLD_NEXT, "mtx_unlock");
+    *(void **)&glibc.wait = dlsym(RTLD_NEXT, "cnd_wait");
+    *(void **)&glibc.timedwait = dlsym(RTLD_NEXT, "cnd_timedwait");
 }
 
-INTERPOSED void mtx_destroy(mtx_t *mutex) { pthread_mutex_destroy((pthread_mutex_t *)mutex); }
-
-INTERPOSED int mtx_lock(mtx_t *mutex) {
-    return c11_result(pthread_mutex_lock((pthread_mutex_t *)mutex));
+static int acquired(mtx_t *mutex, int result) {
+    if (result == thrd_success || result == thrd_timedout) __tsan_acquire(mutex);
+    return result;
 }
 
-INTERPOSED int mtx_trylock(mtx_t *mutex) {
-    return c11_result(pthread_mutex_trylock((pthread_mutex_t *)mutex));
-}
+INTERPOSED int mtx_lock(mtx_t *mutex) { return acquired(mutex, glibc.lock(mutex)); }
+
+INTERPOSED int mtx_trylock(mtx_t *mutex) { return acquired(mutex, glibc.trylock(mutex)); }
 
 INTERPOSED int mtx_unlock(mtx_t *mutex) {
-    return c11_result(pthread_mutex_unlock((pthread_mutex_t *)mutex));
+    __tsan_release(mutex);
+    return glibc.unlock(mutex);
 }
 
 INTERPOSED int cnd_wait(cnd_t *condition, mtx_t *mutex) {
-    // NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp)
-    return c11_result(pthread_cond_wait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex));
+    __tsan_release(mutex);
+    return acquired(mutex, glibc.wait(condition, mutex));
 }
 
 INTERPOSED int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *until) {
-    return c11_result(
-        pthread_cond_timedwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, until));
+    __tsan_release(mutex);
+    return acquired(mutex, glibc.timedwait(condition, mutex, until));
 }
