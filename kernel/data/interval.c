@@ -8,13 +8,14 @@ static const struct {
     const char *name;
     int64_t size;
     char mark; /* What parts it from the unit before. */
+    uint8_t most_leading_digits;
 } units[] = {
-    [HR_UNIT_YEAR] = {"YEAR", 12, 0},
-    [HR_UNIT_MONTH] = {"MONTH", 1, '-'},
-    [HR_UNIT_DAY] = {"DAY", HR_DAY, 0},
-    [HR_UNIT_HOUR] = {"HOUR", HR_HOUR, ' '},
-    [HR_UNIT_MINUTE] = {"MINUTE", HR_MINUTE, ':'},
-    [HR_UNIT_SECOND] = {"SECOND", HR_SECOND, ':'},
+    [HR_UNIT_YEAR] = {"YEAR", 12, 0, 18},
+    [HR_UNIT_MONTH] = {"MONTH", 1, '-', 18},
+    [HR_UNIT_DAY] = {"DAY", HR_DAY, 0, 9},
+    [HR_UNIT_HOUR] = {"HOUR", HR_HOUR, ' ', 10},
+    [HR_UNIT_MINUTE] = {"MINUTE", HR_MINUTE, ':', 12},
+    [HR_UNIT_SECOND] = {"SECOND", HR_SECOND, ':', 13},
 };
 
 int64_t hr_interval_unit_size(hr_interval_unit unit) { return units[unit].size; }
@@ -22,7 +23,7 @@ int64_t hr_interval_unit_size(hr_interval_unit unit) { return units[unit].size; 
 static bool scan_body(hr_text *text, const hr_type *type, hr_int128 *total) {
     const bool negative = hr_scan_minus(text);
     int64_t count;
-    if (!hr_scan_digits(text, 1, 18, &count)) return false;
+    if (!hr_scan_digits(text, 1, units[type->first].most_leading_digits, &count)) return false;
     *total = (hr_int128)count * units[type->first].size;
     for (size_t unit = type->first + 1; unit <= type->last; unit++) {
         if (!hr_scan_char(text, units[unit].mark)) return false;

@@ -1,6 +1,7 @@
 /* number_shim.cc: number.h on std::to_chars and fast_float, neither of which throws. */
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include <fast_float/fast_float.h>
 
@@ -23,6 +24,26 @@ void append_scientific(hr_buffer *out, const char *text, const char *end) {
     hr_buffer_append(out, exponent, end - exponent);
 }
 
+/* Java 17 spells a whole number below 2^63 with more digits than it needs: it rounds off only those
+ * worth less than a quarter of the last bit. The float 123456792 is 1.23456792E8. */
+template <typename Real> void append_whole(hr_buffer *out, Real value) {
+    const int spare_bits = std::ilogb(value) - std::numeric_limits<Real>::digits - 1;
+    uint64_t step = 1;
+    while (spare_bits > 0 && step * 10 <= UINT64_C(1) << spare_bits) step *= 10;
+    const uint64_t rounded = (static_cast<uint64_t>(std::abs(value)) + step / 2) / step * step;
+
+    char digits[longest_text] = {};
+    const char *end = std::to_chars(digits, digits + sizeof digits, rounded).ptr;
+    const int64_t exponent = end - digits - 1;
+    while (end > digits + 2 && end[-1] == '0') end--;
+    if (value < 0) hr_buffer_char(out, '-');
+    hr_buffer_char(out, digits[0]);
+    hr_buffer_char(out, '.');
+    hr_buffer_append(out, digits + 1, end - digits - 1);
+    hr_buffer_char(out, 'E');
+    hr_format_int(out, exponent);
+}
+
 template <typename Real> void format_real(hr_buffer *out, Real value) {
     if (std::isnan(value)) return hr_buffer_string(out, "NaN");
     if (std::isinf(value)) return hr_buffer_string(out, value < 0 ? "-Infinity" : "Infinity");
@@ -36,6 +57,7 @@ template <typename Real> void format_real(hr_buffer *out, Real value) {
         if (memchr(text, '.', end - text) == nullptr) hr_buffer_string(out, ".0");
         return;
     }
+    if (size < Real(0x1p63) && size == std::floor(size)) return append_whole(out, value);
     const char *end = std::to_chars(text, limit, value, std::chars_format::scientific).ptr;
     /* Java prints two digits at least, and a subnormal's second need not be 0: 4.9E-324. */
     if (!std::isnormal(value) && memchr(text, '.', end - text) == nullptr)

@@ -38,6 +38,9 @@ region_table list_regions() {
         else if (entry->is_regular_file())
             regions.try_emplace(name);
     }
+    /* Java's copy of the database leaves these two out. */
+    regions.erase("Factory");
+    regions.erase("ROC");
     return regions;
 }
 
