@@ -106,6 +106,16 @@ static void test_only_rows_that_matter_fail(HR_UNUSED void **state) {
     }
 }
 
+static void test_an_error_shows_no_secret(HR_UNUSED void **state) {
+    const hr_type *type = hr_type_of(HR_INT);
+    hr_expr *secret = hr_expr_integer(&binding, type, 4711, hr_nowhere());
+    secret->secret = true;
+    const hr_expr *expr = bind_call("*", 2, (hr_expr *[]){input(0, type), secret});
+    const hr_column *large = &(hr_column){type, 1, .values = &(int32_t){INT32_MAX}}, *out = NULL;
+    assert_int_equal(hr_evaluate(&eval, expr, &(hr_batch){1, 1, &large}, NULL, &out), HR_ERR_DATA);
+    assert_null(strstr(err.message, "4711"));
+}
+
 static void test_an_unread_field_is_not_computed(HR_UNUSED void **state) {
     const hr_type *type = hr_type_of(HR_INT);
     hr_expr *name = hr_expr_string(&binding, hr_text_of("a"), hr_nowhere());
@@ -232,6 +242,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_comparisons_and_choices_follow_the_model),
         cmocka_unit_test(test_only_rows_that_matter_fail),
+        cmocka_unit_test(test_an_error_shows_no_secret),
         cmocka_unit_test(test_an_unread_field_is_not_computed),
         cmocka_unit_test(test_merged_extremes_follow_the_model),
         cmocka_unit_test(test_merging_totals_changes_nothing),
