@@ -31,7 +31,8 @@ hr_status hr_raise(const hr_call *call, uint32_t row, const hr_fault *fault) {
     const hr_status status =
         HR_FAIL_ROW(call->eval, expr, row, fault->error_class, "%s in \"%s\", which gives %s",
                     fault->cause, expr->function->name, hr_type_name(call->arena, expr->type));
-    const bool shown = call->args != NULL && expr->arg_count <= SHOWN_ARGUMENTS && !holds_secret(expr);
+    const bool shown =
+        call->args != NULL && expr->arg_count <= SHOWN_ARGUMENTS && !holds_secret(expr);
     for (uint32_t arg = 0; shown && arg < expr->arg_count; arg++) {
         hr_buffer value = {.arena = call->arena};
         hr_format_value(&value, call->args[arg], row);
