@@ -9,7 +9,7 @@ import signal
 import struct
 import subprocess
 import termios
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -243,6 +243,13 @@ def test_signal_stops_cleanly(headrace, how):
     assert f'flow "ticks" done: {rows} rows in, {rows} out' in result.stderr
 
 
+def test_signal_that_is_delivered_twice_counts_once(headrace):
+    process = headrace.start_pipeline(TICKS)
+    for how in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM):
+        process.popen.send_signal(how)
+    assert 'flow "ticks" done' in process.stop(how=signal.SIGCONT).stderr
+
+
 def test_signal_stops_a_long_batch_query(headrace):
     process = headrace.spawn("sql", f"{ENDLESS} WHERE id = 0")
     wait_until(lambda: process.stdout, "a row")
@@ -258,10 +265,8 @@ def test_second_signal_ends_a_stop_that_is_stuck():
 
         wait_until(lambda: unread() > capacity // 2, "the pipe to fill")
         process.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.2)
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(TIMEOUT_S) == 1
+        wait_until(lambda: process.terminate() or process.poll() is not None, "the end")
+        assert process.returncode == 1
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,9 @@
 
 #include "arguments.h"
 
+/* timeout(1) and other wrappers deliver one request twice: to the process, and to its group. */
+#define ECHO_MS 100
+
 enum { WATCH_SIGNALS, WATCH_READER, WATCH_COUNT };
 
 static struct {
@@ -31,6 +34,11 @@ static void stop_engine(void) {
     pthread_mutex_unlock(&watcher.lock);
 }
 
+static bool take_signal(void) {
+    struct signalfd_siginfo info;
+    return read(watcher.watched[WATCH_SIGNALS].fd, &info, sizeof info) > 0;
+}
+
 /* It writes nothing, because a stalled terminal or pipe must not keep it from the second signal. */
 static void *watch(void *unused) {
     (void)unused;
@@ -41,11 +49,12 @@ static void *watch(void *unused) {
             watcher.watched[WATCH_READER].fd = -1;
             stop_engine();
         }
-        struct signalfd_siginfo info;
-        if (read(watcher.watched[WATCH_SIGNALS].fd, &info, sizeof info) <= 0) continue;
+        if (!take_signal()) continue;
         if (signalled) _exit(STATUS_FAILED);
         signalled = true;
         stop_engine();
+        (void)poll(NULL, 0, ECHO_MS);
+        while (take_signal()) continue;
     }
     return NULL;
 }
