@@ -193,8 +193,7 @@ static bool run_command(const cli_arguments *arguments) {
     hr_engine *engine = NULL;
     if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return false;
     const bool done = perform(engine, arguments, &host);
-    hr_cli_forget_engine();
-    hr_engine_close(engine);
+    hr_cli_close_engine(engine);
     return done;
 }
 

@@ -70,7 +70,12 @@ void hr_cli_say(const char *format, ...) {
 }
 
 static int write_output(const char *text, size_t size) {
-    return fwrite(text, 1, size, stdout) == size && fflush(stdout) == 0 ? 0 : errno;
+    for (size_t done = 0; done < size;) {
+        const ssize_t written = write(STDOUT_FILENO, text + done, size - done);
+        if (written < 0) return errno;
+        done += (size_t)written;
+    }
+    return 0;
 }
 
 /* There is no telling when a pipe's reader writes, so the line gives way for good. */
@@ -85,15 +90,17 @@ static void yield_to_pipe(void) {
 
 int hr_cli_print(const char *text, size_t size) {
     if (screen.has_terminal && screen.output_is_pipe) yield_to_pipe();
-    /* Without the lock, so that a slow reader holds up no message. */
-    if (!screen.output_meets_line) return write_output(text, size);
-
-    pthread_mutex_lock(&screen.lock);
-    erase_line();
-    (void)fflush(stderr);
+    /* A lock of its own where possible, so that a slow reader holds up no message. */
+    static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_t *lock = screen.output_meets_line ? &screen.lock : &output_lock;
+    pthread_mutex_lock(lock);
+    if (screen.output_meets_line) {
+        erase_line();
+        (void)fflush(stderr);
+    }
     const int error = write_output(text, size);
-    draw_line();
-    pthread_mutex_unlock(&screen.lock);
+    if (screen.output_meets_line) draw_line();
+    pthread_mutex_unlock(lock);
     return error;
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -12,11 +13,13 @@
 /* timeout(1) and other wrappers deliver one request twice: to the process, and to its group. */
 #define ECHO_MS 100
 
-enum { WATCH_SIGNALS, WATCH_READER, WATCH_COUNT };
+enum { WATCH_SIGNALS, WATCH_READER, WATCH_END, WATCH_COUNT };
 
 static struct {
     sigset_t signals;
     struct pollfd watched[WATCH_COUNT];
+    pthread_t thread;
+    bool has_thread;
     pthread_mutex_t lock; /* Keeps the engine open while it is being stopped. */
     hr_engine *engine;
 } watcher = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -45,6 +48,7 @@ static void *watch(void *unused) {
     bool signalled = false;
     for (;;) {
         if (poll(watcher.watched, WATCH_COUNT, -1) <= 0) continue;
+        if (watcher.watched[WATCH_END].revents != 0) return NULL;
         if (watcher.watched[WATCH_READER].revents != 0) {
             watcher.watched[WATCH_READER].fd = -1;
             stop_engine();
@@ -53,26 +57,30 @@ static void *watch(void *unused) {
         if (signalled) _exit(STATUS_FAILED);
         signalled = true;
         stop_engine();
-        (void)poll(NULL, 0, ECHO_MS);
+        (void)poll(&watcher.watched[WATCH_END], 1, ECHO_MS);
         while (take_signal()) continue;
     }
-    return NULL;
 }
 
 int hr_cli_watch(hr_engine *engine, bool watch_reader) {
     const int signals = signalfd(-1, &watcher.signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (signals < 0) return errno;
+    const int end = signals < 0 ? -1 : eventfd(0, EFD_CLOEXEC);
+    if (end < 0) return errno;
+    watcher.watched[WATCH_END] = (struct pollfd){.fd = end, .events = POLLIN};
     watcher.watched[WATCH_SIGNALS] = (struct pollfd){.fd = signals, .events = POLLIN};
     /* With no events asked for, poll still reports a pipe whose reader has gone. */
     watcher.watched[WATCH_READER] = (struct pollfd){.fd = watch_reader ? STDOUT_FILENO : -1};
     watcher.engine = engine;
-    pthread_t thread;
-    const int error = pthread_create(&thread, NULL, watch, NULL);
-    return error != 0 ? error : pthread_detach(thread);
+    const int error = pthread_create(&watcher.thread, NULL, watch, NULL);
+    watcher.has_thread = error == 0;
+    return error;
 }
 
-void hr_cli_forget_engine(void) {
+void hr_cli_close_engine(hr_engine *engine) {
     pthread_mutex_lock(&watcher.lock);
     watcher.engine = NULL;
     pthread_mutex_unlock(&watcher.lock);
+    hr_engine_close(engine);
+    if (watcher.has_thread && eventfd_write(watcher.watched[WATCH_END].fd, 1) == 0)
+        pthread_join(watcher.thread, NULL);
 }

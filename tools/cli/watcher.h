@@ -1,5 +1,5 @@
 /* watcher.h: a thread that stops the engine on SIGINT or SIGTERM, and ends the process on a second
- * signal. There is one for the process, and it lasts until the process ends. */
+ * signal. There is one for the process. */
 #pragma once
 
 #include "headrace.h"
@@ -9,5 +9,5 @@ void hr_cli_block_signals(void);
 /* With `watch_reader`, it also stops the engine once no one reads standard output. Returns 0 or an
  * errno. */
 int hr_cli_watch(hr_engine *engine, bool watch_reader);
-/* Call it before the engine is closed. */
-void hr_cli_forget_engine(void);
+/* Closes an engine, watched or not, and then ends the watcher. Signals work until then. */
+void hr_cli_close_engine(hr_engine *engine);
