@@ -23,6 +23,13 @@ static const hr_source_vtable *find_source(const hr_registry *registry, const ch
 }
 
 static hr_status refuse_source(const hr_binding *binding, const hr_ast_table *table) {
+    static const char *const generators[] = {"explode",          "explode_outer", "inline",
+                                             "inline_outer",     "json_tuple",    "posexplode",
+                                             "posexplode_outer", "stack"};
+    for (size_t i = 0; i < HR_COUNT_OF(generators); i++)
+        if (strcasecmp(table->name, generators[i]) == 0)
+            return HR_FAIL_QUERY(binding->err, table->place, "UNSUPPORTED_FEATURE",
+                                 "%s in FROM is not supported", generators[i]);
     hr_error_set(binding->err, HR_ERR_QUERY, table->place, "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
                  "source \"%s\" is unknown, or is not supported", table->name);
     const bool prefixed = strncasecmp(table->name, "read_", 5) == 0;
