@@ -194,15 +194,25 @@ hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char 
                          hr_type_name(hr_scope_binding(scope)->arena, condition->type));
 }
 
+/* The last name in a, a.b or a['b']; otherwise NULL. */
+static const char *written_name(const hr_scope *scope, const hr_ast *ast) {
+    if (ast->kind == HR_AST_FIELD) return ast->name;
+    if (ast->kind == HR_AST_NAME)
+        return hr_names_a_call(scope, ast->path) ? NULL : ast->path.items[ast->path.count - 1].text;
+    const hr_ast *key = ast->kind == HR_AST_SUBSCRIPT ? ast->args.items[1] : NULL;
+    if (key == NULL || key->kind != HR_AST_LITERAL || key->value->type->id != HR_STRING ||
+        key->secret)
+        return NULL;
+    return hr_arena_string(hr_scope_binding(scope)->arena, hr_column_text(key->value, 0));
+}
+
 hr_status hr_bind_item(const hr_scope *scope, const hr_ast *ast, hr_buffer *items) {
     if (ast->kind == HR_AST_STAR) {
         HR_TRY(hr_bind_star(scope, ast, items));
     } else {
-        hr_item item = {hr_bind_expr(scope, ast), ast->alias, ast};
+        hr_item item = {hr_bind_expr(scope, ast), .ast = ast};
         if (item.expr == NULL) return hr_planner_failure(hr_scope_planner(scope));
-        if (item.name == NULL && ast->kind == HR_AST_FIELD) item.name = ast->name;
-        if (item.name == NULL && ast->kind == HR_AST_NAME && !hr_is_volatile(item.expr, NULL))
-            item.name = ast->path.items[ast->path.count - 1].text;
+        item.name = ast->alias != NULL ? ast->alias : written_name(scope, ast);
         HR_TRY(hr_scope_append(scope, items, &item, sizeof item));
     }
     if (HR_BUFFER_COUNT(items, hr_item) <= HR_SQL_MAX_COLUMNS) return HR_OK;

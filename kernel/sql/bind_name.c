@@ -131,8 +131,11 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     return NULL;
 }
 
-static bool is_call_without_parentheses(const char *name) {
-    return strcasecmp(name, "current_timestamp") == 0 || strcasecmp(name, "current_date") == 0;
+bool hr_names_a_call(const hr_scope *scope, hr_ast_names path) {
+    const char *name = path.items[0].text;
+    return path.count == 1 &&
+           (strcasecmp(name, "current_timestamp") == 0 || strcasecmp(name, "current_date") == 0) &&
+           hr_find_field(hr_scope_schema(scope), name, 0) == UINT32_MAX;
 }
 
 /* Binds the path's first name, after any qualifier. */
@@ -151,7 +154,7 @@ static hr_expr *bind_head(const hr_scope *scope, hr_ast_names path, uint32_t hea
             return column;
     }
     if (item != NULL) return bind_alias(scope, item, name);
-    if (is_call_without_parentheses(name.text))
+    if (hr_names_a_call(scope, path))
         return hr_planner_call(hr_scope_planner(scope), name.text, NULL, 0, name.place);
     return refuse_name(scope, path);
 }

@@ -78,6 +78,14 @@ static hr_status bind_where(hr_binder *binder, const hr_ast *where, hr_relation 
     return relation->node == NULL ? HR_ERR_MEMORY : HR_OK;
 }
 
+/* Spark calls the column f(x).a just that, though inside struct() it is "a". */
+static bool keeps_its_name(const hr_item *item) {
+    const hr_ast *ast = item->ast;
+    if (ast->alias != NULL) return true;
+    if (ast->kind == HR_AST_FIELD) return ast->args.items[0]->kind == HR_AST_NAME;
+    return item->name != NULL && ast->kind != HR_AST_SUBSCRIPT;
+}
+
 /* GROUP BY's window comes first, since the SELECT list may read it by the name "window". */
 static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *query) {
     hr_planner *planner = hr_scope_planner(scope);
@@ -94,7 +102,7 @@ static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *que
         HR_TRY(hr_bind_item(scope, query->select.items[i], items));
     for (size_t i = 0; i < HR_BUFFER_COUNT(items, hr_item); i++) {
         hr_item *item = &HR_BUFFER_ITEMS(items, hr_item)[i];
-        if (item->name == NULL) item->name = hr_default_name(scope, item->ast);
+        if (!keeps_its_name(item)) item->name = hr_default_name(scope, item);
         if (item->name == NULL) return HR_ERR_MEMORY;
     }
     return HR_OK;

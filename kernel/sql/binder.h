@@ -117,11 +117,13 @@ hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name);
 hr_status hr_bind_star(const hr_scope *scope, const hr_ast *star, hr_buffer *items);
 /* 1 if the path starts with the input's alias and one of its columns, else 0. */
 uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path);
+/* True for current_timestamp and the like, which need no parentheses. */
+bool hr_names_a_call(const hr_scope *scope, hr_ast_names path);
 /* The first field with this name, or UINT32_MAX. */
 uint32_t hr_find_field(const hr_type *type, const char *name, uint32_t from);
 
 /* Spark's name for a column of a SELECT list that has none. */
-const char *hr_default_name(const hr_scope *scope, const hr_ast *ast);
+const char *hr_default_name(const hr_scope *scope, const hr_item *item);
 
 /* ---- Grouping ---- */
 

@@ -147,14 +147,20 @@ static void spell(namer *name, const hr_ast *ast) {
     }
 }
 
-const char *hr_default_name(const hr_scope *scope, const hr_ast *ast) {
+const char *hr_default_name(const hr_scope *scope, const hr_item *item) {
+    const hr_ast *ast = item->ast;
     namer name = {scope, {.arena = hr_scope_binding(scope)->arena}};
     /* A cast of a column keeps the column's name. */
     const hr_ast *inner = ast->kind == HR_AST_CAST ? ast->args.items[0] : NULL;
     if (inner != NULL && inner->kind == HR_AST_NAME &&
         inner->path.count == hr_qualifier_size(scope, inner->path) + 1)
         return inner->path.items[inner->path.count - 1].text;
-    spell(&name, ast);
+    if (ast->kind == HR_AST_SUBSCRIPT && item->expr->kind == HR_EXPR_FIELD) {
+        spell(&name, ast->args.items[0]);
+        spell_between(&name, ".", ast->args.items[1], "");
+    } else {
+        spell(&name, ast);
+    }
     if (ast->kind == HR_AST_NAME) put(&name, "()"); /* current_timestamp is a call. */
     const char *text = hr_buffer_terminate(&name.text);
     return text != NULL ? text : hr_planner_check(hr_scope_planner(scope), NULL);

@@ -112,6 +112,12 @@ static size_t symbol_size(const hr_lexer *lexer) {
     return is_one_of(*lexer->at, "()[],.:+-*/%&|^~!<>=?");
 }
 
+static bool at_quote(const hr_lexer *lexer) {
+    const char c = hr_lexer_peek(lexer, 0);
+    return is_one_of(c, "'\"`") ||
+           (is_one_of(c, "rR") && is_one_of(hr_lexer_peek(lexer, 1), "'\""));
+}
+
 static hr_status lex_quoted(hr_lexer *lexer) {
     hr_token token = {.place = lexer->place};
     hr_buffer text = {0};
@@ -124,9 +130,7 @@ static hr_status lex_quoted(hr_lexer *lexer) {
 }
 
 static hr_status lex_plain_token(hr_lexer *lexer) {
-    if (is_one_of(*lexer->at, "'\"`") ||
-        (is_one_of(*lexer->at, "rR") && is_one_of(hr_lexer_peek(lexer, 1), "'\"")))
-        return lex_quoted(lexer);
+    if (at_quote(lexer)) return lex_quoted(lexer);
     size_t size = number_size(lexer);
     if (size > 0) return push_span(lexer, HR_TOKEN_NUMBER, size);
     size = word_size(lexer);
@@ -203,7 +207,15 @@ static hr_status lex_token(hr_lexer *lexer) {
 
 /* Reads up to the end of the line, one of `stops`, or a comment that follows a blank. */
 static hr_status lex_verbatim(hr_lexer *lexer, const char *stops) {
-    if (is_one_of(hr_lexer_peek(lexer, 0), "'\"`")) return lex_quoted(lexer);
+    if (at_quote(lexer)) {
+        const hr_lexer start = *lexer;
+        HR_TRY(lex_quoted(lexer));
+        /* A list, as in SET kinds = 'a', 'b', is kept as it is written. */
+        if (!next_is(lexer, ",")) return HR_OK;
+        lexer->tokens.size = start.tokens.size;
+        lexer->at = start.at;
+        lexer->place = start.place;
+    }
     hr_token token = {.kind = HR_TOKEN_VERBATIM, .place = lexer->place};
     hr_buffer text = {0};
     size_t trimmed = 0;

@@ -230,14 +230,37 @@ static bool at_next_clause(const hr_parser *parser) {
     return hr_token_in(parser->token, clauses) || hr_token_is(after, "BY");
 }
 
+static hr_ast *refuse_atom(hr_parser *parser) {
+    const bool follows_comma = !parser->failed && hr_token_is(parser->token - 1, ",");
+    hr_parser_expected(parser, "an expression");
+    if (follows_comma) hr_error_hint(parser->err, "Is the comma before it one too many?");
+    return NULL;
+}
+
+static hr_ast *refuse_typed_literal(hr_parser *parser) {
+    static const char *const types[] = {"DATE", "TIMESTAMP", "TIMESTAMP_NTZ", "INTERVAL"};
+    const hr_token *token = parser->token;
+    hr_suggestion suggestion = {.typed = token->text};
+    for (size_t i = 0; i < HR_COUNT_OF(types); i++) hr_suggestion_offer(&suggestion, types[i]);
+    hr_parser_fail(parser, token->place, "UNSUPPORTED_TYPED_LITERAL",
+                   "\"%.100s\" is followed by a string, but is not a type that has literals",
+                   token->text);
+    hr_error_hint(parser->err,
+                  "Is an operator, a comma or a quote missing? An alias goes in backticks.");
+    hr_error_suggest(parser->err, &suggestion);
+    return NULL;
+}
+
 static hr_ast *parse_atom(hr_parser *parser) {
     const hr_token *token = parser->token, *after = hr_peek(parser, 1);
     if (hr_at_literal(parser)) return hr_parse_literal(parser);
     if (hr_accept(parser, "(")) return parse_row(parser, token->place, false);
     if (hr_accept(parser, "*")) return parse_star(parser, (hr_ast_names){0}, token->place);
     if (hr_parser_refuses(parser, before_value)) return NULL;
-    if (!hr_token_is_name(token) || at_next_clause(parser))
-        return hr_parser_expected(parser, "an expression");
+    if (!hr_token_is_name(token) || at_next_clause(parser)) return refuse_atom(parser);
+    if (token->kind == HR_TOKEN_WORD && after->kind == HR_TOKEN_STRING &&
+        !hr_token_is(token, "CASE") && !hr_at_clause_keyword(parser))
+        return refuse_typed_literal(parser);
     static const char *const after_column[] = {",", ")", ".", "=", "AS", "FROM", NULL};
     if (!hr_token_in(after, after_column) && hr_accept(parser, "CASE"))
         return parse_case(parser, token->place);

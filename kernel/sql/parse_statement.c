@@ -60,7 +60,9 @@ static hr_token parse_option_value(hr_parser *parser) {
     } else if (!negative && (hr_at(parser, "TRUE") || hr_at(parser, "FALSE"))) {
         value.text = hr_token_is(&value, "TRUE") ? "true" : "false";
     } else {
-        hr_parser_expected(parser, "a string in quotes, a number, TRUE or FALSE");
+        /* What was found is not shown: it may be a password. */
+        hr_parser_fail(parser, value.place, "PARSE_SYNTAX_ERROR",
+                       "an option's value is a string in quotes, a number, TRUE or FALSE");
     }
     hr_next(parser);
     value.size = strlen(value.text);
@@ -111,7 +113,9 @@ static void parse_set(hr_parser *parser, hr_statement *statement) {
         if ((strcasecmp(key.text, "VAR") == 0 || strcasecmp(key.text, "VARIABLE") == 0) &&
             !hr_at(parser, "="))
             hr_parser_unsupported(parser, "SET VARIABLE", "Use SET key = value, and ${key}.");
-        hr_expect(parser, "=");
+        if (!hr_accept(parser, "="))
+            hr_parser_fail(parser, parser->token->place, "INVALID_SET_SYNTAX",
+                           "expected \"=\" after \"%s\"", key.text);
         value = parser->token->kind == HR_TOKEN_STRING ? hr_parse_string(parser) : *hr_next(parser);
     }
     hr_option *setting = push_option(parser, statement->settings, key, &value);
@@ -142,12 +146,17 @@ static bool accept_clause(hr_parser *parser, const char *keyword, bool *seen) {
     return true;
 }
 
+static const char *parse_comment(hr_parser *parser) {
+    const hr_token comment = hr_parse_string(parser);
+    return hr_option_shown(&(hr_option){"comment", comment.text, .secret = comment.secret});
+}
+
 /* They may come in any order. */
 static void parse_clauses(hr_parser *parser, hr_statement *statement) {
     bool comment = false, options = false, depends = false;
     for (;;) {
         if (accept_clause(parser, "COMMENT", &comment))
-            statement->comment = hr_parse_string(parser).text;
+            statement->comment = parse_comment(parser);
         else if (accept_clause(parser, "OPTIONS", &options))
             statement->options = parse_options(parser);
         else if (statement->kind == HR_STATEMENT_FLOW && accept_clause(parser, "DEPENDS", &depends))
@@ -265,5 +274,6 @@ hr_status hr_sql_parse(hr_arena *arena, const char *file, hr_text sql, const hr_
     hr_status status = hr_lexer_start(&lexer, sql);
     if (status == HR_OK) status = parse_statements(&lexer, first);
     hr_buffer_free(&lexer.tokens);
+    if (arena->failed) return HR_FAIL_MEMORY(err);
     return status == HR_OK ? HR_OK : hr_error_redact(err, variables.secrets);
 }
