@@ -56,6 +56,11 @@ repair_linker_scripts() {
     done
 }
 
+repair_pkg_config_files() {
+    find "$sysroot" -type f -name '*.pc' -exec \
+        sed -i -E "s#^(\w+)=(/usr(/(include|lib|share).*)?)\$#\1=$sysroot\2#" {} +
+}
+
 # Compilers that search the sysroot after the system, and whose programs find its libraries.
 write_compilers() {
     local name compiler
@@ -105,6 +110,7 @@ unpack_packages() {
         done
         repair_links
         repair_linker_scripts
+        repair_pkg_config_files
         write_compilers
         use_unpacked_packages
         write_trust_stores
