@@ -1,6 +1,7 @@
 /* engine.c: headrace.h, on a pipeline and its scheduler. */
 #include <stdatomic.h>
 
+#include "kernel/pipeline/reset.h"
 #include "kernel/pipeline/scheduler.h"
 
 struct hr_engine {
@@ -23,7 +24,7 @@ hr_status hr_engine_open(const hr_engine_config *config, hr_engine **out, hr_err
     if (engine == NULL) return HR_FAIL_MEMORY(err);
     engine->host = config->host;
     engine->workers = config->workers;
-    engine->pipeline = (hr_pipeline){&engine->registry, &engine->host, config->continuous};
+    hr_pipeline_init(&engine->pipeline, &engine->registry, &engine->host, config->continuous);
     for (size_t i = 0; i < config->module_count; i++) {
         const hr_status status = config->modules[i](&engine->registry, err);
         if (status != HR_OK) {
@@ -84,9 +85,28 @@ hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err)
     return *text == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
-hr_status hr_engine_start(hr_engine *engine, hr_error *err) {
+static hr_status validate_unstarted(hr_engine *engine, hr_error *err) {
     if (engine->has_started) return HR_FAIL(err, HR_ERR_USAGE, "the engine has already started");
-    HR_TRY(hr_engine_validate(engine, err));
+    return hr_engine_validate(engine, err);
+}
+
+hr_status hr_engine_refresh(hr_engine *engine, const char *name, bool is_full, hr_error *err) {
+    HR_TRY(validate_unstarted(engine, err));
+    return hr_agenda_select(hr_scheduler_agenda(engine->scheduler), name, is_full, err);
+}
+
+hr_status hr_engine_check(hr_engine *engine, hr_error *err) {
+    HR_TRY(validate_unstarted(engine, err));
+    return hr_agenda_check(hr_scheduler_agenda(engine->scheduler), err);
+}
+
+hr_status hr_engine_reset(hr_engine *engine, const char *flow, hr_error *err) {
+    if (hr_pipeline_flow_count(&engine->pipeline) > 0) HR_TRY(validate_unstarted(engine, err));
+    return hr_reset_flow(&engine->pipeline, flow, err);
+}
+
+hr_status hr_engine_start(hr_engine *engine, hr_error *err) {
+    HR_TRY(validate_unstarted(engine, err));
     engine->has_started = true;
     return hr_scheduler_start(engine->scheduler, engine->workers, err);
 }

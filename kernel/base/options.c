@@ -20,6 +20,14 @@ hr_option *hr_option_push(hr_arena *arena, const hr_option *rest, const char *ke
     return option->key == NULL || option->value == NULL ? NULL : option;
 }
 
+const hr_option *hr_option_copy(hr_arena *arena, const hr_option *rest, const hr_option *option) {
+    hr_option *copy = HR_ARENA_ARRAY(arena, hr_option, 1);
+    if (copy == NULL) return NULL;
+    *copy = *option;
+    copy->next = rest;
+    return copy;
+}
+
 const hr_option *hr_option_find(const hr_option *list, const char *key) {
     while (list != NULL && strcasecmp(list->key, key) != 0) list = list->next;
     return list;
@@ -171,29 +179,58 @@ static int64_t read_unit(const char **text) {
     return 0;
 }
 
-/* Reads one signed number and its unit. */
-static bool read_term(const char **text, hr_int128 *term_us) {
+/* Reads digits and a fraction, and the blanks after them, as `*digits` over `*scale`. */
+static bool read_number(const char **text, hr_int128 *digits, hr_int128 *scale) {
     const char *next = *text;
-    const bool negative = *next == '-';
-    if (negative || *next == '+') next = skip_blanks(next + 1);
-    hr_int128 digits = 0, scale = 1;
     int digit_count = 0;
+    *digits = 0;
+    *scale = 1;
     for (bool in_fraction = false;; next++) {
         if (*next == '.' && !in_fraction) {
             in_fraction = true;
         } else if (isdigit((unsigned char)*next)) {
             if (++digit_count > 20) return false;
-            digits = digits * 10 + (*next - '0');
-            if (in_fraction) scale *= 10;
+            *digits = *digits * 10 + (*next - '0');
+            if (in_fraction) *scale *= 10;
         } else {
             break;
         }
     }
-    next = skip_blanks(next);
-    const int64_t unit_us = read_unit(&next);
-    *term_us = (negative ? -digits : digits) * unit_us / scale;
     *text = skip_blanks(next);
-    return digit_count > 0 && unit_us > 0;
+    return digit_count > 0;
+}
+
+/* Reads one signed number and its unit. */
+static bool read_term(const char **text, hr_int128 *term_us) {
+    const bool negative = **text == '-';
+    if (negative || **text == '+') *text = skip_blanks(*text + 1);
+    hr_int128 digits, scale;
+    if (!read_number(text, &digits, &scale)) return false;
+    const int64_t unit_us = read_unit(text);
+    *term_us = (negative ? -digits : digits) * unit_us / scale;
+    *text = skip_blanks(*text);
+    return unit_us > 0;
+}
+
+hr_status hr_option_size(const hr_option *list, const char *key, uint64_t *value_bytes,
+                         hr_error *err) {
+    static const char prefixes[] = "kmgt";
+    const hr_option *option = hr_option_find(list, key);
+    if (option == NULL) return HR_OK;
+    const char *text = skip_blanks(option->value);
+    hr_int128 bytes, scale;
+    const bool is_number = read_number(&text, &bytes, &scale);
+    const char *prefix = *text == '\0' ? NULL : strchr(prefixes, tolower((unsigned char)*text));
+    if (prefix != NULL) {
+        bytes <<= 10 * (prefix - prefixes + 1);
+        text += 1 + (tolower((unsigned char)text[1]) == 'i');
+    }
+    text += tolower((unsigned char)*text) == 'b';
+    bytes /= scale;
+    if (!is_number || *skip_blanks(text) != '\0' || bytes < 1 || bytes > INT64_MAX)
+        return hr_option_refuse(option, "a size such as '512m' or '4g'", err);
+    *value_bytes = (uint64_t)bytes;
+    return HR_OK;
 }
 
 bool hr_parse_duration(const char *text, int64_t *value_us) {

@@ -16,6 +16,8 @@ typedef struct hr_option {
 /* A new head for `rest`, with copies of the key and the value. NULL if out of memory. */
 hr_option *hr_option_push(hr_arena *arena, const hr_option *rest, const char *key,
                           const char *value, hr_place place);
+/* A new head for `rest` that shares all else with `option`. NULL if out of memory. */
+const hr_option *hr_option_copy(hr_arena *arena, const hr_option *rest, const hr_option *option);
 const hr_option *hr_option_find(const hr_option *list, const char *key);
 const char *hr_option_text(const hr_option *list, const char *key, const char *fallback);
 bool hr_option_has_prefix(const hr_option *option, const char *prefix);
@@ -34,6 +36,9 @@ hr_status hr_option_int(const hr_option *list, const char *key, int64_t min, int
                         int64_t *value, hr_error *err);
 hr_status hr_option_duration(const hr_option *list, const char *key, int64_t *value_us,
                              hr_error *err);
+/* More than 0 bytes, as "512m", "1.5 GB" or "2GiB". As in Spark, units are powers of 1024. */
+hr_status hr_option_size(const hr_option *list, const char *key, uint64_t *value_bytes,
+                         hr_error *err);
 /* `choices` ends with NULL, and ignores letter case. */
 hr_status hr_option_choice(const hr_option *list, const char *key, const char *const *choices,
                            int *index, hr_error *err);

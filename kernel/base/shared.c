@@ -16,7 +16,7 @@ void hr_shared_init(hr_shared *shared) {
 }
 
 void hr_shared_destroy(hr_shared *shared) {
-    assert(shared->entries == NULL);
+    while (shared->entries != NULL) hr_shared_release(shared, shared->entries->object);
     pthread_mutex_destroy(&shared->lock);
 }
 

@@ -17,7 +17,7 @@ typedef struct hr_shared_kind {
 } hr_shared_kind;
 
 void hr_shared_init(hr_shared *shared);
-void hr_shared_destroy(hr_shared *shared); /* Every object must have been released. */
+void hr_shared_destroy(hr_shared *shared); /* And the objects that are still held. */
 
 /* The object of this kind and key, created from `argument` if no one holds it yet. */
 hr_status hr_shared_acquire(hr_shared *shared, const hr_shared_kind *kind, hr_text key,

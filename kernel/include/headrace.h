@@ -19,11 +19,13 @@ extern "C" {
 
 typedef enum hr_status {
     HR_OK = 0,
-    HR_ERR_USAGE,  /* The host called the library wrongly. */
-    HR_ERR_QUERY,  /* The SQL, an option or a setting is wrong, or is not supported. */
-    HR_ERR_DATA,   /* A row could not be computed or written. */
-    HR_ERR_IO,     /* A broker, a file or the system failed. */
-    HR_ERR_MEMORY, /* An allocation failed. */
+    HR_ERR_USAGE,      /* The host called the library wrongly. */
+    HR_ERR_QUERY,      /* The SQL, an option or a setting is wrong, or is not supported. */
+    HR_ERR_DATA,       /* A row could not be computed or written. */
+    HR_ERR_IO,         /* A broker, a file or the system failed. */
+    HR_ERR_MEMORY,     /* An allocation failed, or state passed the memory limit. */
+    HR_ERR_OUTAGE,     /* A broker can't be reached for now. A continuous flow waits for it. */
+    HR_ERR_CHECKPOINT, /* A checkpoint is damaged, too new, or does not fit the query. */
 } hr_status;
 
 /* Filled in by a call that fails, and untouched otherwise. Absent parts are empty or 0. */
@@ -108,9 +110,23 @@ HR_API hr_status hr_engine_validate(hr_engine *engine, hr_error *err);
 /* The flow graph and each flow's plan. The text lives as long as the engine. */
 HR_API hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err);
 
-/* Starts the flows on the engine's own threads, and returns. An engine starts once. */
+/* Limits the run to the named flow, or to the flows into the named sink, together with those of
+ * other calls and whatever they depend on. `is_full` first resets every flow into that sink. A NULL
+ * name means all flows. Before hr_engine_start; implies validation. */
+HR_API hr_status hr_engine_refresh(hr_engine *engine, const char *name, bool is_full,
+                                   hr_error *err);
+/* Validates, and fails as hr_engine_start would if a checkpoint does not fit its flow. Writes
+ * nothing. */
+HR_API hr_status hr_engine_check(hr_engine *engine, hr_error *err);
+
+/* Forgets one flow's checkpoint, so that it replays from where it first started; or fails if its
+ * source no longer has those rows. The pipeline need only be declared if the source has secrets. */
+HR_API hr_status hr_engine_reset(hr_engine *engine, const char *flow, hr_error *err);
+
+/* Locks the storage folder (the setting headrace.storage, by default ".headrace"), reads the
+ * checkpoints, starts the flows on the engine's own threads, and returns. An engine starts once. */
 HR_API hr_status hr_engine_start(hr_engine *engine, hr_error *err);
-/* Asks the flows to deliver what they have read and end. Any thread; does not wait. */
+/* Asks the flows to deliver what they have read, checkpoint and end. Any thread; does not wait. */
 HR_API void hr_engine_stop(hr_engine *engine);
 /* True once every flow has ended. A negative timeout waits without limit. Any thread. */
 HR_API bool hr_engine_wait(hr_engine *engine, int64_t timeout_ms);
@@ -119,10 +135,13 @@ HR_API bool hr_engine_wait(hr_engine *engine, int64_t timeout_ms);
 HR_API hr_status hr_engine_result(hr_engine *engine, hr_error *err);
 
 typedef enum hr_flow_state {
+    HR_FLOW_WAITING,  /* For the flows that it depends on. */
     HR_FLOW_STARTING, /* Finding its starting offsets and reaching its sink. */
     HR_FLOW_RUNNING,
     HR_FLOW_DONE,
     HR_FLOW_FAILED,
+    HR_FLOW_SKIPPED, /* It did not run: it is a finished ONCE flow, or a refresh left it out. */
+    HR_FLOW_BLOCKED, /* It did not run, because a flow that it depends on did not finish. */
 } hr_flow_state;
 
 #define HR_NO_WATERMARK INT64_MIN

@@ -22,7 +22,8 @@ static void *open_poller(int wake_fd) {
     if (epoll == NULL) return NULL;
     epoll->fd = epoll_create1(EPOLL_CLOEXEC);
     struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
-    if (epoll->fd >= 0 && epoll_ctl(epoll->fd, EPOLL_CTL_ADD, wake_fd, &wake) == 0) return epoll;
+    if (epoll->fd >= 0 && (wake_fd < 0 || epoll_ctl(epoll->fd, EPOLL_CTL_ADD, wake_fd, &wake) == 0))
+        return epoll;
     const int failure = errno;
     close_poller(epoll);
     errno = failure;
@@ -37,4 +38,4 @@ static void sleep_poller(void *self, int64_t timeout_us) {
     (void)epoll_wait(epoll->fd, &event, 1, (int)HR_MIN(timeout_ms, INT_MAX));
 }
 
-const hr_poller_vtable hr_epoll_poller = {open_poller, sleep_poller, close_poller};
+const hr_poller_vtable hr_epoll_poller = {open_poller, sleep_poller, .close = close_poller};

@@ -16,38 +16,30 @@ struct hr_task {
     int64_t deadline_us;
     bool has_more; /* Its last step asked for another. */
     atomic_bool is_woken;
+    uint32_t pending_ios;
 };
 
 struct hr_loop {
-    hr_loop_kind kind;
-    const hr_poller_vtable *poller;
-    void *poller_state;
+    hr_poller poller;
     int wake_fd;
     atomic_bool is_asleep, is_quitting;
 
     /* The loop's thread holds the lock while it is awake, and gives way to callers that wait. */
     pthread_mutex_t lock;
-    pthread_cond_t callers_done;
+    pthread_cond_t callers_done, io_done;
     atomic_uint waiting_callers;
     hr_task *tasks;
 };
-
-static bool open_poller(hr_loop *loop, hr_loop_kind kind) {
-    loop->kind = kind;
-    loop->poller = kind == HR_LOOP_IO_URING ? &hr_uring_poller : &hr_epoll_poller;
-    loop->poller_state = loop->poller->open(loop->wake_fd);
-    return loop->poller_state != NULL;
-}
 
 hr_status hr_loop_open(hr_loop_kind kind, hr_loop **out, hr_error *err) {
     hr_loop *loop = HR_NEW(hr_loop, 1);
     if (loop == NULL) return HR_FAIL_MEMORY(err);
     pthread_mutex_init(&loop->lock, NULL);
     hr_cond_init(&loop->callers_done);
+    hr_cond_init(&loop->io_done);
     errno = ENOMEM; /* A host's allocator may not set it. */
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (loop->wake_fd >= 0 && ((kind != HR_LOOP_EPOLL && open_poller(loop, HR_LOOP_IO_URING)) ||
-                               (kind != HR_LOOP_IO_URING && open_poller(loop, HR_LOOP_EPOLL)))) {
+    if (loop->wake_fd >= 0 && hr_poller_open(&loop->poller, kind, loop->wake_fd)) {
         *out = loop;
         return HR_OK;
     }
@@ -60,14 +52,17 @@ hr_status hr_loop_open(hr_loop_kind kind, hr_loop **out, hr_error *err) {
 
 void hr_loop_close(hr_loop *loop) {
     if (loop == NULL) return;
-    if (loop->poller_state != NULL) loop->poller->close(loop->poller_state);
+    if (loop->poller.self != NULL) loop->poller.vtable->close(loop->poller.self);
     if (loop->wake_fd >= 0) close(loop->wake_fd);
     pthread_cond_destroy(&loop->callers_done);
+    pthread_cond_destroy(&loop->io_done);
     pthread_mutex_destroy(&loop->lock);
     hr_free(loop);
 }
 
-hr_loop_kind hr_loop_kind_of(const hr_loop *loop) { return loop->kind; }
+hr_loop_kind hr_loop_kind_of(const hr_loop *loop) {
+    return loop->poller.vtable == &hr_uring_poller ? HR_LOOP_IO_URING : HR_LOOP_EPOLL;
+}
 
 /* A waker sets a flag and then reads is_asleep; sleep_until sets is_asleep and then reads the
  * flags. All four are sequentially consistent, so one side sees the other and no wake-up is lost.
@@ -84,8 +79,8 @@ static void sleep_until(hr_loop *loop, int64_t deadline_us) {
         is_wanted |= atomic_load(&task->is_woken);
     if (!is_wanted) {
         pthread_mutex_unlock(&loop->lock);
-        loop->poller->sleep(loop->poller_state,
-                            deadline_us == HR_NEVER ? -1 : HR_MAX(deadline_us - hr_now_us(), 0));
+        loop->poller.vtable->sleep(
+            loop->poller.self, deadline_us == HR_NEVER ? -1 : HR_MAX(deadline_us - hr_now_us(), 0));
         pthread_mutex_lock(&loop->lock);
     }
     atomic_store(&loop->is_asleep, false);
@@ -111,12 +106,20 @@ static bool step_tasks(hr_loop *loop, int64_t now_us, int64_t *deadline_us) {
     return has_stepped;
 }
 
+static void finish_ios(hr_loop *loop) {
+    for (const hr_io *io; (io = hr_poller_finished(&loop->poller)) != NULL;) {
+        io->task->has_more = true;
+        if (--io->task->pending_ios == 0) pthread_cond_broadcast(&loop->io_done);
+    }
+}
+
 void hr_loop_run(hr_loop *loop, int64_t spin_us) {
     int64_t last_work_us = 0;
     pthread_mutex_lock(&loop->lock);
     while (!atomic_load(&loop->is_quitting)) {
         while (atomic_load(&loop->waiting_callers) > 0)
             pthread_cond_wait(&loop->callers_done, &loop->lock);
+        finish_ios(loop);
         const int64_t now_us = hr_now_us();
         int64_t deadline_us;
         if (step_tasks(loop, now_us, &deadline_us))
@@ -157,6 +160,7 @@ static void set_listed(hr_task *task, bool is_listed) {
     }
     atomic_fetch_sub(&loop->waiting_callers, 1);
     pthread_cond_signal(&loop->callers_done);
+    while (!is_listed && task->pending_ios > 0) pthread_cond_wait(&loop->io_done, &loop->lock);
     pthread_mutex_unlock(&loop->lock);
 }
 
@@ -176,4 +180,13 @@ void hr_task_wake(hr_task *task) {
 
 void hr_task_wake_at(hr_task *task, int64_t deadline_us) {
     task->deadline_us = HR_MIN(task->deadline_us, deadline_us);
+}
+
+void hr_task_submit(hr_task *task, hr_io *io) {
+    io->task = task;
+    hr_poller_start(&task->loop->poller, io);
+    if (io->is_pending)
+        task->pending_ios++;
+    else
+        hr_task_wake(task);
 }

@@ -3,6 +3,7 @@
 
 #include "kernel/base/clock.h"
 #include "kernel/base/error.h"
+#include "kernel/loop/io.h"
 
 typedef struct hr_loop hr_loop;
 typedef struct hr_task hr_task;
@@ -28,7 +29,8 @@ typedef bool (*hr_task_step)(void *context);
  * These four are for any thread but the loop's own. */
 hr_task *hr_task_new(hr_loop *loop, hr_task_step step, void *context); /* NULL if out of memory. */
 void hr_task_start(hr_task *task);
-void hr_task_stop(hr_task *task); /* Waits for a step in progress. */
+void hr_task_stop(
+    hr_task *task); /* Waits for a step in progress, and for its pending operations. */
 void hr_task_free(hr_task *task); /* Accepts NULL. */
 
 /* Makes the task step again. Any thread. Takes no lock, and no system call if the loop is awake. */
@@ -36,3 +38,6 @@ void hr_task_wake(hr_task *task);
 /* Makes the task step again at `deadline_us` at the latest. The loop's thread only. Only the
  * earliest deadline is kept, so ask again in each step for as long as one is wanted. */
 void hr_task_wake_at(hr_task *task, int64_t deadline_us);
+/* Starts `io`, and wakes the task when it is no longer pending. The loop's thread only. Without
+ * io_uring it is a plain call, which has ended on return. */
+void hr_task_submit(hr_task *task, hr_io *io);

@@ -3,10 +3,14 @@
 
 #include <strings.h>
 
-#include "kernel/pipeline/settings.h"
-
 /* What a query and its console sink are called, in messages and metrics. */
 #define QUERY_NAME "query"
+
+void hr_pipeline_init(hr_pipeline *pipeline, const hr_registry *registry, const hr_host *host,
+                      bool is_continuous) {
+    *pipeline = (hr_pipeline){registry, host, is_continuous};
+    (void)hr_settings_of_engine(NULL, &pipeline->engine, NULL);
+}
 
 void hr_pipeline_free(hr_pipeline *pipeline) {
     hr_buffer_free(&pipeline->sinks);
@@ -32,10 +36,8 @@ const hr_pipeline_flow *hr_pipeline_find_flow(const hr_pipeline *pipeline, const
 
 static hr_status push_copy(hr_pipeline *pipeline, const hr_option **list, const hr_option *option,
                            hr_error *err) {
-    hr_option *copy = HR_ARENA_ARRAY(&pipeline->arena, hr_option, 1);
+    const hr_option *copy = hr_option_copy(&pipeline->arena, *list, option);
     if (copy == NULL) return HR_FAIL_MEMORY(err);
-    *copy = *option;
-    copy->next = *list;
     *list = copy;
     return HR_OK;
 }
@@ -54,7 +56,7 @@ hr_status hr_pipeline_set(hr_pipeline *pipeline, const char *key, const char *va
     if (setting == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(check_setting(pipeline, setting, err));
     pipeline->settings = setting;
-    return HR_OK;
+    return hr_settings_of_engine(setting, &pipeline->engine, err);
 }
 
 static hr_status check_local_setting(hr_pipeline *pipeline, const hr_option *setting,
@@ -110,7 +112,7 @@ static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, 
     return pipeline->flows.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
-/* A SET holds for the rest of its file, so the workers' settings are out of its reach. */
+/* A SET holds for the rest of its file, so the engine's settings are out of its reach. */
 static hr_status add_set(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
     const hr_option *setting = statement->settings;
     return hr_is_setting(setting) ? check_local_setting(pipeline, setting, err)

@@ -2,7 +2,7 @@
  * Threads: one at a time until it is validated; read-only afterwards. */
 #pragma once
 
-#include "kernel/runtime/flow.h"
+#include "kernel/pipeline/settings.h"
 #include "kernel/sql/sql.h"
 
 typedef struct hr_pipeline_sink {
@@ -16,9 +16,11 @@ typedef struct hr_pipeline_flow {
     const hr_statement *statement;
     const hr_pipeline_sink *target;
     hr_flow_spec spec;
+    int64_t max_retries;
+    size_t *predecessors; /* The flows that must complete before it starts, by index. */
+    size_t predecessor_count;
 } hr_pipeline_flow;
 
-/* Zeroed, with the first three set, is empty. */
 typedef struct hr_pipeline {
     const hr_registry *registry;
     const hr_host *host;
@@ -26,10 +28,13 @@ typedef struct hr_pipeline {
 
     hr_arena arena;
     const hr_option *settings; /* The host's. */
+    hr_engine_settings engine; /* Read from those. */
     const hr_option *ignored;  /* Cluster settings met so far, for one notice. */
     hr_buffer sinks, flows;
 } hr_pipeline;
 
+void hr_pipeline_init(hr_pipeline *pipeline, const hr_registry *registry, const hr_host *host,
+                      bool is_continuous);
 void hr_pipeline_free(hr_pipeline *pipeline);
 
 hr_status hr_pipeline_set(hr_pipeline *pipeline, const char *key, const char *value, hr_error *err);
@@ -40,6 +45,7 @@ hr_status hr_pipeline_query(hr_pipeline *pipeline, hr_text sql, hr_print_format 
 
 /* Binds every flow and fills in its spec. */
 hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err);
+hr_status hr_pipeline_order(hr_pipeline *pipeline, hr_error *err); /* The last step of that. */
 void hr_pipeline_explain(const hr_pipeline *pipeline, hr_buffer *out);
 
 static inline size_t hr_pipeline_flow_count(const hr_pipeline *pipeline) {

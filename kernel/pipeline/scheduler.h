@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "kernel/pipeline/pipeline.h"
+#include "kernel/pipeline/agenda.h"
 
 typedef struct hr_scheduler hr_scheduler;
 
@@ -11,6 +11,7 @@ typedef struct hr_scheduler hr_scheduler;
 hr_scheduler *hr_scheduler_new(const hr_pipeline *pipeline);
 void hr_scheduler_free(hr_scheduler *scheduler); /* Stops it and waits. Accepts NULL. */
 
+hr_agenda *hr_scheduler_agenda(hr_scheduler *scheduler); /* Only before it starts. */
 hr_status hr_scheduler_start(hr_scheduler *scheduler, uint32_t workers, hr_error *err);
 void hr_scheduler_stop(hr_scheduler *scheduler);
 bool hr_scheduler_wait(hr_scheduler *scheduler, int64_t deadline_us);

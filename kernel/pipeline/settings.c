@@ -8,6 +8,9 @@
 #define FUTURE_GUARD "headrace.futureGuard"
 #define EVENT_LOOP "headrace.eventLoop"
 #define SPIN "headrace.spin"
+#define STORAGE "headrace.storage"
+#define MEMORY_LIMIT "headrace.memoryLimit"
+#define MAX_RETRIES "pipelines.maxFlowRetryAttempts"
 
 typedef enum treatment {
     PER_FLOW,
@@ -27,11 +30,12 @@ static const struct rule {
     {TRIGGER_INTERVAL, PER_FLOW},
     {IDLE_TIMEOUT, PER_FLOW},
     {FUTURE_GUARD, PER_FLOW},
+    {MAX_RETRIES, PER_FLOW},
     {EVENT_LOOP, PER_PIPELINE},
     {SPIN, PER_PIPELINE},
-    {"headrace.storage", PER_PIPELINE},
+    {STORAGE, PER_PIPELINE},
+    {MEMORY_LIMIT, PER_PIPELINE},
     {"headrace.deadLetter", UNSUPPORTED},
-    {"pipelines.maxFlowRetryAttempts", UNSUPPORTED},
 
     {"spark.sql.session.timeZone", FIXED, {"UTC", "Etc/UTC", "GMT", "Z", "+00:00"}},
     {"spark.sql.ansi.enabled", FIXED, {"true"}},
@@ -112,8 +116,8 @@ hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error 
         return HR_ERR_QUERY;
     }
     const hr_option alone = {setting->key, setting->value, setting->place, setting->secret};
-    HR_TRY(hr_settings_of_flow(&alone, &(hr_flow_spec){0}, err));
-    return hr_settings_of_workers(&alone, &(hr_worker_settings){0}, err);
+    HR_TRY(hr_settings_of_flow(&alone, &(hr_flow_spec){0}, &(int64_t){0}, err));
+    return hr_settings_of_engine(&alone, &(hr_engine_settings){0}, err);
 }
 
 hr_status hr_setting_check_local(const hr_option *setting, hr_error *err) {
@@ -126,7 +130,8 @@ hr_status hr_setting_check_local(const hr_option *setting, hr_error *err) {
     return hr_error_hint(err, "Give it as --conf %s=VALUE.", rule->name);
 }
 
-hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_error *err) {
+hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, int64_t *max_retries,
+                              hr_error *err) {
     static const char *const triggers[] = {"MicroBatch", "RealTime", NULL};
     int trigger = 0;
     HR_TRY(hr_option_choice(settings, TRIGGER, triggers, &trigger, err));
@@ -134,6 +139,8 @@ hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_
     spec->interval_us = 5 * HR_SECOND;
     spec->idle_timeout_us = 10 * HR_SECOND;
     spec->guards_future = true;
+    *max_retries = 2;
+    HR_TRY(hr_option_int(settings, MAX_RETRIES, 0, INT64_MAX, max_retries, err));
     HR_TRY(hr_option_duration(settings, TRIGGER_INTERVAL, &spec->interval_us, err));
     if (spec->is_real_time && spec->interval_us < HR_MILLISECOND)
         return hr_option_refuse(hr_option_find(settings, TRIGGER_INTERVAL),
@@ -142,13 +149,16 @@ hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_
     return hr_option_bool(settings, FUTURE_GUARD, &spec->guards_future, err);
 }
 
-hr_status hr_settings_of_workers(const hr_option *settings, hr_worker_settings *out,
-                                 hr_error *err) {
+hr_status hr_settings_of_engine(const hr_option *settings, hr_engine_settings *out, hr_error *err) {
     static const char *const loops[] = {
         [HR_LOOP_AUTO] = "auto", [HR_LOOP_IO_URING] = "io_uring", [HR_LOOP_EPOLL] = "epoll", NULL};
     int loop = HR_LOOP_AUTO;
     HR_TRY(hr_option_choice(settings, EVENT_LOOP, loops, &loop, err));
-    *out = (hr_worker_settings){(hr_loop_kind)loop, 0};
+    *out = (hr_engine_settings){(hr_loop_kind)loop,
+                                .storage = hr_option_text(settings, STORAGE, ".headrace")};
+    if (out->storage[0] == '\0')
+        return hr_option_refuse(hr_option_find(settings, STORAGE), "a folder", err);
+    HR_TRY(hr_option_size(settings, MEMORY_LIMIT, &out->memory_limit_bytes, err));
     return hr_option_duration(settings, SPIN, &out->spin_us, err);
 }
 

@@ -13,13 +13,17 @@ bool hr_is_setting(const hr_option *option);
 hr_status hr_setting_check_local(const hr_option *setting, hr_error *err);
 
 /* Sets the trigger, its interval and the event-time settings in `spec`. */
-hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, hr_error *err);
+hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, int64_t *max_retries,
+                              hr_error *err);
 
 bool hr_settings_name_trigger(const hr_option *settings);
 
-typedef struct hr_worker_settings {
+/* Those that hold for a whole pipeline. */
+typedef struct hr_engine_settings {
     hr_loop_kind loop;
     int64_t spin_us;
-} hr_worker_settings;
+    const char *storage;
+    uint64_t memory_limit_bytes; /* 0 if it is not set. */
+} hr_engine_settings;
 
-hr_status hr_settings_of_workers(const hr_option *settings, hr_worker_settings *out, hr_error *err);
+hr_status hr_settings_of_engine(const hr_option *settings, hr_engine_settings *out, hr_error *err);

@@ -1,16 +1,12 @@
 /* validate.c: binds each flow, and refuses what can't run in its mode. */
 #include "kernel/pipeline/pipeline.h"
-#include "kernel/pipeline/settings.h"
 
 /* A copy of `upper` that goes on into `lower`. */
 static hr_status overlay(hr_arena *arena, const hr_option *upper, const hr_option **lower,
                          hr_error *err) {
     for (; upper != NULL; upper = upper->next) {
-        hr_option *copy = HR_ARENA_ARRAY(arena, hr_option, 1);
-        if (copy == NULL) return HR_FAIL_MEMORY(err);
-        *copy = *upper;
-        copy->next = *lower;
-        *lower = copy;
+        *lower = hr_option_copy(arena, *lower, upper);
+        if (*lower == NULL) return HR_FAIL_MEMORY(err);
     }
     return HR_OK;
 }
@@ -29,16 +25,6 @@ static hr_status find_target(const hr_pipeline *pipeline, hr_pipeline_flow *flow
     return hr_error_suggest(err, &suggestion);
 }
 
-static hr_status check_clauses(const hr_statement *statement, hr_error *err) {
-    if (statement->depends_on_count > 0)
-        return HR_FAIL_QUERY(err, statement->depends_on[0].place, "UNSUPPORTED_FEATURE",
-                             "DEPENDS ON is not supported");
-    if (statement->once)
-        return HR_FAIL_QUERY(err, statement->place, "UNSUPPORTED_FEATURE",
-                             "ONCE flows are not supported");
-    return HR_OK;
-}
-
 /* The topmost aggregate at or below `node` that works on a stream, or NULL. */
 static const hr_node *streaming_aggregate(const hr_node *node) {
     while (node != NULL && !(node->kind == HR_NODE_AGGREGATE && node->streaming))
@@ -48,11 +34,12 @@ static const hr_node *streaming_aggregate(const hr_node *node) {
 
 static hr_status check_mode(const hr_pipeline_flow *flow, hr_error *err) {
     const hr_node *root = flow->spec.root, *aggregate = streaming_aggregate(root);
-    if (!root->streaming && flow->statement->kind == HR_STATEMENT_FLOW) {
+    if (!root->streaming && flow->statement->kind == HR_STATEMENT_FLOW && !flow->spec.is_once) {
         hr_error_set(err, HR_ERR_QUERY, flow->statement->name.place, NULL,
                      "flow \"%s\" reads no stream", flow->spec.name);
-        return hr_error_hint(err,
-                             "Put STREAM before its source, or run the query with `headrace sql`.");
+        return hr_error_hint(
+            err,
+            "Put STREAM before its source; or, to run it a single time, write INSERT INTO ONCE.");
     }
     if (aggregate == NULL) return HR_OK;
     if (streaming_aggregate(aggregate->input) != NULL) {
@@ -79,15 +66,18 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     const hr_statement *statement = flow->statement;
     hr_flow_spec *spec = &flow->spec;
     spec->name = statement->name.text;
-    HR_TRY(check_clauses(statement, err));
+    spec->is_once = statement->once;
     HR_TRY(find_target(pipeline, flow, err));
     const hr_option *settings = statement->settings;
     HR_TRY(overlay(&pipeline->arena, flow->target->settings, &settings, err));
     HR_TRY(overlay(&pipeline->arena, statement->options, &settings, err));
-    HR_TRY(hr_settings_of_flow(settings, spec, err));
+    HR_TRY(hr_settings_of_flow(settings, spec, &flow->max_retries, err));
+    spec->settings = settings;
+    spec->target = flow->target->statement->name.text;
 
     const bool is_query = statement->kind == HR_STATEMENT_QUERY;
-    const hr_query_context context = {&pipeline->arena, pipeline->registry, settings, !is_query};
+    const hr_query_context context = {&pipeline->arena, pipeline->registry, settings,
+                                      !is_query && !spec->is_once};
     hr_plan plan;
     HR_TRY(hr_sql_bind(&context, statement->query, &plan, err));
     const bool is_streaming = plan.root->streaming;
@@ -95,7 +85,7 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     spec->emits_updates = is_streaming && (statement->update || is_query);
     /* Someone is watching a query, so its rows come at once unless it asks for micro-batches. */
     if (is_query && !hr_settings_name_trigger(settings)) spec->is_real_time = true;
-    spec->is_real_time &= is_streaming;
+    spec->is_real_time &= is_streaming && !spec->is_once;
     pipeline->is_continuous |= spec->is_real_time || (is_query && is_streaming);
     HR_TRY(check_mode(flow, err));
 
@@ -108,12 +98,15 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
         .grouping = plan.grouping,
         .updating = spec->emits_updates && streaming_aggregate(plan.root) != NULL,
         .streaming = is_streaming,
+        .real_time = spec->is_real_time,
+        .interval_us = spec->interval_us,
         .usage = &hr_usage_all,
     };
     spec->sink = flow->target->vtable;
     HR_TRY(spec->sink->check(sink.options, settings, flow->target->statement->name.place, err));
     HR_TRY(spec->sink->bind(&sink, err));
     spec->sink_config = sink.config;
+    spec->is_exactly_once = sink.is_exactly_once;
     HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
     spec->root = plan.root;
     return HR_OK;
@@ -149,10 +142,10 @@ hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
         HR_TRY(bind_flow(pipeline, hr_pipeline_flow_at(pipeline, i), err));
     for (size_t i = 0; i < flow_count; i++) {
         hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
-        spec->is_continuous = pipeline->is_continuous && spec->root->streaming;
+        spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;
     }
     for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++)
         HR_TRY(check_unwritten(pipeline, hr_pipeline_sink_at(pipeline, i), err));
     note_ignored_settings(pipeline);
-    return HR_OK;
+    return hr_pipeline_order(pipeline, err);
 }

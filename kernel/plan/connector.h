@@ -5,10 +5,11 @@
  * worker, and never block. Control and worker calls may overlap, unless noted. */
 #pragma once
 
+#include "kernel/base/codec.h"
 #include "kernel/base/options.h"
 #include "kernel/base/shared.h"
 #include "kernel/data/column.h"
-#include "kernel/loop/loop.h"
+#include "kernel/loop/disk.h"
 
 /* A lane is one of a flow's parallel readers or writers. Each lane is on a different worker. */
 typedef struct hr_lane {
@@ -26,6 +27,10 @@ typedef struct hr_connector_context {
     bool real_time;
     const hr_host *host;
     hr_shared *shared;
+    hr_disk *disk; /* For control calls. */
+    /* Random, and the same for as long as the flow has checkpoints, through resets too. 0 for a
+     * query, which stores nothing. */
+    uint64_t flow_id;
 } hr_connector_context;
 
 /* ---- Sources ---- */
@@ -47,7 +52,23 @@ typedef struct hr_source_context {
     hr_connector_context connector;
     const hr_usage *usage; /* Columns that are not read are left as NULL pointers. */
     bool tracks_idleness;  /* Someone reads hr_split.caught_up_us, so keep it fresh. */
+    /* Where to go on: what `pin` or `save` gave, perhaps under other options or another number of
+     * lanes. If it is empty, start where the options say. Both are borrowed during `open` only. */
+    hr_text position;
+    hr_text
+        journal; /* What `save` has added to the journal since it last rewrote it, end to end. */
 } hr_source_context;
+
+/* For the calls that a source takes without being open. */
+typedef struct hr_pin_context {
+    const char *flow;
+    const void *config;
+    bool starts_later; /* It waits for other flows, which may yet create or add to its input. */
+    const hr_host *host;
+    /* Lasts while a pipeline's flows are pinned, so that they can agree on what "latest" is. What
+     * is acquired from it need not be released. */
+    hr_shared *shared;
+} hr_pin_context;
 
 /* A part of the input that is ordered in itself, such as a partition. One lane reads it. */
 typedef struct hr_split {
@@ -72,6 +93,14 @@ typedef struct hr_source_vtable {
     bool streams_by_default;
     hr_status (*bind)(hr_source_binding *binding, hr_error *err);
 
+    /* Control; may be NULL. Appends where a new flow starts, before any flow runs. */
+    hr_status (*pin)(const hr_pin_context *context, hr_buffer *position, hr_error *err);
+    /* Control; may be NULL. Before a reset: fails if reading can no longer start at what `pin`
+     * gave. */
+    hr_status (*check_replay)(const hr_pin_context *context, hr_text position, hr_error *err);
+    /* Any thread; may be NULL. Appends a position as one line for `status`. */
+    void (*explain_position)(hr_text position, hr_buffer *out);
+
     /* Control, before any worker call. Fixes where reading starts, and, unless the flow is
      * continuous, where it ends. A failed open leaves nothing to close. */
     hr_status (*open)(const hr_source_context *context, void **self, hr_error *err);
@@ -91,6 +120,16 @@ typedef struct hr_source_vtable {
     /* Worker, of any lane; may be NULL. Appends, say, `topic "a" partition 1 offset 7`. */
     void (*describe)(void *self, uint32_t lane, hr_origin origin, hr_buffer *out);
 
+    /* Worker; may be NULL. A barrier follows what the lane has returned so far: remember that
+     * point. It may come in the middle of a micro-batch, which then goes on, or the flow stops. */
+    void (*mark)(void *self, uint32_t lane);
+    /* Control, after every lane's `mark`, while RealTime lanes read on. Appends the marked
+     * position, which is small, and the same bytes while nothing moves. What keeps growing, such as
+     * the names of files, goes to `journal`: the news since the last call or, if `rewrites`, all of
+     * it. NULL if the source can't replay. */
+    hr_status (*save)(void *self, bool rewrites, hr_buffer *position, hr_buffer *journal,
+                      hr_error *err);
+
     void (*close)(void *self); /* Control, after the last worker call. */
 } hr_source_vtable;
 
@@ -105,7 +144,10 @@ typedef struct hr_sink_binding {
     const bool *grouping; /* For each column: it is computed from grouping keys alone. */
     bool updating;        /* A later row of a group replaces an earlier one, so order matters. */
     bool streaming;
+    bool real_time;
+    int64_t interval_us; /* The trigger's. */
     /* Set by bind. */
+    bool is_exactly_once; /* Rows show only at `commit`, so the flow must never repeat an epoch. */
     const void *config;
     const hr_usage *usage; /* What the sink reads. All of the row, unless bind changes it. */
 } hr_sink_binding;
@@ -119,6 +161,11 @@ typedef struct hr_sink_vtable {
 
     /* Control, before any worker call. A failed open leaves nothing to close. */
     hr_status (*open)(const hr_connector_context *context, void **self, hr_error *err);
+    /* Control, right after `open`; may be NULL. Unless `pending` is empty, `prepare` gave it for
+     * the newest checkpoint, and `commit` may not have ended. Either finishes that commit, or sets
+     * `*is_lost`, and the flow goes on from the checkpoint before. Then discards whatever else
+     * earlier runs left uncommitted. */
+    hr_status (*recover)(void *self, hr_text pending, bool *is_lost, hr_error *err);
 
     /* Worker. Takes rows from `*row` on, and moves `*row` past them. If it stops early, which is
      * back-pressure, it wakes the lane when it can take more. On an error `*row` is the bad row.
@@ -126,12 +173,17 @@ typedef struct hr_sink_vtable {
     hr_status (*write)(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
                        hr_arena *scratch, hr_error *err);
     /* Worker; may be NULL, with `poll`, if `write` itself delivers. Marks a barrier. Writing goes
-     * on after it. The next barrier comes only when this one has settled. */
+     * on after it, unless the sink holds it back. The next barrier comes only when this one has
+     * settled. */
     void (*seal)(void *self, uint32_t lane);
     /* Worker, at the end of each step of the lane. Reports failed deliveries. `*settled` says that
      * all rows before the last seal are delivered; until then the sink keeps the lane waking. */
     hr_status (*poll)(void *self, uint32_t lane, bool *settled, hr_error *err);
-    /* Control; may be NULL. Every lane has settled the barrier that ends `epoch`, counted from 0.
+    /* Control; may be NULL. Every lane has settled. Makes the epoch's rows ready to commit, and
+     * appends what `recover` would need; nothing if there is nothing to commit. That goes into
+     * checkpoint number `checkpoint`, a number that is used again if the commit fails. */
+    hr_status (*prepare)(void *self, uint64_t checkpoint, hr_buffer *pending, hr_error *err);
+    /* Control; may be NULL. The checkpoint is durable. `epoch` counts the flow's barriers from 0.
      */
     hr_status (*commit)(void *self, uint64_t epoch, hr_error *err);
 

@@ -32,15 +32,19 @@ typedef struct hr_accumulator {
     /* The results of call->rows states, which stay as they are. `*out` is as for hr_kernel. */
     hr_status (*finish)(const hr_call *call, char *const *entries, size_t offset,
                         const hr_column **out);
-    /* NULL if states own no memory. Otherwise frees it, and returns how many bytes that was. */
+    /* NULL if states own no memory. Otherwise empties one, and returns how many bytes that was. */
     size_t (*release)(void *state);
+    /* With `release`; other states are stored as their bytes. `load` fills an empty state from what
+     * `save` appended, and is false if out of memory. */
+    void (*save)(const void *state, hr_buffer *out);
+    bool (*load)(void *state, hr_text saved, size_t *heap_bytes);
 } hr_accumulator;
 
 #define HR_MANY_ARGS UINT32_MAX
 
 typedef enum hr_function_flags {
-    HR_AGGREGATE = 1, /* Its bind sets `data` to an hr_accumulator, and no kernel. */
-    HR_VOLATILE = 2,  /* Equal arguments may give different results, so it is never folded. */
+    HR_AGGREGATE = 1,     /* Its bind sets `data` to an hr_accumulator, and no kernel. */
+    HR_VOLATILE = 2,      /* Equal arguments may give different results, so it is never folded. */
     HR_NULL_ON_FAULT = 4, /* A try_ function: a row that it cannot compute becomes NULL. */
 } hr_function_flags;
 

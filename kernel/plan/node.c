@@ -21,3 +21,8 @@ const char *hr_node_name(hr_node_kind kind) {
     };
     return names[kind];
 }
+
+const hr_node *hr_node_scan(const hr_node *node) {
+    while (node->input != NULL) node = node->input;
+    return node;
+}

@@ -74,3 +74,4 @@ hr_node *hr_node_values(hr_arena *arena, const hr_type *schema, const hr_batch *
                         hr_place place);
 /* "scan", "project" and so on: the name under which its operator is registered. */
 const char *hr_node_name(hr_node_kind kind);
+const hr_node *hr_node_scan(const hr_node *node); /* The one at the bottom of the plan. */

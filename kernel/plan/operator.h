@@ -3,18 +3,30 @@
  * Results, scratch memory and errors go through `eval`. */
 #pragma once
 
-#include "kernel/plan/node.h"
+#include "kernel/plan/layout.h"
 
 typedef struct hr_operator_context {
     const hr_node *node;
     bool emits_updates; /* Changed rows are output. Otherwise only final ones are. */
     bool is_real_time;  /* Otherwise changes are only asked for at the end of a micro-batch. */
+    bool is_saved;      /* The flow takes checkpoints. */
     uint32_t lane, lane_count;
 } hr_operator_context;
 
 typedef struct hr_operator_stats {
     uint64_t late_rows, state_rows, state_bytes;
+    uint64_t saved_bytes; /* About what saving all of the state would take. */
+    int64_t due_us;       /* The watermark that would close something next, or HR_END_OF_TIME. */
 } hr_operator_stats;
+
+/* State on its way back from a checkpoint. */
+typedef struct hr_restoration {
+    void *const *lanes; /* The instances, opened and not yet used. */
+    uint32_t lane_count;
+    const hr_layout *stored;
+    /* For each call of the node's own layout, its index in the stored one, or HR_NEW_CALL. */
+    const uint32_t *stored_calls;
+} hr_restoration;
 
 /* The watermark after the last row of an input that ends. It closes everything. */
 #define HR_END_OF_TIME INT64_MAX
@@ -36,6 +48,15 @@ typedef struct hr_operator_vtable {
     /* A bounded step of output into the zeroed `out`: of what has closed and, if `changes`, of what
      * has changed. `*more` asks for another step; a step may give no rows. */
     hr_status (*emit)(void *self, hr_eval *eval, bool changes, hr_batch *out, bool *more);
+    /* At a barrier, with `emit` run dry: fixes a snapshot of what changed since the last one or, if
+     * `is_whole`, of everything. Rows go on arriving while it is saved, and do not alter it. */
+    void (*freeze)(void *self, bool is_whole);
+    /* A bounded step: swaps the next part of the snapshot, which may be empty, into the empty
+     * `block`. */
+    hr_status (*save)(void *self, hr_buffer *block, bool *more, hr_error *err);
+    /* Control. Deals one block out to the lanes. A later block replaces what an earlier one said.
+     */
+    hr_status (*restore)(const hr_restoration *restoration, hr_text block, hr_error *err);
     void (*stats)(const void *self, hr_operator_stats *out);
     void (*close)(void *self);
 } hr_operator_vtable;

@@ -11,6 +11,9 @@ static hr_status open_values(const hr_source_context *context, void **self, hr_e
     values *source = HR_NEW(values, 1);
     if (source == NULL) return HR_FAIL_MEMORY(err);
     source->rows = context->connector.config;
+    hr_decoder position = {context->position};
+    const uint64_t next = hr_get_u64(&position);
+    source->next = (uint32_t)HR_MIN(next, source->rows->rows);
     *self = source;
     return HR_OK;
 }
@@ -34,11 +37,19 @@ static hr_status read_values(void *self, uint32_t lane, hr_arena *arena, hr_batc
     return hr_batch_gather(arena, source->rows, rows, count, out) ? HR_OK : HR_FAIL_MEMORY(err);
 }
 
+/* A batch's lanes stand still from their barrier until the next epoch, so no mark is needed. */
+static hr_status save_values(void *self, HR_UNUSED bool rewrites, hr_buffer *position,
+                             HR_UNUSED hr_buffer *journal, HR_UNUSED hr_error *err) {
+    hr_put_u64(position, ((const values *)self)->next);
+    return HR_OK;
+}
+
 static const hr_source_vtable values_source = {
     .name = "values",
     .open = open_values,
     .plan = plan_values,
     .read = read_values,
+    .save = save_values,
     .close = hr_free,
 };
 

@@ -60,7 +60,7 @@ static int64_t watermark_after(const hr_event_tracker *tracker, int64_t latest_u
 }
 
 hr_progress hr_tracker_progress(const hr_event_tracker *tracker) {
-    hr_progress progress = {INT64_MAX, HR_NO_WATERMARK, HR_NEVER};
+    hr_progress progress = {INT64_MAX, tracker->fastest_us, HR_NEVER};
     for (size_t i = 0; i < HR_BUFFER_COUNT(&tracker->splits, split_time); i++) {
         const split_time *split = &HR_BUFFER_ITEMS(&tracker->splits, split_time)[i];
         const int64_t watermark_us = watermark_after(tracker, split->latest_us);

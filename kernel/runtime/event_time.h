@@ -28,7 +28,8 @@ typedef struct hr_event_tracker {
     hr_watermark watermark;
     int64_t idle_timeout_us;
     bool guards_future;
-    hr_buffer splits; /* Zeroed at first. */
+    int64_t fastest_us; /* Before this run: the checkpoint's, or HR_NO_WATERMARK. */
+    hr_buffer splits;   /* Zeroed at first. */
 } hr_event_tracker;
 
 /* Brings the list of splits up to date. It comes after each read, before hr_tracker_observe. False

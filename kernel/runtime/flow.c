@@ -1,16 +1,21 @@
 /* flow.c: the triggers, which decide when a flow's epochs begin and end. */
 #include "kernel/runtime/flow.h"
 
-#include "kernel/runtime/graph.h"
+#include "kernel/runtime/checkpoint.h"
 
 /* A stopping flow waits for its sink for as long as the sink takes some rows this often. */
 #define STOP_PATIENCE_US (10 * HR_SECOND)
 /* The least time between two looks at a source that had nothing. */
 #define SHORTEST_POLL_US (10 * HR_MILLISECOND)
 
+/* A long micro-batch is checkpointed at the trigger's interval, but not more often than this. */
+#define SHORTEST_CUT_US (100 * HR_MILLISECOND)
+
 struct hr_flow {
     hr_control control;
     hr_graph graph;
+    hr_checkpointer checkpointer;
+    uint64_t batches;
     atomic_bool is_running;
     _Atomic uint64_t epochs;
     hr_lane_counters counters[];
@@ -21,7 +26,8 @@ hr_flow *hr_flow_new(const hr_flow_spec *spec, const hr_flow_home *home, uint32_
     hr_flow *flow = hr_alloc_zeroed(1, sizeof(hr_flow) + lanes * sizeof(hr_lane_counters));
     if (flow == NULL) return NULL;
     hr_control_init(&flow->control);
-    flow->graph = (hr_graph){{spec, &flow->control, lanes}, home, first_worker, flow->counters};
+    flow->graph =
+        (hr_graph){{spec, &flow->control, lanes, home->budget}, home, first_worker, flow->counters};
     for (uint32_t lane = 0; lane < lanes; lane++)
         flow->counters[lane].watermark_us = HR_NO_WATERMARK;
     return flow;
@@ -34,6 +40,10 @@ void hr_flow_free(hr_flow *flow) {
 }
 
 void hr_flow_stop(hr_flow *flow) { hr_control_stop(&flow->control); }
+
+void hr_flow_fail(hr_flow *flow, const hr_error *err) { hr_control_fail(&flow->control, err); }
+
+bool hr_flow_has_checkpointed(const hr_flow *flow) { return flow->checkpointer.has_written; }
 
 void hr_flow_measure(hr_flow *flow, hr_flow_metrics *out) {
     *out = (hr_flow_metrics){.state = flow->is_running ? HR_FLOW_RUNNING : HR_FLOW_STARTING,
@@ -53,35 +63,49 @@ void hr_flow_measure(hr_flow *flow, hr_flow_metrics *out) {
     }
 }
 
-static hr_status failure_of(const hr_flow *flow, hr_error *err) {
-    if (!flow->control.has_failed) return HR_OK;
-    *err = flow->control.error;
-    return err->status;
+/* Anything that grows while the flow gets on. */
+static uint64_t headway(hr_flow *flow) {
+    hr_flow_metrics metrics;
+    hr_flow_measure(flow, &metrics);
+    return metrics.rows_out + flow->checkpointer.blocks;
 }
 
-static hr_status await_epoch(hr_flow *flow, hr_error *err) {
-    bool is_settled = hr_control_await_settled(&flow->control, HR_NEVER, true);
-    if (!is_settled) hr_graph_wake_readers(&flow->graph);
-    hr_flow_metrics before, after;
-    hr_flow_measure(flow, &after);
-    while (!is_settled && !flow->control.has_failed) {
-        before = after;
-        is_settled =
-            hr_control_await_settled(&flow->control, hr_now_us() + STOP_PATIENCE_US, false);
-        hr_flow_measure(flow, &after);
-        if (!is_settled && !flow->control.has_failed && after.rows_out == before.rows_out)
-            return HR_FAIL(err, HR_ERR_IO, "stopped before the sink confirmed all of its rows");
+/* Writes the snapshot as it comes, until the epoch settles. Cuts it at `cut_us`, or on a stop. */
+static hr_status await_epoch(hr_flow *flow, int64_t cut_us, hr_error *err) {
+    hr_control *control = &flow->control;
+    int64_t give_up_us = HR_NEVER;
+    uint64_t last_headway = UINT64_MAX;
+    for (;;) {
+        const bool is_settled = control->unsettled == 0;
+        HR_TRY(hr_control_status(control, err));
+        HR_TRY(hr_checkpoint_write_blocks(&flow->checkpointer, err));
+        if (is_settled) return HR_OK;
+
+        const int64_t now_us = hr_now_us();
+        if (control->is_stopping && (give_up_us == HR_NEVER || now_us >= give_up_us)) {
+            if (headway(flow) == last_headway)
+                return HR_FAIL(err, HR_ERR_IO,
+                               "stopped before the sink confirmed all of its rows; the next run "
+                               "writes them again");
+            last_headway = headway(flow);
+            give_up_us = now_us + STOP_PATIENCE_US;
+        }
+        if (!control->is_cutting && (control->is_stopping || now_us >= cut_us)) {
+            control->is_cutting = true;
+            hr_graph_wake_readers(&flow->graph);
+        }
+        hr_control_wait(control, control->is_cutting ? give_up_us : cut_us);
     }
-    return failure_of(flow, err);
 }
 
-static hr_status run_epoch(hr_flow *flow, hr_order order, hr_error *err) {
+static hr_status run_epoch(hr_flow *flow, hr_order order, int64_t cut_us, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
-    hr_control_order(&flow->control, order, commons->lane_count);
+    const uint32_t savers = commons->is_saved ? hr_graph_keyed_count(&flow->graph) : 0;
+    order.saves_all = hr_checkpoint_begin(&flow->checkpointer);
+    hr_control_order(&flow->control, order, (1 + savers) * commons->lane_count);
     hr_graph_wake_readers(&flow->graph);
-    HR_TRY(await_epoch(flow, err));
-    const hr_sink_vtable *sink = commons->spec->sink;
-    if (sink->commit != NULL) HR_TRY(sink->commit(commons->sink, flow->epochs, err));
+    HR_TRY(await_epoch(flow, cut_us, err));
+    HR_TRY(hr_checkpoint_commit(&flow->checkpointer, order, err));
     flow->epochs++;
     return HR_OK;
 }
@@ -89,12 +113,28 @@ static hr_status run_epoch(hr_flow *flow, hr_order order, hr_error *err) {
 static hr_status run_real_time(hr_flow *flow, hr_error *err) {
     const int64_t interval_us = flow->graph.commons.spec->interval_us;
     int64_t began_us = hr_now_us();
-    for (hr_order order = {HR_NO_WATERMARK}; !order.is_last;) {
+    for (hr_order order = {.watermark_us = HR_NO_WATERMARK}; !order.is_last;) {
         hr_control_sleep(&flow->control, hr_add_saturating(began_us, interval_us));
         began_us = hr_now_us();
         order.is_last = flow->control.is_stopping;
-        HR_TRY(run_epoch(flow, order, err));
+        HR_TRY(run_epoch(flow, order, HR_NEVER, err));
     }
+    return HR_OK;
+}
+
+/* Reads what the source has planned. A long batch is cut into several epochs, so that a crash
+ * repeats little of it, unless that would emit a key more than once. */
+static hr_status run_planned(hr_flow *flow, int64_t watermark_us, hr_error *err) {
+    const hr_stage_commons *commons = &flow->graph.commons;
+    const bool emits_changes =
+        commons->spec->emits_updates && hr_graph_keyed_count(&flow->graph) > 0;
+    const bool is_cut = commons->is_saved && !emits_changes;
+    const int64_t period_us = HR_MAX(commons->spec->interval_us, SHORTEST_CUT_US);
+    const hr_order order = {++flow->batches, watermark_us};
+    do {
+        HR_TRY(run_epoch(flow, order, is_cut ? hr_add_saturating(hr_now_us(), period_us) : HR_NEVER,
+                         err));
+    } while (flow->checkpointer.was_cut && !flow->control.is_stopping);
     return HR_OK;
 }
 
@@ -102,23 +142,26 @@ static hr_status run_real_time(hr_flow *flow, hr_error *err) {
  * without input runs if that watermark has something to close. */
 static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
-    int64_t applied_us = HR_FIRST_BATCH_WATERMARK, reached_us = applied_us;
+    const hr_flow_spec *spec = commons->spec;
+    const hr_manifest *progress = &flow->checkpointer.next;
     while (!flow->control.is_stopping) {
         const int64_t began_us = hr_now_us();
         bool has_input = false;
         HR_TRY(commons->source_vtable->plan(commons->source, &has_input, err));
-        if (has_input || (flow->graph.closes_state && reached_us > applied_us)) {
-            HR_TRY(run_epoch(flow, (hr_order){reached_us, false}, err));
-            applied_us = reached_us;
-            const int64_t fastest_us = hr_graph_fastest_us(&flow->graph);
-            reached_us = HR_MAX(reached_us, fastest_us);
-        }
-        if (commons->spec->is_continuous) {
-            const int64_t pause_us =
-                HR_MAX(commons->spec->interval_us, has_input ? 0 : SHORTEST_POLL_US);
+        if (!has_input && spec->is_once) return run_planned(flow, HR_END_OF_TIME, err);
+        /* The two differ after a stop that came when a batch had just been read. */
+        const int64_t watermark_us = has_input
+                                         ? progress->watermark_us
+                                         : HR_MAX(progress->watermark_us, progress->fastest_us);
+        const bool has_work = has_input || (flow->graph.closes_state &&
+                                            (watermark_us > flow->checkpointer.applied_us ||
+                                             hr_checkpoint_is_bloated(&flow->checkpointer)));
+        if (has_work) HR_TRY(run_planned(flow, watermark_us, err));
+        if (spec->is_continuous) {
+            const int64_t pause_us = HR_MAX(spec->interval_us, has_input ? 0 : SHORTEST_POLL_US);
             hr_control_sleep(&flow->control, hr_add_saturating(began_us, pause_us));
-            HR_TRY(failure_of(flow, err));
-        } else if (!has_input) {
+            HR_TRY(hr_control_status(&flow->control, err));
+        } else if (!has_work) {
             break;
         }
     }
@@ -129,19 +172,29 @@ static hr_status run_batch(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     bool has_input;
     HR_TRY(commons->source_vtable->plan(commons->source, &has_input, err));
-    return run_epoch(flow, (hr_order){HR_END_OF_TIME, true}, err);
+    return run_planned(flow, HR_END_OF_TIME, err);
 }
 
-hr_status hr_flow_run(hr_flow *flow, hr_error *err) {
-    const hr_flow_spec *spec = flow->graph.commons.spec;
-    hr_status status = hr_graph_start(&flow->graph, err);
-    if (status == HR_OK) {
-        flow->is_running = true;
-        hr_log(flow->graph.home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
-        status = !spec->root->streaming ? run_batch(flow, err)
-                 : spec->is_real_time   ? run_real_time(flow, err)
-                                        : run_micro_batches(flow, err);
-    }
+static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
+    hr_graph *graph = &flow->graph;
+    const hr_flow_spec *spec = graph->commons.spec;
+    HR_TRY(hr_graph_build(graph, err));
+    HR_TRY(hr_graph_open_sink(graph, err));
+    HR_TRY(hr_checkpoint_resume(&flow->checkpointer, graph, store, err));
+    if (flow->checkpointer.next.is_complete) return HR_OK;
+    hr_graph_start(graph);
+    flow->is_running = true;
+    hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
+    if (!spec->root->streaming) return run_batch(flow, err);
+    return spec->is_real_time ? run_real_time(flow, err) : run_micro_batches(flow, err);
+}
+
+hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
+    flow->graph.disk = disk;
+    flow->graph.commons.is_saved = store != NULL;
+    if (store != NULL) flow->graph.flow_id = hr_store_current(store)->flow_id;
+    const hr_status status = run_graph(flow, store, err);
     hr_graph_close(&flow->graph);
-    return status == HR_OK ? failure_of(flow, err) : status;
+    hr_checkpoint_free(&flow->checkpointer);
+    return status == HR_OK ? hr_control_status(&flow->control, err) : status;
 }

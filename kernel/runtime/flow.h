@@ -2,7 +2,10 @@
  * Threads: hr_flow_run is the flow's control thread. Stop and metrics are for any thread. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "kernel/plan/registry.h"
+#include "kernel/runtime/store.h"
 #include "kernel/runtime/workers.h"
 
 typedef struct hr_flow_spec {
@@ -10,12 +13,23 @@ typedef struct hr_flow_spec {
     const hr_node *root;
     const hr_sink_vtable *sink;
     const void *sink_config;
-    bool emits_updates;
+    const char *target;
+    const hr_option *depends_on; /* The keys are names. */
+    const hr_option *settings;
+    bool emits_updates, is_exactly_once, is_once;
     bool is_continuous, is_real_time;
     int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */
     int64_t idle_timeout_us;
     bool guards_future;
 } hr_flow_spec;
+
+/* The memory that the state of all an engine's flows takes. */
+typedef struct hr_budget {
+    _Atomic uint64_t used_bytes;
+    uint64_t limit_bytes;
+    void (*exceeded)(void *context); /* Any thread, whenever state grows while over the limit. */
+    void *context;
+} hr_budget;
 
 /* What an engine lends its flows. */
 typedef struct hr_flow_home {
@@ -23,6 +37,7 @@ typedef struct hr_flow_home {
     const hr_workers *workers;
     const hr_host *host;
     hr_shared *shared;
+    hr_budget *budget;
 } hr_flow_home;
 
 typedef struct hr_flow hr_flow;
@@ -32,8 +47,11 @@ typedef struct hr_flow hr_flow;
 hr_flow *hr_flow_new(const hr_flow_spec *spec, const hr_flow_home *home, uint32_t first_worker);
 void hr_flow_free(hr_flow *flow); /* Not while it runs. Accepts NULL. */
 
-/* Blocks until the input ends, the flow is stopped, or it fails. Once for each flow. */
-hr_status hr_flow_run(hr_flow *flow, hr_error *err);
+/* Goes on from the checkpoint in `store`, which is NULL for a query. Blocks until the input ends,
+ * the flow is stopped, or it fails. Once for each flow. */
+hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
+bool hr_flow_has_checkpointed(const hr_flow *flow); /* During hr_flow_run, which has returned. */
 void hr_flow_stop(hr_flow *flow);
+void hr_flow_fail(hr_flow *flow, const hr_error *err);
 /* Fills in all but the name. The state is HR_FLOW_STARTING or HR_FLOW_RUNNING. */
 void hr_flow_measure(hr_flow *flow, hr_flow_metrics *out);

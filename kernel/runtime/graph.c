@@ -104,29 +104,13 @@ static hr_status describe_lanes(hr_graph *graph, size_t first, const void *confi
                                   .continuous = spec->is_continuous,
                                   .real_time = spec->is_real_time,
                                   .host = graph->home->host,
-                                  .shared = graph->home->shared};
+                                  .shared = graph->home->shared,
+                                  .disk = graph->disk,
+                                  .flow_id = graph->flow_id};
     return HR_OK;
 }
 
-static hr_status open_connectors(hr_graph *graph, const hr_node *scan, hr_error *err) {
-    hr_stage_commons *commons = &graph->commons;
-    const hr_flow_spec *spec = commons->spec;
-    hr_source_context *source = &graph->source_context;
-    HR_TRY(describe_lanes(graph, 0, scan->scan.config, &source->connector, err));
-    HR_TRY(describe_lanes(graph, stage_count(graph) - commons->lane_count, spec->sink_config,
-                          &graph->sink_context, err));
-    source->usage = scan->usage;
-    source->tracks_idleness = spec->is_real_time && graph->closes_state;
-
-    if (scan->scan.source->open(source, &commons->source, err) != HR_OK)
-        return hr_error_locate(err, scan->place);
-    commons->source_vtable = scan->scan.source;
-    HR_TRY(spec->sink->open(&graph->sink_context, &commons->sink, err));
-    graph->has_sink = true;
-    return HR_OK;
-}
-
-hr_status hr_graph_start(hr_graph *graph, hr_error *err) {
+hr_status hr_graph_build(hr_graph *graph, hr_error *err) {
     hr_step *steps;
     size_t count;
     HR_TRY(list_steps(graph, &steps, &count, err));
@@ -135,9 +119,37 @@ hr_status hr_graph_start(hr_graph *graph, hr_error *err) {
         hr_stage *stage = stage_at(graph, i);
         if (stage->vtable->open != NULL) HR_TRY(stage->vtable->open(stage, err));
     }
-    HR_TRY(open_connectors(graph, steps[0].node, err));
-    for (size_t i = 0; i < stage_count(graph); i++) hr_task_start(stage_at(graph, i)->task);
     return HR_OK;
+}
+
+hr_status hr_graph_open_sink(hr_graph *graph, hr_error *err) {
+    hr_stage_commons *commons = &graph->commons;
+    const hr_flow_spec *spec = commons->spec;
+    HR_TRY(describe_lanes(graph, stage_count(graph) - commons->lane_count, spec->sink_config,
+                          &graph->sink_context, err));
+    HR_TRY(spec->sink->open(&graph->sink_context, &commons->sink, err));
+    graph->has_sink = true;
+    return HR_OK;
+}
+
+hr_status hr_graph_open_source(hr_graph *graph, hr_text position, hr_text journal, hr_error *err) {
+    hr_stage_commons *commons = &graph->commons;
+    const hr_node *scan = hr_node_scan(commons->spec->root);
+    hr_source_context *context = &graph->source_context;
+    *context =
+        (hr_source_context){.usage = scan->usage,
+                            .tracks_idleness = commons->spec->is_real_time && graph->closes_state,
+                            .position = position,
+                            .journal = journal};
+    HR_TRY(describe_lanes(graph, 0, scan->scan.config, &context->connector, err));
+    if (scan->scan.source->open(context, &commons->source, err) != HR_OK)
+        return hr_error_locate(err, scan->place);
+    commons->source_vtable = scan->scan.source;
+    return HR_OK;
+}
+
+void hr_graph_start(hr_graph *graph) {
+    for (size_t i = 0; i < stage_count(graph); i++) hr_task_start(stage_at(graph, i)->task);
 }
 
 void hr_graph_close(hr_graph *graph) {
@@ -158,11 +170,10 @@ void hr_graph_wake_readers(const hr_graph *graph) {
         hr_task_wake(stage_at(graph, lane)->task);
 }
 
-int64_t hr_graph_fastest_us(const hr_graph *graph) {
-    int64_t fastest_us = HR_NO_WATERMARK;
-    for (uint32_t lane = 0; lane < graph->commons.lane_count; lane++) {
-        const hr_progress progress = hr_tracker_progress(&stage_at(graph, lane)->tracker);
-        fastest_us = HR_MAX(fastest_us, progress.fastest_us);
-    }
-    return fastest_us;
+uint32_t hr_graph_keyed_count(const hr_graph *graph) {
+    return (uint32_t)(stage_count(graph) / graph->commons.lane_count) - 2;
+}
+
+hr_stage *const *hr_graph_lanes(const hr_graph *graph, uint32_t level) {
+    return HR_BUFFER_ITEMS(&graph->stages, hr_stage *) + (size_t)level * graph->commons.lane_count;
 }

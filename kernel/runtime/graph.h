@@ -5,11 +5,13 @@
 #include "kernel/runtime/stage.h"
 
 typedef struct hr_graph {
-    /* Set by the caller, in an otherwise zeroed graph: spec, control and lane_count, and these. */
+    /* Set by the caller, in an otherwise zeroed graph, but for the connectors in `commons`. */
     hr_stage_commons commons;
     const hr_flow_home *home;
     uint32_t first_worker;
     hr_lane_counters *counters;
+    hr_disk *disk;
+    uint64_t flow_id;
 
     hr_arena arena;
     hr_buffer stages;   /* hr_stage *: the readers, each keyed operator's lanes, the writers. */
@@ -20,10 +22,14 @@ typedef struct hr_graph {
     hr_connector_context sink_context;
 } hr_graph;
 
-/* Builds the stages, opens the connectors and starts the tasks. Close it even if this fails. */
-hr_status hr_graph_start(hr_graph *graph, hr_error *err);
+/* In this order. Close the graph however far it got. */
+hr_status hr_graph_build(hr_graph *graph, hr_error *err);
+hr_status hr_graph_open_sink(hr_graph *graph, hr_error *err);
+hr_status hr_graph_open_source(hr_graph *graph, hr_text position, hr_text journal, hr_error *err);
+void hr_graph_start(hr_graph *graph);
 void hr_graph_close(hr_graph *graph);
 
+uint32_t hr_graph_keyed_count(const hr_graph *graph);
+/* The stages, one for each lane, of the readers (0) or of a keyed operator (from 1). */
+hr_stage *const *hr_graph_lanes(const hr_graph *graph, uint32_t level);
 void hr_graph_wake_readers(const hr_graph *graph);
-/* The highest watermark of any split. Only between micro-batches. */
-int64_t hr_graph_fastest_us(const hr_graph *graph);

@@ -5,7 +5,7 @@ typedef struct reader {
     hr_stage stage;
     uint64_t barriers;
     bool tracks_time;
-    bool has_read_batch; /* The micro-batch is all read, and only its barrier is left. */
+    uint64_t finished_batch; /* The last micro-batch that it has read all of. */
     bool has_ended;
     hr_progress progress;
 } reader;
@@ -13,12 +13,13 @@ typedef struct reader {
 static hr_status open_reader(hr_stage *stage, HR_UNUSED hr_error *err) {
     reader *self = (reader *)stage;
     self->progress = HR_NO_PROGRESS;
+    stage->tracker.fastest_us = HR_NO_WATERMARK;
     for (size_t i = 1; i < stage->step_count; i++) {
         const hr_node *node = stage->steps[i].node;
         if (node->kind != HR_NODE_WATERMARK || !node->streaming) continue;
         const hr_flow_spec *spec = stage->commons->spec;
-        stage->tracker =
-            (hr_event_tracker){node->watermark, spec->idle_timeout_us, spec->guards_future};
+        stage->tracker = (hr_event_tracker){node->watermark, spec->idle_timeout_us,
+                                            spec->guards_future, HR_NO_WATERMARK};
         self->tracks_time = true;
     }
     return HR_OK;
@@ -42,6 +43,24 @@ static hr_status read_batch(reader *self, hr_message *message, hr_read_state *st
     return HR_OK;
 }
 
+static void end_epoch(reader *self, hr_order order, hr_message *barrier) {
+    hr_stage *stage = &self->stage;
+    const hr_source_vtable *source = stage->commons->source_vtable;
+    if (source->mark != NULL) source->mark(stage->commons->source, stage->lane);
+    stage->report.was_cut = self->finished_batch != order.batch;
+    stage->report.watermark_us = hr_tracker_progress(&stage->tracker).fastest_us;
+    hr_lane_counters *counters = stage->counters;
+    counters->at_barrier.rows_in = counters->rows_in;
+    counters->at_barrier.malformed_rows = counters->malformed_rows;
+    counters->at_barrier.future_rows = counters->future_rows;
+
+    barrier->is_barrier = true;
+    /* A micro-batch closes nothing until all of it is read. */
+    if (!stage->report.was_cut) barrier->watermark_us = order.watermark_us;
+    self->has_ended = order.is_last;
+    self->barriers++;
+}
+
 static hr_status step_reader(hr_stage *stage, bool *has_more) {
     reader *self = (reader *)stage;
     const hr_control *control = stage->commons->control;
@@ -52,19 +71,15 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
     if (stage->eval.arena == NULL) return HR_OK;
 
     hr_message message = {.watermark_us = HR_NO_WATERMARK};
-    if (has_order && (is_real_time || self->has_read_batch || control->is_stopping)) {
-        message.is_barrier = true;
-        /* A micro-batch that a stop cuts short closes nothing. */
-        if (self->has_read_batch) message.watermark_us = control->order.watermark_us;
-        self->has_ended = control->order.is_last;
-        self->has_read_batch = false;
-        self->barriers++;
+    /* Under RealTime both numbers stay 0. */
+    if (has_order && (self->finished_batch == control->order.batch || control->is_cutting)) {
+        end_epoch(self, control->order, &message);
         *has_more = true;
     } else {
         hr_read_state state = HR_READ_WAITING;
         HR_TRY(read_batch(self, &message, &state));
         message.has_more = state == HR_READ_AGAIN || state == HR_READ_BEHIND;
-        self->has_read_batch = state == HR_READ_DONE;
+        if (state == HR_READ_DONE) self->finished_batch = control->order.batch;
         *has_more = state == HR_READ_AGAIN || state == HR_READ_DONE;
     }
     message.progress = self->progress;

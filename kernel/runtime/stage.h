@@ -13,6 +13,7 @@ typedef struct hr_lane_counters {
     _Atomic uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
     _Atomic uint64_t state_rows, state_bytes;
     _Atomic int64_t watermark_us;
+    hr_totals at_barrier; /* For the control thread, once the epoch has settled. */
     char apart[HR_CACHE_LINE];
 } hr_lane_counters;
 
@@ -33,6 +34,8 @@ typedef struct hr_stage_commons {
     const hr_flow_spec *spec;
     hr_control *control;
     uint32_t lane_count;
+    hr_budget *budget;
+    bool is_saved;
     const hr_source_vtable *source_vtable;
     void *source, *sink;
 } hr_stage_commons;
@@ -49,6 +52,13 @@ typedef struct hr_stage_vtable {
 
 extern const hr_stage_vtable hr_reader_stage, hr_keyed_stage, hr_writer_stage;
 
+/* Where a stage stood at the last barrier. The control thread reads it once that has settled. */
+typedef struct hr_stage_report {
+    bool was_cut;         /* A reader had not finished its micro-batch. */
+    int64_t watermark_us; /* A reader's fastest split's; a keyed stage's own. */
+    hr_operator_stats stats;
+} hr_stage_report;
+
 struct hr_stage {
     const hr_stage_vtable *vtable;
     const hr_stage_commons *commons;
@@ -61,6 +71,8 @@ struct hr_stage {
     uint32_t input_count;
     hr_outlet outlet;
     hr_event_tracker tracker; /* Used by a reader whose steps include a watermark. */
+    void *operation;          /* A keyed stage's operator. */
+    hr_stage_report report;
     hr_eval eval;
     hr_error error;
 };
@@ -73,3 +85,11 @@ void hr_stage_free(hr_stage *stage); /* After its task has stopped. Accepts NULL
 hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch);
 /* Adds to the error where `row` of `batch`, which the reader of `lane` read, came from. */
 hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row);
+
+/* For the control thread. Before a keyed stage starts: accounts for what was restored so far, and
+ * then moves it to the checkpoint's watermark. */
+void hr_keyed_measure(hr_stage *stage);
+void hr_keyed_resume(hr_stage *stage, int64_t watermark_us);
+/* While it runs: the oldest block of its snapshot, or NULL; and the end of that loan. */
+const hr_buffer *hr_keyed_peek_block(hr_stage *stage);
+void hr_keyed_pop_block(hr_stage *stage);

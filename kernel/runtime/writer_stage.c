@@ -26,6 +26,7 @@ static hr_status write_message(writer *self, const hr_message *message, bool *is
     if (message->is_barrier) {
         if (vtable->seal != NULL) vtable->seal(stage->commons->sink, stage->lane);
         self->is_sealed = true;
+        stage->counters->at_barrier.rows_out = stage->counters->rows_out;
     }
     *is_written = true;
     return HR_OK;

@@ -1,4 +1,5 @@
-/* aggregator.h: one lane of a hash aggregation. consume.c takes rows in and emit.c gives them out.
+/* aggregator.h: one lane of a hash aggregation. consume.c takes rows in, emit.c gives them out, and
+ * snapshot.c and restore.c take its state to and from a checkpoint.
  *
  * When updates are emitted, each window has a bucket, and a row changes every window that it is in.
  * Otherwise sliding windows share panes: a row changes one bucket, and a window's panes are merged
@@ -23,6 +24,21 @@ typedef struct hr_closing {
     hr_table_cursor cursor;
 } hr_closing;
 
+/* A snapshot is saved in small steps while rows go on. An entry that is about to change saves
+ * itself first, so all are saved as they were at the barrier. */
+typedef struct hr_snapshot {
+    /* Entries that changed since the barrier have this mark, 1 or 2; those that the snapshot still
+     * needs have the other, and the rest 0. Without checkpoints it stays 0, and nothing is tracked.
+     */
+    uint32_t mark;
+    bool is_whole;          /* It needs the unmarked entries too. */
+    hr_buffer buckets;      /* hr_bucket *: the frozen ones. The last is being saved. */
+    size_t taken;           /* Of that bucket's unsaved entries. */
+    hr_table_cursor cursor; /* In its table, if `is_whole`. */
+    hr_buffer block;
+    hr_window_span block_span; /* Of the block's last entry. */
+} hr_snapshot;
+
 typedef struct hr_aggregator {
     hr_operator_context context;
     const hr_aggregate *plan;
@@ -36,18 +52,23 @@ typedef struct hr_aggregator {
     hr_closing closing;
     hr_bucket_list retired; /* Emitted, and waiting to be freed. */
     hr_table_cursor retired_cursor;
+    hr_snapshot snapshot;
 
     int64_t watermark_us;
     int64_t first_open; /* Windows before this one are closed. */
-    uint64_t late_rows, state_rows;
+    uint64_t late_rows;
     size_t heap_bytes;
 } hr_aggregator;
 
 /* Where groups without an event time go. Only the end of the input closes it. */
 #define HR_TIMELESS ((hr_window_span){INT64_MAX, INT64_MIN})
 
+/* The bucket of `span` whose next window is `window`, made if need be. NULL if out of memory. */
+hr_bucket *hr_aggregator_bucket(hr_aggregator *self, hr_window_span span, int64_t window);
 /* Puts the bucket in the queue for its `window`. False if out of memory. */
 bool hr_aggregator_schedule(hr_aggregator *self, hr_bucket *bucket);
+void hr_aggregator_retire(hr_aggregator *self, hr_bucket *bucket);
+void hr_aggregator_release(hr_aggregator *self, char *entry); /* Leaves its states empty. */
 /* Frees retired buckets, releasing at most `budget` entries. True if none is left. */
 bool hr_aggregator_sweep(hr_aggregator *self, size_t budget);
 
@@ -56,3 +77,9 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, const hr_batch 
 bool hr_aggregator_touch_total(hr_aggregator *self);
 hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_batch *out,
                              bool *more);
+
+/* Comes before the first change of an entry since the barrier. False if out of memory. */
+bool hr_aggregator_mark(hr_aggregator *self, hr_bucket *bucket, char *entry, bool is_new);
+void hr_aggregator_freeze(void *aggregator, bool is_whole);
+hr_status hr_aggregator_save(void *aggregator, hr_buffer *block, bool *more, hr_error *err);
+hr_status hr_aggregator_restore(const hr_restoration *restoration, hr_text block, hr_error *err);

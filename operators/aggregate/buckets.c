@@ -18,17 +18,18 @@ hr_bucket *hr_bucket_list_pop(hr_bucket_list *list) {
 hr_bucket *hr_bucket_new(hr_buckets *buckets, hr_window_span span) {
     hr_bucket *bucket = HR_NEW(hr_bucket, 1);
     if (bucket == NULL) return NULL;
-    hr_table_init(&bucket->table, buckets->state_size, &buckets->bytes);
+    hr_table_init(&bucket->table, buckets->state_size, &buckets->totals);
     bucket->span = span;
     bucket->window = span.first;
-    buckets->bytes += sizeof *bucket;
+    buckets->totals.bytes += sizeof *bucket;
     return bucket;
 }
 
 void hr_bucket_free(hr_buckets *buckets, hr_bucket *bucket) {
-    buckets->bytes -= sizeof *bucket;
+    buckets->totals.bytes -= sizeof *bucket;
     hr_table_free(&bucket->table);
     hr_buffer_free(&bucket->changes);
+    hr_buffer_free(&bucket->unsaved);
     hr_free(bucket);
 }
 
@@ -41,9 +42,10 @@ static hr_bucket **chain_of(const hr_buckets *buckets, hr_window_span span) {
     return &buckets->chains[(mixed >> 32) & (buckets->chain_count - 1)];
 }
 
-hr_bucket *hr_buckets_find(const hr_buckets *buckets, hr_window_span span) {
+hr_bucket *hr_buckets_find(const hr_buckets *buckets, hr_window_span span, int64_t window) {
     hr_bucket *bucket = buckets->chain_count == 0 ? NULL : *chain_of(buckets, span);
-    while (bucket != NULL && (bucket->span.first != span.first || bucket->span.last != span.last))
+    while (bucket != NULL && (bucket->span.first != span.first || bucket->span.last != span.last ||
+                              bucket->window != window))
         bucket = bucket->next_alike;
     return bucket;
 }

@@ -15,6 +15,11 @@ typedef struct hr_bucket {
     /* Entries whose change has not been emitted, oldest first, from `changes_taken` on. */
     hr_buffer changes;
     size_t changes_taken;
+    hr_buffer unsaved; /* Entries that changed since they were last saved. */
+    size_t
+        frozen_count; /* How many of those, the first ones, belong to the snapshot being saved. */
+    bool is_frozen;   /* That snapshot still needs the bucket. */
+    bool is_retired;  /* It is to be freed as soon as that is over. */
 } hr_bucket;
 
 typedef struct hr_bucket_list {
@@ -27,7 +32,7 @@ hr_bucket *hr_bucket_list_pop(hr_bucket_list *list); /* NULL if it is empty. */
 /* Zeroed, with `state_size` set, is empty. */
 typedef struct hr_buckets {
     uint32_t state_size;
-    size_t bytes; /* Of every bucket made here and not yet freed. */
+    hr_table_totals totals; /* Of every bucket made here and not yet freed. */
     hr_bucket **chains;
     size_t chain_count;
     hr_buffer heap; /* hr_bucket *, the earliest due at the top. */
@@ -36,7 +41,7 @@ typedef struct hr_buckets {
 hr_bucket *hr_bucket_new(hr_buckets *buckets, hr_window_span span); /* NULL if out of memory. */
 void hr_bucket_free(hr_buckets *buckets, hr_bucket *bucket);
 
-hr_bucket *hr_buckets_find(const hr_buckets *buckets, hr_window_span span);
+hr_bucket *hr_buckets_find(const hr_buckets *buckets, hr_window_span span, int64_t window);
 /* Holds the bucket, under its present `due_us`, until it is taken. False if out of memory. */
 bool hr_buckets_add(hr_buckets *buckets, hr_bucket *bucket);
 const hr_bucket *hr_buckets_earliest(const hr_buckets *buckets); /* NULL if there are none. */

@@ -41,15 +41,6 @@ static void assign_windows(hr_aggregator *self, intake *in) {
     }
 }
 
-static hr_bucket *bucket_for(hr_aggregator *self, hr_window_span span) {
-    hr_bucket *bucket = hr_buckets_find(&self->buckets, span);
-    if (bucket != NULL) return bucket;
-    bucket = hr_bucket_new(&self->buckets, span);
-    if (bucket == NULL || hr_aggregator_schedule(self, bucket)) return bucket;
-    hr_bucket_free(&self->buckets, bucket);
-    return NULL;
-}
-
 static bool find_buckets(hr_aggregator *self, intake *in) {
     hr_bucket *bucket = NULL;
     for (uint32_t row = 0; row < in->batch->rows; row++) {
@@ -58,7 +49,7 @@ static bool find_buckets(hr_aggregator *self, intake *in) {
         hr_window_span span = in->spans[row];
         if (self->context.emits_updates) span.last = HR_MIN(span.first, span.last);
         if (bucket == NULL || bucket->span.first != span.first || bucket->span.last != span.last)
-            bucket = bucket_for(self, span);
+            bucket = hr_aggregator_bucket(self, span, span.first);
         if (bucket == NULL) return false;
         in->buckets[row] = bucket;
     }
@@ -69,10 +60,12 @@ static inline char *touch_entry(hr_aggregator *self, hr_bucket *bucket, uint64_t
                                 hr_text key) {
     const size_t count_before = bucket->table.count;
     char *entry = hr_table_upsert(&bucket->table, hash, key);
-    self->state_rows += bucket->table.count - count_before;
-    if (entry == NULL || !self->context.emits_updates) return entry;
+    if (entry == NULL) return NULL;
     hr_entry_header *header = hr_entry_header_of(&bucket->table, entry);
-    if (header->is_changed) return entry;
+    if (header->mark != self->snapshot.mark &&
+        !hr_aggregator_mark(self, bucket, entry, bucket->table.count > count_before))
+        return NULL;
+    if (!self->context.emits_updates || header->is_changed) return entry;
     header->is_changed = true;
     if (bucket->changes.size == 0) hr_bucket_list_push(&self->changed, bucket);
     hr_buffer_append(&bucket->changes, (const void *)&entry, sizeof entry);
@@ -152,6 +145,6 @@ bool hr_aggregator_touch_total(hr_aggregator *self) {
     const hr_text key = {"", 0};
     const uint64_t hash = hr_key_hash_one(key);
     if (hr_key_owner(hash, self->context.lane_count) != self->context.lane) return true;
-    hr_bucket *bucket = bucket_for(self, HR_TIMELESS);
+    hr_bucket *bucket = hr_aggregator_bucket(self, HR_TIMELESS, HR_TIMELESS.first);
     return bucket != NULL && touch_entry(self, bucket, hash, key) != NULL;
 }

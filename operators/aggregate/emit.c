@@ -76,7 +76,7 @@ static bool finish_pane(hr_aggregator *self) {
         pane->window++;
         if (hr_aggregator_schedule(self, pane)) return true;
     }
-    hr_bucket_list_push(&self->retired, pane);
+    hr_aggregator_retire(self, pane);
     return !is_needed;
 }
 
@@ -92,11 +92,10 @@ static hr_status merge_pane(hr_aggregator *self, hr_eval *eval, harvest *crop) {
     for (char *part;
          call.rows < most && (part = hr_table_next(from, &self->closing.cursor)) != NULL;) {
         const hr_text key = hr_entry_key(from, part);
-        const size_t count_before = into->count;
+
         parts[call.rows] = part;
         sums[call.rows] = hr_table_upsert(into, hr_key_hash_one(key), key);
         if (sums[call.rows++] == NULL) return HR_FAIL_MEMORY(eval->err);
-        self->state_rows += into->count - count_before;
     }
     crop->work += HR_MAX(call.rows, 1);
     for (const hr_aggregate_slot *slot = self->slots; slot < self->slots + self->slot_count;
@@ -122,7 +121,7 @@ static hr_status close_some(hr_aggregator *self, hr_eval *eval, harvest *crop) {
     bool is_ok = true;
     if (self->context.emits_updates) {
         /* Its last changes have left already. */
-        hr_bucket_list_push(&self->retired, hr_buckets_take_earliest(&self->buckets));
+        hr_aggregator_retire(self, hr_buckets_take_earliest(&self->buckets));
         crop->work++;
     } else if (closing->merged == NULL) {
         if (closing->panes.first == NULL)
@@ -132,7 +131,7 @@ static hr_status close_some(hr_aggregator *self, hr_eval *eval, harvest *crop) {
     } else if (closing->panes.first != NULL) {
         return merge_pane(self, eval, crop);
     } else if (reap_table(closing, &closing->merged->table, crop)) {
-        hr_bucket_list_push(&self->retired, closing->merged);
+        hr_aggregator_retire(self, closing->merged);
         *closing = (hr_closing){0};
     }
     return is_ok ? HR_OK : HR_FAIL_MEMORY(eval->err);

@@ -140,6 +140,19 @@ static size_t release_bytes(void *memory) {
     return capacity;
 }
 
+/* Nothing for no value; else a zero, since a value may be empty, and the value. */
+static void save_bytes(const void *memory, hr_buffer *out) {
+    const best_bytes *state = memory;
+    if (state->data == NULL) return;
+    hr_buffer_char(out, 0);
+    hr_buffer_append(out, state->data, state->size);
+}
+
+static bool load_bytes(void *state, hr_text saved, size_t *heap_bytes) {
+    return saved.size == 0 ||
+           offer_bytes(state, (hr_text){saved.data + 1, saved.size - 1}, true, heap_bytes);
+}
+
 static hr_status bind_extreme(hr_binding *binding, hr_expr *call) {
     static const hr_accumulator *const fixed[][HR_TYPE_IDS] = {
         [LEAST] = {HR_BY_FIXED_WIDTH(&min)},
@@ -147,8 +160,9 @@ static hr_status bind_extreme(hr_binding *binding, hr_expr *call) {
     };
     static const hr_accumulator boolean = {sizeof(uint64_t), update_boolean, merge_boolean,
                                            finish_boolean};
-    static const hr_accumulator bytes = {sizeof(best_bytes), update_bytes, merge_bytes,
-                                         finish_bytes, release_bytes};
+    static const hr_accumulator bytes = {sizeof(best_bytes), update_bytes,  merge_bytes,
+                                         finish_bytes,       release_bytes, save_bytes,
+                                         load_bytes};
     HR_TRY(hr_require_order(binding, call, 0));
     const hr_type *type = call->args[0]->type;
     const hr_accumulator *accumulator = fixed[call->function->variant][type->id];

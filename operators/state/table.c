@@ -9,14 +9,14 @@
 /* Shared by every index without entries, so that look-ups need no test. Never written. */
 static hr_table_slot no_slots[1];
 
-void hr_table_init(hr_table *table, uint32_t state_size, size_t *bytes) {
+void hr_table_init(hr_table *table, uint32_t state_size, hr_table_totals *totals) {
     *table = (hr_table){.indexes = &table->whole, .state_size = state_size, .whole = {no_slots}};
-    table->bytes = bytes;
+    table->totals = totals;
 }
 
 static void free_index(hr_table *table, hr_table_index *index) {
     if (index->slots == no_slots) return;
-    *table->bytes -= ((size_t)index->mask + 1) * sizeof(hr_table_slot);
+    table->totals->bytes -= ((size_t)index->mask + 1) * sizeof(hr_table_slot);
     hr_free(index->slots);
     *index = (hr_table_index){no_slots};
 }
@@ -31,10 +31,12 @@ void hr_table_free(hr_table *table) {
     if (table->group_mask != 0) free_groups(table, table->indexes);
     for (size_t i = 0; i < HR_BUFFER_COUNT(&table->chunks, hr_table_chunk); i++) {
         const hr_table_chunk *chunk = &HR_BUFFER_ITEMS(&table->chunks, hr_table_chunk)[i];
-        *table->bytes -= chunk->size;
+        table->totals->bytes -= chunk->size;
+        table->totals->entry_bytes -= chunk->used;
         hr_free(chunk->entries);
     }
     hr_buffer_free(&table->chunks);
+    table->totals->entries -= table->count;
 }
 
 static void put_slot(hr_table_index *index, hr_table_slot slot) {
@@ -51,7 +53,7 @@ static bool make_room(hr_table *table, hr_table_index *index) {
     const size_t larger = HR_MAX(capacity * 2, 4);
     hr_table_index grown = {HR_NEW(hr_table_slot, larger), (uint32_t)(larger - 1)};
     if (grown.slots == NULL) return false;
-    *table->bytes += larger * sizeof(hr_table_slot);
+    table->totals->bytes += larger * sizeof(hr_table_slot);
     for (size_t i = 0; i < capacity; i++)
         if (index->slots[i].place != 0) put_slot(&grown, index->slots[i]);
     free_index(table, index);
@@ -97,9 +99,10 @@ static uint32_t allocate_entry(hr_table *table, size_t size) {
         *last = (hr_table_chunk){hr_alloc(HR_MAX(usual, size)), 0, HR_MAX(usual, size)};
         if (last->entries == NULL) return 0;
         table->chunks.size += sizeof *last;
-        *table->bytes += last->size;
+        table->totals->bytes += last->size;
     }
     last->used += size;
+    table->totals->entry_bytes += size;
     return (uint32_t)(count << HR_TABLE_OFFSET_BITS | (last->used - size) / 8);
 }
 
@@ -112,6 +115,7 @@ char *hr_table_insert(hr_table *table, uint64_t hash, hr_text key) {
     if (place == 0) return NULL;
     put_slot(index, (hr_table_slot){(uint32_t)(hash >> 32), place});
     table->count++;
+    table->totals->entries++;
 
     char *entry = hr_table_entry_at(table, place);
     memset(entry, 0, table->state_size);

@@ -11,11 +11,13 @@
 
 /* An entry is its state (aligned to 8, at first zero), a header, and the key. */
 typedef struct hr_entry_header {
-    uint32_t key_size : 30;
-    uint32_t is_changed : 1; /* For the table's owner to use. */
+    uint32_t key_size : 29;
+    /* For the table's owner to use. */
+    uint32_t is_changed : 1;
+    uint32_t mark : 2;
 } hr_entry_header;
 
-#define HR_MAX_KEY_BYTES ((size_t)1 << 29)
+#define HR_MAX_KEY_BYTES ((size_t)1 << 28)
 
 typedef struct hr_table_slot {
     uint32_t hash;  /* The top half: the key group's bits, then those that pick a slot. */
@@ -34,6 +36,13 @@ typedef struct hr_table_chunk {
 
 #define HR_TABLE_OFFSET_BITS 17
 
+/* Of all the tables that share it. */
+typedef struct hr_table_totals {
+    size_t entries;
+    size_t entry_bytes;
+    size_t bytes; /* Allocated. */
+} hr_table_totals;
+
 /* It points into itself, so it stays where it was initialised. */
 typedef struct hr_table {
     hr_table_index *indexes; /* `whole`, or one for each key group. */
@@ -42,10 +51,10 @@ typedef struct hr_table {
     hr_buffer chunks;
     hr_table_index whole;
     size_t count;
-    size_t *bytes; /* The owner's count of memory in use, which the table adds its own to. */
+    hr_table_totals *totals;
 } hr_table;
 
-void hr_table_init(hr_table *table, uint32_t state_size, size_t *bytes);
+void hr_table_init(hr_table *table, uint32_t state_size, hr_table_totals *totals);
 void hr_table_free(hr_table *table);
 
 static inline hr_entry_header *hr_entry_header_of(const hr_table *table, char *entry) {

@@ -15,7 +15,8 @@ typedef struct scene {
 
 static int set_up(void **state) {
     scene *self = *state = HR_NEW(scene, 1);
-    *self = (scene){{{0, 0}, IDLE_TIMEOUT_US, true}, HR_NEW_GATE, .now_us = HR_HOUR};
+    *self =
+        (scene){{{0, 0}, IDLE_TIMEOUT_US, true, HR_NO_WATERMARK}, HR_NEW_GATE, .now_us = HR_HOUR};
     return !hr_tracker_follow(&self->tracker, self->splits, 2);
 }
 

@@ -1,0 +1,146 @@
+#include "kernel/pipeline/reset.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+#include "kernel/pipeline/storage.h"
+#include "kernel/runtime/definition.h"
+
+bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store) {
+    const hr_manifest *stored = hr_store_current(store);
+    return stored == NULL || (stored->epochs == 0 && !hr_manifest_has_source(stored, &flow->spec));
+}
+
+static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr_error *err) {
+    const hr_manifest *stored = hr_store_current(store);
+    if (stored != NULL)
+        first.flow_id = stored->flow_id;
+    else if (getentropy(&first.flow_id, sizeof first.flow_id) != 0)
+        return HR_FAIL(err, HR_ERR_IO, "can't get random bytes: %s", strerror(errno));
+    first.origin = first.position = origin;
+    first.layout_count = 0;
+    return hr_store_restart(store, &first, err);
+}
+
+hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
+                      hr_shared *pins, hr_error *err) {
+    if (!hr_needs_pin(flow, store)) return HR_OK;
+    const hr_node *scan = hr_node_scan(flow->spec.root);
+    const hr_pin_context context = {flow->spec.name, scan->scan.config, flow->predecessor_count > 0,
+                                    pipeline->host, pins};
+    hr_arena arena = {0};
+    hr_buffer origin = {.arena = &arena};
+    hr_manifest first = hr_manifest_blank();
+    hr_status status = HR_OK;
+    if (scan->scan.source->pin != NULL && scan->scan.source->pin(&context, &origin, err) != HR_OK)
+        status = hr_error_locate(err, scan->place);
+    if (status == HR_OK) status = hr_manifest_define(&arena, &flow->spec, &first, err);
+    if (status == HR_OK) status = start_at(store, first, hr_buffer_text(&origin), err);
+    hr_arena_free(&arena);
+    return status;
+}
+
+static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable *source,
+                             const hr_manifest *stored, hr_arena *arena, const void **config,
+                             hr_error *err) {
+    for (const hr_option *option = stored->source_options; option != NULL; option = option->next) {
+        if (!option->secret) continue;
+        (void)HR_FAIL(err, HR_ERR_QUERY,
+                      "its source can't be checked without the option \"%s\", which may be secret "
+                      "and so is not stored",
+                      option->key);
+        return hr_error_hint(
+            err, "Give the pipeline's files and settings too: headrace reset %s FILE...",
+            stored->flow);
+    }
+    hr_source_binding binding = {arena, .options = stored->source_options,
+                                 .settings = pipeline->settings, .streaming = stored->is_streaming};
+    HR_TRY(source->bind(&binding, err));
+    *config = binding.config;
+    return HR_OK;
+}
+
+hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
+                         const hr_store *store, hr_error *err) {
+    const hr_manifest *stored = hr_store_current(store);
+    if (stored == NULL || (flow != NULL && !hr_manifest_has_source(stored, &flow->spec)))
+        return HR_OK;
+    const hr_source_vtable *source =
+        hr_registry_find(pipeline->registry, HR_ENTRY_SOURCE, stored->source);
+    if (source == NULL || source->check_replay == NULL) return HR_OK;
+
+    hr_arena arena = {0};
+    hr_shared shared;
+    hr_shared_init(&shared);
+    hr_pin_context context = {stored->flow, .starts_later = stored->depends_on != NULL,
+                              .host = pipeline->host, .shared = &shared};
+    hr_status status = HR_OK;
+    if (flow != NULL)
+        context.config = hr_node_scan(flow->spec.root)->scan.config;
+    else
+        status = bind_stored(pipeline, source, stored, &arena, &context.config, err);
+    if (status == HR_OK) status = source->check_replay(&context, stored->origin, err);
+    hr_shared_destroy(&shared);
+    hr_arena_free(&arena);
+    return status == HR_OK
+               ? HR_OK
+               : hr_error_prefix(
+                     err, "flow \"%s\" can't be replayed, so nothing was reset: ", stored->flow);
+}
+
+hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
+                         hr_error *err) {
+    if (!hr_store_has_files(store)) return HR_OK;
+    const hr_manifest *stored = hr_store_current(store);
+    hr_manifest first = hr_manifest_blank();
+    first.flow = flow;
+    if (stored == NULL) {
+        HR_TRY(start_at(store, first, hr_text_of(""), err));
+        hr_log(pipeline->host, HR_LOG_WARNING,
+               "flow \"%s\" is reset; no record of where it first started is left, so it starts "
+               "where its options say, and its sink may hold rows twice",
+               flow);
+        return HR_OK;
+    }
+    first.is_once = stored->is_once;
+    first.depends_on = stored->depends_on;
+    first.source = stored->source;
+    first.is_streaming = stored->is_streaming;
+    first.source_options = stored->source_options;
+    first.target = stored->target;
+    first.sink = stored->sink;
+    first.is_exactly_once = stored->is_exactly_once;
+    HR_TRY(start_at(store, first, stored->origin, err));
+    hr_log(pipeline->host, HR_LOG_NOTICE,
+           "flow \"%s\" is reset, and replays from where it first started; sink \"%s\" is not "
+           "cleared, so it will hold the flow's rows twice",
+           flow, hr_store_current(store)->target);
+    return HR_OK;
+}
+
+hr_status hr_reset_flow(const hr_pipeline *pipeline, const char *name, hr_error *err) {
+    const char *storage = pipeline->engine.storage;
+    hr_arena arena = {0};
+    hr_disk *disk = NULL;
+    hr_store *store = NULL;
+    hr_file lock = HR_NO_FILE;
+    hr_status status = hr_disk_open(pipeline->engine.loop, &disk, err);
+    /* It is read twice, so that a mistyped name or folder creates nothing. */
+    if (status == HR_OK)
+        status = hr_storage_open_flow(disk, &arena, storage, name, HR_STORE_SALVAGE, pipeline->host,
+                                      &store, err);
+    hr_store_close(store);
+    store = NULL;
+    if (status == HR_OK) status = hr_storage_lock(disk, &arena, storage, &lock, err);
+    if (status == HR_OK)
+        status = hr_storage_open_flow(disk, &arena, storage, name, HR_STORE_SALVAGE, pipeline->host,
+                                      &store, err);
+    if (status == HR_OK)
+        status = hr_reset_check(pipeline, hr_pipeline_find_flow(pipeline, name), store, err);
+    if (status == HR_OK) status = hr_reset_store(pipeline, name, store, err);
+    hr_store_close(store);
+    hr_file_close(disk, &lock);
+    hr_disk_close(disk);
+    hr_arena_free(&arena);
+    return status;
+}

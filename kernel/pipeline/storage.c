@@ -1,0 +1,102 @@
+#include "kernel/pipeline/storage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "kernel/data/key.h"
+
+#define FLOWS "flows"
+/* A longer folder name is cut here, and ends in a hash of the whole. */
+#define LONGEST_NAME 200
+
+static hr_status open_lock(hr_disk *disk, hr_arena *arena, const char *storage, int flags,
+                           hr_file *lock, hr_error *err) {
+    const char *path = hr_arena_printf(arena, "%s/lock", storage);
+    return path == NULL ? HR_FAIL_MEMORY(err) : hr_file_open(disk, path, flags, lock, err);
+}
+
+/* These locks belong to the open file, not to the process, so two engines in one process clash too.
+ */
+hr_status hr_storage_lock(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
+                          hr_error *err) {
+    const char *flows = hr_arena_printf(arena, "%s/" FLOWS, storage);
+    if (flows == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(hr_disk_make_folders(disk, storage, err));
+    HR_TRY(open_lock(disk, arena, storage, O_RDWR | O_CREAT, lock, err));
+    struct flock whole = {.l_type = F_WRLCK};
+    if (fcntl(lock->fd, F_OFD_SETLK, &whole) == 0) return hr_disk_make_folders(disk, flows, err);
+    if (errno != EAGAIN && errno != EACCES)
+        return HR_FAIL(err, HR_ERR_IO, "can't lock \"%s\": %s", lock->path, strerror(errno));
+    (void)HR_FAIL(err, HR_ERR_IO,
+                  "the storage folder \"%s\" is locked: it is in use by another process", storage);
+    return hr_error_hint(
+        err, "Stop that one first, or give this pipeline a folder of its own with --storage.");
+}
+
+bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage) {
+    hr_error ignored;
+    hr_file lock = HR_NO_FILE;
+    struct flock whole = {.l_type = F_RDLCK};
+    const bool is_locked = open_lock(disk, arena, storage, O_RDONLY, &lock, &ignored) == HR_OK &&
+                           fcntl(lock.fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+    hr_file_close(disk, &lock);
+    return is_locked;
+}
+
+const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const char *flow) {
+    hr_buffer path = {.arena = arena};
+    hr_buffer_printf(&path, "%s/" FLOWS "/", storage);
+    const size_t start = path.size;
+    for (const char *next = flow; *next != '\0'; next++) {
+        const char c = *next >= 'A' && *next <= 'Z' ? (char)(*next - 'A' + 'a') : *next;
+        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-')
+            hr_buffer_char(&path, c);
+        else
+            hr_buffer_printf(&path, "%%%02x", (unsigned char)c);
+    }
+    if (path.size == start) hr_buffer_char(&path, '%');
+    if (!path.failed && path.size - start > LONGEST_NAME) {
+        const uint64_t hash = hr_key_hash_one((hr_text){path.data + start, path.size - start});
+        path.size = start + LONGEST_NAME;
+        hr_buffer_printf(&path, "~%016" PRIx64, hash);
+    }
+    return hr_buffer_terminate(&path);
+}
+
+hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders, hr_error *err) {
+    hr_buffer path = {0}, names = {0};
+    hr_buffer_printf(&path, "%s/" FLOWS, storage);
+    hr_status status = hr_buffer_terminate(&path) == NULL
+                           ? HR_FAIL_MEMORY(err)
+                           : hr_disk_list(disk, path.data, &names, err);
+    HR_FOR_EACH_NAME (name, &names)
+        if (name[0] != '.') hr_buffer_printf(folders, "%s/%s%c", path.data, name, '\0');
+    if (status == HR_OK && folders->failed) status = HR_FAIL_MEMORY(err);
+    hr_buffer_free(&path);
+    hr_buffer_free(&names);
+    return status;
+}
+
+hr_status hr_storage_open_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                               const char *flow, hr_store_care care, const hr_host *host,
+                               hr_store **out, hr_error *err) {
+    const char *folder = hr_storage_flow_folder(arena, storage, flow);
+    if (folder == NULL) return HR_FAIL_MEMORY(err);
+    hr_store *store;
+    HR_TRY(hr_store_open(disk, folder, care, host, &store, err));
+    if (hr_store_has_files(store)) {
+        *out = store;
+        return HR_OK;
+    }
+    hr_store_close(store);
+    hr_buffer folders = {.arena = arena};
+    HR_TRY(hr_storage_list(disk, storage, &folders, err));
+    hr_suggestion suggestion = {.typed = flow};
+    HR_FOR_EACH_NAME (other, &folders)
+        if (strcmp(other, folder) != 0) hr_suggestion_offer(&suggestion, strrchr(other, '/') + 1);
+    (void)HR_FAIL(err, HR_ERR_QUERY, "flow \"%s\" has no checkpoint in \"%s\"", flow, storage);
+    hr_error_hint(
+        err, "`headrace status` lists the flows that have one; --storage names another folder.");
+    return hr_error_suggest(err, &suggestion);
+}

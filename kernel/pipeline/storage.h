@@ -1,0 +1,23 @@
+/* storage.h: a pipeline's storage folder: its lock, and where each flow's checkpoints are. */
+#pragma once
+
+#include "kernel/base/options.h"
+#include "kernel/runtime/store.h"
+
+/* Makes the folder if need be, and fails if another engine, in any process, holds it. The lock
+ * lasts until `lock` is closed, or the process ends. */
+hr_status hr_storage_lock(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
+                          hr_error *err);
+/* True if some engine holds the lock. It does not get in the way of one that is taking it. */
+bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage);
+
+/* The folder of a flow's store. Names that differ only in letter case share it. NULL if out of
+ * memory. */
+const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const char *flow);
+/* Appends the folder of each store, and a zero. */
+hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders, hr_error *err);
+
+/* Opens the store of a flow that has started, or else fails, suggesting one that has. */
+hr_status hr_storage_open_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                               const char *flow, hr_store_care care, const hr_host *host,
+                               hr_store **out, hr_error *err);

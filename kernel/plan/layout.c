@@ -1,0 +1,292 @@
+#include "kernel/plan/layout.h"
+
+#include "kernel/data/key.h"
+#include "kernel/plan/function.h"
+
+static void encode_type(const hr_type *type, bool has_names, hr_buffer *out) {
+    const uint8_t head[] = {(uint8_t)type->id, type->precision, type->scale, (uint8_t)type->first,
+                            (uint8_t)type->last};
+    hr_buffer_append(out, head, sizeof head);
+    hr_put_u64(out, type->field_count);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        if (has_names) hr_put_text(out, hr_text_of(type->fields[i].name));
+        encode_type(type->fields[i].type, has_names, out);
+    }
+}
+
+static const hr_type *decode_type(hr_arena *arena, hr_decoder *in, uint32_t depth) {
+    const uint8_t *head = (const uint8_t *)hr_get_bytes(in, 5).data;
+    const size_t count = hr_get_count(in);
+    hr_type *type = HR_ARENA_NEW(arena, hr_type, 1);
+    hr_field *fields = HR_ARENA_NEW(arena, hr_field, count);
+    /* The arguments of a call are one struct deeper than any type. */
+    in->failed = in->failed || head[0] > HR_STRUCT || depth > HR_MAX_TYPE_DEPTH + 1;
+    if (in->failed || type == NULL || fields == NULL) return hr_type_of(HR_VOID);
+    *type = (hr_type){head[0], head[1], head[2], head[3], head[4], 0, (uint32_t)count, fields};
+    for (size_t i = 0; i < count; i++) {
+        fields[i].name = hr_arena_string(arena, hr_get_text(in));
+        fields[i].type = decode_type(arena, in, depth + 1);
+        type->depth = HR_MAX(type->depth, fields[i].type->depth + 1);
+    }
+    return type;
+}
+
+/* Finds the meanings of expressions. Those of a node's columns are kept, as many may be built on
+ * one. */
+typedef struct tracer {
+    hr_arena *arena;
+    hr_buffer known; /* Of `column`. */
+} tracer;
+
+typedef struct column {
+    const hr_node *node;
+    uint32_t index;
+    bool is_base;
+    uint64_t meaning;
+} column;
+
+static uint64_t mix(uint64_t meaning, uint64_t more) {
+    const uint64_t both[] = {meaning, more};
+    return hr_key_hash_one((hr_text){(const char *)both, sizeof both});
+}
+
+static uint64_t mix_name(uint64_t meaning, const char *name) {
+    return mix(meaning, hr_key_hash_one(hr_text_of(name)));
+}
+
+static uint64_t mix_type(hr_arena *arena, uint64_t meaning, const hr_type *type) {
+    hr_buffer bytes = {.arena = arena};
+    encode_type(type, false, &bytes);
+    return mix(meaning, hr_key_hash_one(hr_buffer_text(&bytes)));
+}
+
+static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base);
+
+/* `is_base` says that only a field is taken of it. Its type and its constant arguments, such as a
+ * schema, may then change. */
+static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *expr, bool is_base) {
+    if (expr->kind == HR_EXPR_COLUMN) return trace_column(trace, input, expr->index, is_base);
+    uint64_t meaning = is_base ? 0 : mix_type(trace->arena, 0, expr->type);
+    if (expr->kind == HR_EXPR_FIELD)
+        return mix_name(mix(meaning, trace_expr(trace, input, expr->args[0], true)),
+                        expr->args[0]->type->fields[expr->index].name);
+    if (expr->kind == HR_EXPR_LITERAL) {
+        const hr_column *key = hr_key_encode(trace->arena, &expr->value, 1, 1);
+        return key == NULL ? 0 : mix(meaning, hr_key_hash_one(hr_column_text(key, 0)));
+    }
+    meaning = mix_name(meaning, expr->function->name);
+    for (uint32_t i = 0; i < expr->arg_count; i++)
+        if (!is_base || expr->args[i]->kind != HR_EXPR_LITERAL)
+            meaning = mix(meaning, trace_expr(trace, input, expr->args[i], false));
+    return meaning;
+}
+
+static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base) {
+    while (node->kind == HR_NODE_FILTER || node->kind == HR_NODE_WATERMARK) node = node->input;
+    const hr_field *field = &node->schema->fields[index];
+    if (node->kind != HR_NODE_PROJECT)
+        return mix_name(is_base ? 0 : mix_type(trace->arena, 0, field->type), field->name);
+    for (size_t i = 0; i < HR_BUFFER_COUNT(&trace->known, column); i++) {
+        const column *known = &HR_BUFFER_ITEMS(&trace->known, column)[i];
+        if (known->node == node && known->index == index && known->is_base == is_base)
+            return known->meaning;
+    }
+    const column found = {node, index, is_base,
+                          trace_expr(trace, node->input, node->outputs[index], is_base)};
+    hr_buffer_append(&trace->known, &found, sizeof found);
+    return found.meaning;
+}
+
+static hr_layout_item key_item(tracer *trace, const hr_node *input, uint32_t index,
+                               const char *name) {
+    return (hr_layout_item){name, trace_column(trace, input, index, false),
+                            input->schema->fields[index].type, ""};
+}
+
+static hr_layout_item call_item(tracer *trace, const hr_node *node, uint32_t index,
+                                const char *name) {
+    const hr_expr *call = node->aggregate.calls[index], *filter = node->aggregate.filters[index];
+    const hr_accumulator *accumulator = call->data;
+    hr_layout_item item = {name, trace_expr(trace, node->input, call, false),
+                           .function = call->function->name,
+                           .state_size = accumulator->save != NULL ? 0 : accumulator->size};
+    if (filter != NULL)
+        item.meaning = mix(item.meaning, trace_expr(trace, node->input, filter, false));
+    hr_field *args = HR_ARENA_ARRAY(trace->arena, hr_field, call->arg_count);
+    if (args == NULL) return item;
+    for (uint32_t i = 0; i < call->arg_count; i++) args[i] = (hr_field){"", call->args[i]->type};
+    item.type = hr_type_struct(trace->arena, args, call->arg_count);
+    return item;
+}
+
+/* The name of the plan's column that is just column `index` of `node`; else that column's own. */
+static const char *shown_name(const hr_node *root, const hr_node *node, uint32_t index) {
+    for (uint32_t output = 0; output < root->schema->field_count; output++) {
+        const hr_node *at = root;
+        uint32_t followed = output;
+        for (; at != node && at->kind != HR_NODE_AGGREGATE; at = at->input) {
+            if (at->kind != HR_NODE_PROJECT) continue;
+            if (at->outputs[followed]->kind != HR_EXPR_COLUMN) break;
+            followed = at->outputs[followed]->index;
+        }
+        if (at == node && followed == index) return root->schema->fields[output].name;
+    }
+    return node->schema->fields[index].name;
+}
+
+bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *node, bool emits_updates,
+                  hr_layout *out) {
+    const hr_aggregate *plan = &node->aggregate;
+    tracer trace = {arena, {.arena = arena}};
+    *out = (hr_layout){HR_ARENA_NEW(arena, hr_layout_item, plan->key_count),
+                       HR_ARENA_NEW(arena, hr_layout_item, plan->call_count),
+                       plan->key_count,
+                       .time = plan->time,
+                       .expires = plan->expires,
+                       .emits_updates = emits_updates};
+    if (out->keys == NULL || out->calls == NULL) return false;
+    if (plan->time != HR_TIME_NONE)
+        out->time_key = key_item(&trace, node->input, plan->time_column, "window");
+    uint32_t output = 0;
+    if (plan->time == HR_TIME_WINDOW) {
+        out->size_us = plan->size_us;
+        out->slide_us = plan->slide_us;
+        out->offset_us = plan->offset_us;
+        output++;
+    }
+
+    for (uint32_t i = 0; i < plan->key_count; i++)
+        out->keys[i] = key_item(&trace, node->input, i, shown_name(root, node, output++));
+    for (uint32_t i = 0; i < plan->call_count; i++, output++)
+        if (hr_usage_field(node->usage, output) != NULL)
+            out->calls[out->call_count++] =
+                call_item(&trace, node, i, shown_name(root, node, output));
+    return !arena->failed;
+}
+
+static uint32_t find_item(const hr_layout_item *items, uint32_t count,
+                          const hr_layout_item *wanted) {
+    for (uint32_t i = 0; i < count; i++)
+        if (items[i].meaning == wanted->meaning) return i;
+    return HR_NEW_CALL;
+}
+
+/* The first of `items` that is not among `others`, or NULL. */
+static const hr_layout_item *first_missing(const hr_layout_item *items, uint32_t count,
+                                           const hr_layout_item *others, uint32_t other_count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (find_item(others, other_count, &items[i]) == HR_NEW_CALL) return &items[i];
+    return NULL;
+}
+
+#define DIFFERS(err, ...) HR_FAIL(err, HR_ERR_CHECKPOINT, __VA_ARGS__)
+
+static hr_status match_keys(const hr_layout *stored, const hr_layout *wanted, hr_error *err) {
+    const hr_layout_item *added =
+        first_missing(wanted->keys, wanted->key_count, stored->keys, stored->key_count);
+    const hr_layout_item *removed =
+        first_missing(stored->keys, stored->key_count, wanted->keys, wanted->key_count);
+    if (added != NULL && removed != NULL)
+        return strcmp(added->name, removed->name) == 0
+                   ? DIFFERS(err, "the grouping key \"%s\" has another type or expression",
+                             added->name)
+                   : DIFFERS(err, "the grouping key \"%s\" was replaced by \"%s\"", removed->name,
+                             added->name);
+    if (added != NULL) return DIFFERS(err, "the grouping key \"%s\" was added", added->name);
+    if (removed != NULL) return DIFFERS(err, "the grouping key \"%s\" was removed", removed->name);
+    bool is_same = stored->key_count == wanted->key_count;
+    for (uint32_t i = 0; is_same && i < stored->key_count; i++)
+        is_same = stored->keys[i].meaning == wanted->keys[i].meaning;
+    return is_same ? HR_OK : DIFFERS(err, "the grouping keys are in another order");
+}
+
+static hr_status match_time(const hr_layout *stored, const hr_layout *wanted, hr_error *err) {
+    const bool had_window = stored->time == HR_TIME_WINDOW,
+               has_window = wanted->time == HR_TIME_WINDOW;
+    if (had_window != has_window)
+        return DIFFERS(err, "the window was %s", has_window ? "added" : "removed");
+    if (stored->size_us != wanted->size_us || stored->slide_us != wanted->slide_us ||
+        stored->offset_us != wanted->offset_us)
+        return DIFFERS(err, "the window has another length, slide or start");
+    if (stored->expires && !wanted->expires)
+        return DIFFERS(err,
+                       "the watermark was removed, so groups that it closed would start again");
+    if (stored->time != wanted->time || stored->time_key.meaning != wanted->time_key.meaning)
+        return DIFFERS(err, "the event time is another expression");
+    if (stored->emits_updates != wanted->emits_updates)
+        return DIFFERS(err, "it was an %s flow", stored->emits_updates ? "update" : "append");
+    return HR_OK;
+}
+
+hr_status hr_layout_match(const hr_layout *stored, const hr_layout *wanted, uint32_t *stored_calls,
+                          hr_error *err) {
+    HR_TRY(match_keys(stored, wanted, err));
+    HR_TRY(match_time(stored, wanted, err));
+    const hr_layout_item *added =
+        first_missing(wanted->calls, wanted->call_count, stored->calls, stored->call_count);
+    const hr_layout_item *removed =
+        first_missing(stored->calls, stored->call_count, wanted->calls, wanted->call_count);
+    if (added != NULL && removed != NULL)
+        return strcmp(added->name, removed->name) == 0
+                   ? DIFFERS(err, "the aggregate \"%s\" has another type or argument", added->name)
+                   : DIFFERS(err, "the aggregate \"%s\" was replaced by \"%s\"", removed->name,
+                             added->name);
+    for (uint32_t i = 0; i < wanted->call_count; i++)
+        stored_calls[i] = find_item(stored->calls, stored->call_count, &wanted->calls[i]);
+    return HR_OK;
+}
+
+static void encode_items(const hr_layout_item *items, uint32_t count, hr_buffer *out) {
+    for (const hr_layout_item *item = items; item < items + count; item++) {
+        hr_put_text(out, hr_text_of(item->name));
+        hr_put_u64(out, item->meaning);
+        encode_type(item->type, true, out);
+        hr_put_text(out, hr_text_of(item->function));
+        hr_put_u64(out, item->state_size);
+        hr_put_i64(out, item->since_us);
+    }
+}
+
+static void decode_items(hr_arena *arena, hr_decoder *in, hr_layout_item *items, uint32_t count) {
+    for (uint32_t i = 0; items != NULL && i < count; i++) {
+        items[i].name = hr_arena_string(arena, hr_get_text(in));
+        items[i].meaning = hr_get_u64(in);
+        items[i].type = decode_type(arena, in, 0);
+        items[i].function = hr_arena_string(arena, hr_get_text(in));
+        items[i].state_size = (uint32_t)hr_get_u64(in);
+        items[i].since_us = hr_get_i64(in);
+    }
+}
+
+void hr_layout_encode(const hr_layout *layout, hr_buffer *out) {
+    const int64_t numbers[] = {layout->key_count, layout->call_count, layout->lane_count,
+                               layout->time,      layout->size_us,    layout->slide_us,
+                               layout->offset_us, layout->expires,    layout->emits_updates};
+    hr_buffer_append(out, numbers, sizeof numbers);
+    encode_items(layout->keys, layout->key_count, out);
+    encode_items(layout->calls, layout->call_count, out);
+    encode_items(&layout->time_key, layout->time != HR_TIME_NONE, out);
+    hr_buffer_append(out, layout->watermarks_us, layout->lane_count * sizeof(int64_t));
+}
+
+void hr_layout_decode(hr_arena *arena, hr_decoder *in, hr_layout *out) {
+    *out = (hr_layout){0};
+    out->key_count = (uint32_t)hr_get_count(in);
+    out->call_count = (uint32_t)hr_get_count(in);
+    out->lane_count = (uint32_t)hr_get_count(in);
+    out->time = (hr_grouping_time)hr_get_u64(in);
+    out->size_us = hr_get_i64(in);
+    out->slide_us = hr_get_i64(in);
+    out->offset_us = hr_get_i64(in);
+    out->expires = hr_get_u64(in) != 0;
+    out->emits_updates = hr_get_u64(in) != 0;
+    in->failed |= out->lane_count == 0 || out->lane_count > HR_MAX_WORKERS;
+    out->keys = HR_ARENA_NEW(arena, hr_layout_item, out->key_count);
+    out->calls = HR_ARENA_NEW(arena, hr_layout_item, out->call_count);
+    out->watermarks_us = HR_ARENA_NEW(arena, int64_t, out->lane_count);
+    decode_items(arena, in, out->keys, out->key_count);
+    decode_items(arena, in, out->calls, out->call_count);
+    decode_items(arena, in, &out->time_key, out->time != HR_TIME_NONE);
+    for (uint32_t i = 0; out->watermarks_us != NULL && i < out->lane_count; i++)
+        out->watermarks_us[i] = hr_get_i64(in);
+}

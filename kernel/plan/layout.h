@@ -1,0 +1,48 @@
+/* layout.h: what an aggregate's stored state means, so that a changed query can tell whether it may
+ * keep it, and so that it can be read without the query. It lives in an arena. */
+#pragma once
+
+#include "kernel/base/codec.h"
+#include "kernel/plan/node.h"
+
+/* A key, or an aggregate call that is read. */
+typedef struct hr_layout_item {
+    const char *name;
+    /* A hash of its expression over the source's columns, so that no literal is stored. It leaves
+     * out names and the unread fields of a from_json. */
+    uint64_t meaning;
+    const hr_type *type; /* A key's own; for a call, a struct of its arguments'. */
+    /* Calls. */
+    const char *function;
+    uint32_t state_size; /* 0 if it varies. */
+    int64_t since_us;    /* If it was added later: the time from which it counts. Else 0. */
+} hr_layout_item;
+
+typedef struct hr_layout {
+    hr_layout_item *keys, *calls;
+    uint32_t key_count, call_count;
+    hr_grouping_time time;
+    hr_layout_item time_key; /* Unless HR_TIME_NONE. */
+    int64_t size_us, slide_us, offset_us;
+    bool expires, emits_updates;
+    /* At the checkpoint, for each lane that it had: the watermark, which has closed what it could.
+     */
+    int64_t *watermarks_us;
+    uint32_t lane_count;
+} hr_layout;
+
+/* Names things as `root`, the top of the plan, does. Leaves the lanes to the caller. False if out
+ * of memory. */
+bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *aggregate,
+                  bool emits_updates, hr_layout *out);
+
+#define HR_NEW_CALL UINT32_MAX
+
+/* Fills in hr_restoration.stored_calls, or fails, naming the difference, if `wanted` can't go on
+ * from `stored`. Calls may be added or removed, but not both at once: that is how a changed one
+ * looks. */
+hr_status hr_layout_match(const hr_layout *stored, const hr_layout *wanted, uint32_t *stored_calls,
+                          hr_error *err);
+
+void hr_layout_encode(const hr_layout *layout, hr_buffer *out);
+void hr_layout_decode(hr_arena *arena, hr_decoder *in, hr_layout *out); /* Fails `in` or `arena`. */

@@ -1,0 +1,39 @@
+/* checkpoint.h: takes a flow's graph from its last checkpoint, and each settled epoch to the next.
+ * Threads: the flow's control thread. */
+#pragma once
+
+#include "kernel/runtime/graph.h"
+
+/* Zeroed until hr_checkpoint_resume. Without a store it only commits the sink and tracks progress.
+ */
+typedef struct hr_checkpointer {
+    hr_graph *graph;
+    hr_store *store;
+    hr_manifest next;   /* As of the last epoch. */
+    int64_t applied_us; /* The highest watermark that a keyed operator has had. */
+    bool was_cut;       /* The last epoch left some of its micro-batch unread. */
+    bool has_written;
+    uint64_t blocks;
+
+    hr_arena arena;
+    hr_totals totals_before; /* This run. */
+    uint64_t number, saved_bytes;
+    bool must_rewrite, rewrites;
+    hr_buffer position, journal, pending;
+} hr_checkpointer;
+
+/* With the sink open: settles any doubt, restores the state and, unless the flow is complete, opens
+ * the source. */
+hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store *store,
+                               hr_error *err);
+void hr_checkpoint_free(hr_checkpointer *self);
+
+/* True if most of the state log is entries that have since changed or expired. */
+bool hr_checkpoint_is_bloated(const hr_checkpointer *self);
+/* Before an epoch is ordered. True if it has to save all of the state, into a new log. */
+bool hr_checkpoint_begin(hr_checkpointer *self);
+hr_status hr_checkpoint_write_blocks(hr_checkpointer *self, hr_error *err);
+hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *err);
+
+/* Brings `next`, `applied_us` and `saved_bytes` up to the keyed stages' reports. */
+void hr_checkpoint_read_reports(hr_checkpointer *self);

@@ -1,0 +1,155 @@
+#include "kernel/runtime/manifest.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+static const char magic[8] = {'H', 'E', 'A', 'D', 'R', 'A', 'C', 'E'};
+
+/* One walk over the fields either writes or reads them, so that the two can't disagree. */
+typedef struct walk {
+    hr_buffer *out; /* NULL when reading. */
+    hr_decoder in;
+    hr_arena *arena;
+} walk;
+
+static void number(walk *self, uint64_t *value) {
+    if (self->out != NULL)
+        hr_put_u64(self->out, *value);
+    else
+        *value = hr_get_u64(&self->in);
+}
+
+static void time_us(walk *self, int64_t *value) { number(self, (uint64_t *)value); }
+
+static void flag(walk *self, bool *value) {
+    uint64_t wide = *value;
+    number(self, &wide);
+    *value = wide != 0;
+}
+
+static void bytes(walk *self, hr_text *value) {
+    if (self->out != NULL) {
+        hr_put_text(self->out, *value);
+    } else {
+        *value = hr_get_text(&self->in);
+        value->data = hr_arena_string(self->arena, *value);
+    }
+}
+
+static void name(walk *self, const char **value) {
+    hr_text text = hr_text_of(*value != NULL ? *value : "");
+    bytes(self, &text);
+    *value = text.data;
+}
+
+static void option(walk *self, hr_option *value) {
+    name(self, &value->key);
+    name(self, &value->value);
+    flag(self, &value->secret);
+}
+
+static void options(walk *self, const hr_option **list) {
+    if (self->out != NULL) {
+        uint64_t count = 0;
+        for (const hr_option *each = *list; each != NULL; each = each->next) count++;
+        hr_put_u64(self->out, count);
+        for (const hr_option *each = *list; each != NULL; each = each->next) {
+            const bool is_secret = each->secret || hr_option_shown(each) != each->value;
+            option(self,
+                   &(hr_option){each->key, is_secret ? "" : each->value, .secret = is_secret});
+        }
+        return;
+    }
+    for (size_t left = hr_get_count(&self->in); left > 0; left--) {
+        hr_option *read = HR_ARENA_NEW(self->arena, hr_option, 1);
+        if (read == NULL) return;
+        option(self, read);
+        *list = read;
+        list = &read->next;
+    }
+}
+
+static void layouts(walk *self, hr_manifest *manifest) {
+    if (self->out != NULL) {
+        hr_put_u64(self->out, manifest->layout_count);
+        for (uint32_t i = 0; i < manifest->layout_count; i++)
+            hr_layout_encode(&manifest->layouts[i], self->out);
+        return;
+    }
+    manifest->layout_count = (uint32_t)hr_get_count(&self->in);
+    manifest->layouts = HR_ARENA_NEW(self->arena, hr_layout, manifest->layout_count);
+    for (uint32_t i = 0; manifest->layouts != NULL && i < manifest->layout_count; i++)
+        hr_layout_decode(self->arena, &self->in, &manifest->layouts[i]);
+}
+
+static void fields(walk *self, hr_manifest *manifest) {
+    number(self, &manifest->number);
+    time_us(self, &manifest->written_us);
+    number(self, &manifest->epochs);
+    number(self, &manifest->flow_id);
+    name(self, &manifest->flow);
+    flag(self, &manifest->is_once);
+    flag(self, &manifest->is_complete);
+    options(self, &manifest->depends_on);
+    name(self, &manifest->source);
+    flag(self, &manifest->is_streaming);
+    options(self, &manifest->source_options);
+    bytes(self, &manifest->origin);
+    bytes(self, &manifest->position);
+    name(self, &manifest->target);
+    name(self, &manifest->sink);
+    flag(self, &manifest->is_exactly_once);
+    bytes(self, &manifest->pending);
+    time_us(self, &manifest->watermark_us);
+    time_us(self, &manifest->fastest_us);
+    time_us(self, &manifest->delay_us);
+    time_us(self, &manifest->due_us);
+    number(self, &manifest->totals.rows_in);
+    number(self, &manifest->totals.rows_out);
+    number(self, &manifest->totals.late_rows);
+    number(self, &manifest->totals.malformed_rows);
+    number(self, &manifest->totals.future_rows);
+    number(self, &manifest->state_rows);
+    layouts(self, manifest);
+    number(self, &manifest->log.number);
+    number(self, &manifest->log.size);
+    number(self, &manifest->log.checksum);
+    number(self, &manifest->log.journal_bytes);
+}
+
+void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out) {
+    const size_t start = out->size;
+    hr_buffer_append(out, magic, sizeof magic);
+    hr_put_u64(out, HR_CHECKPOINT_VERSION);
+    hr_manifest copy = *manifest;
+    fields(&(walk){out}, &copy);
+    if (!out->failed) hr_put_u64(out, XXH3_64bits(out->data + start, out->size - start));
+}
+
+hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text file, hr_manifest *out,
+                             bool *is_damaged, hr_error *err) {
+    hr_decoder whole = {file};
+    const hr_text body = hr_get_bytes(&whole, file.size - sizeof(uint64_t));
+    walk reader = {NULL, {body}, arena};
+    *is_damaged =
+        hr_get_u64(&whole) != XXH3_64bits(body.data, body.size) || whole.failed ||
+        !hr_text_equal(hr_get_bytes(&reader.in, sizeof magic), (hr_text){magic, sizeof magic});
+    if (*is_damaged)
+        return HR_FAIL(err, HR_ERR_CHECKPOINT,
+                       "the checkpoint file \"%s\" is damaged: its checksum does not match", path);
+    const uint64_t version = hr_get_u64(&reader.in);
+    if (version > HR_CHECKPOINT_VERSION) {
+        hr_error_set(err, HR_ERR_CHECKPOINT, hr_nowhere(), NULL,
+                     "the checkpoint file \"%s\" has format version %" PRIu64
+                     ", from a newer Headrace; this one reads up to version %d",
+                     path, version, HR_CHECKPOINT_VERSION);
+        return hr_error_hint(err, "Run the newer version.");
+    }
+    *out = (hr_manifest){0};
+    fields(&reader, out);
+    if (arena->failed) return HR_FAIL_MEMORY(err);
+    *is_damaged = reader.in.failed || reader.in.rest.size > 0;
+    if (!*is_damaged) return HR_OK;
+    return HR_FAIL(err, HR_ERR_CHECKPOINT,
+                   "the checkpoint file \"%s\" is damaged: its contents make no sense", path);
+}

@@ -1,0 +1,57 @@
+/* manifest.h: one checkpoint of one flow, apart from its state log. docs/checkpoint-format.md has
+ * the bytes. A decoded manifest lives in an arena. */
+#pragma once
+
+#include "kernel/plan/layout.h"
+
+#define HR_CHECKPOINT_VERSION 1
+
+/* The part of a state log that a checkpoint covers. */
+typedef struct hr_log_extent {
+    uint64_t number; /* Of the checkpoint that began the log; 0 if there is none. */
+    uint64_t size, checksum;
+    uint64_t journal_bytes; /* How much of it is the source's. */
+} hr_log_extent;
+
+/* Since the flow first started, or was reset. */
+typedef struct hr_totals {
+    uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
+} hr_totals;
+
+typedef struct hr_manifest {
+    uint64_t number;
+    int64_t written_us;
+    uint64_t epochs; /* 0 until the flow has run. */
+
+    uint64_t flow_id;
+    const char *flow;
+    bool is_once, is_complete;
+    const hr_option *depends_on; /* The keys are names. */
+
+    const char *source;
+    bool is_streaming;
+    /* Its options, and the settings that stand in for them. A secret one has no value. */
+    const hr_option *source_options;
+    hr_text origin, position;
+
+    const char *target, *sink;
+    bool is_exactly_once;
+    hr_text pending;
+
+    int64_t watermark_us; /* For the next micro-batch; under RealTime, the highest of any lane. */
+    int64_t fastest_us;   /* The highest of any split. */
+    int64_t delay_us;
+    int64_t due_us; /* The watermark that would close something next, or HR_END_OF_TIME. */
+
+    hr_totals totals;
+    uint64_t state_rows;
+    hr_layout *layouts; /* One for each keyed operator, from the source on. */
+    uint32_t layout_count;
+    hr_log_extent log;
+} hr_manifest;
+
+/* Appends a whole file. */
+void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out);
+/* Fails with HR_ERR_CHECKPOINT, naming `path`. `*is_damaged` tells damage from a newer version. */
+hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text bytes, hr_manifest *out,
+                             bool *is_damaged, hr_error *err);
