@@ -33,10 +33,11 @@ bool read_offsets(element value, const char *topic, hr_buffer *out) {
     simdjson::dom::object offsets;
     if (value.get(offsets) != simdjson::SUCCESS) return false;
     for (const auto field : offsets) {
-        const char *end = field.key.data() + field.key.size();
+        const std::string_view key = field.key;
         int64_t partition = -1;
         int64_t offset = 0;
-        if (std::from_chars(field.key.data(), end, partition).ptr != end ||
+        if (std::from_chars(key.data(), key.data() + key.size(), partition).ptr !=
+                key.data() + key.size() ||
             field.value.get(offset) != simdjson::SUCCESS || !append(out, topic, partition, offset))
             return false;
     }

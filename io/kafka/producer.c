@@ -223,7 +223,7 @@ hr_status hr_kafka_writer_open(const hr_connector_context *context, uint32_t lan
     return status;
 }
 
-hr_status hr_kafka_writer_await(hr_kafka_writer *writer, hr_error *err) {
+static hr_status await_metadata(hr_kafka_writer *writer, hr_error *err) {
     hr_kafka_client *client = writer->producer->client;
     const hr_kafka_route *route =
         writer->routes.size > 0 ? HR_BUFFER_ITEMS(&writer->routes, hr_kafka_route *)[0] : NULL;
@@ -245,6 +245,13 @@ hr_status hr_kafka_writer_await(hr_kafka_writer *writer, hr_error *err) {
         return hr_kafka_client_fail_unreachable(client, problem, err);
     return hr_kafka_client_fail_topic(client, route->name.data, writer->secret_topic, topic_problem,
                                       err);
+}
+
+hr_status hr_kafka_writer_await(hr_kafka_writer *writer, hr_error *err) {
+    /* Each answer prompts librdkafka to get a producer id, or else a timer does, half a second on.
+     * The first is too early for versions that drop the connection on which it came. */
+    HR_TRY(await_metadata(writer, err));
+    return await_metadata(writer, err);
 }
 
 static void set_waiting(hr_kafka_writer *writer, bool is_waiting) {
