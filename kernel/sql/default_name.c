@@ -54,9 +54,21 @@ static void spell_operator(namer *name, const char *function, hr_ast_list args) 
     if (unequal) put(name, ")");
 }
 
+/* Spark names string(a) as it does a. */
+static bool is_type_name(const char *function) {
+    static const char *const types[] = {"boolean", "tinyint",   "smallint", "int",
+                                        "bigint",  "float",     "double",   "decimal",
+                                        "date",    "timestamp", "string",   "binary"};
+    for (size_t i = 0; i < HR_COUNT_OF(types); i++)
+        if (strcasecmp(function, types[i]) == 0) return true;
+    return false;
+}
+
 static void spell_function(namer *name, const hr_ast *ast) {
     if (strcasecmp(ast->name, "count") == 0 && ast->args.items[0]->kind == HR_AST_STAR)
         put(name, "count(1)");
+    else if (is_type_name(ast->name))
+        spell(name, ast->args.items[0]);
     else if (strcasecmp(ast->name, "window") == 0)
         put(name, "window");
     else if (strcasecmp(ast->name, "from_json") == 0 || strcasecmp(ast->name, "to_json") == 0)
