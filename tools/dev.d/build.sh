@@ -7,7 +7,7 @@ configure() { (cd "$root" && quietly cmake --preset "$@"); }
 
 # Builds the given targets in build/, optimised. A newer compiler's warnings do not stop it.
 build_for_use() {
-    need_packages "${build_packages[@]}"
+    need_build_packages
     say "Building"
     # Changing the warning flags would recompile everything that `test` has just built.
     if grep -qsx 'HEADRACE_WERROR:BOOL=ON' "$root/build/CMakeCache.txt" &&

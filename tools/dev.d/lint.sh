@@ -32,7 +32,7 @@ check() {
 # Headers are checked through the files that include them. The largest files start first.
 tidy() {
     shift
-    need_packages "${build_packages[@]}" "${test_packages[@]}"
+    need_build_packages "${test_packages[@]}"
     configure lint || return
     stat --format='%s %n' -- "$@" | sort -rn | cut -d' ' -f2- |
         xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$(build_folder lint)" \

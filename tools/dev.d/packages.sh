@@ -52,6 +52,13 @@ need_packages() {
     hash -r
 }
 
+# need_build_packages [PACKAGE...]
+need_build_packages() {
+    need_packages "${build_packages[@]}" "$@"
+    # Spark takes old zone names, such as US/Pacific. Releases after Debian 12 ship them apart.
+    [[ -e ${TZDIR:-/usr/share/zoneinfo}/Japan ]] || need_packages tzdata-legacy
+}
+
 java_is_recent() {
     [[ $(java -version 2>&1) =~ version\ \"([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
 }

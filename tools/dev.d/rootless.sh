@@ -61,6 +61,12 @@ repair_pkg_config_files() {
         sed -i -E "s#^(\w+)=(/usr(/(include|lib|share).*)?)\$#\1=$sysroot\2#" {} +
 }
 
+# TZDIR names one folder, so the unpacked zones need the system's beside them.
+merge_time_zones() {
+    [[ -d $sysroot/usr/share/zoneinfo && -d /usr/share/zoneinfo ]] || return 0
+    tar -cC /usr/share zoneinfo | tar -x --skip-old-files -C "$sysroot/usr/share"
+}
+
 # Compilers that search the sysroot after the system, and whose programs find its libraries.
 write_compilers() {
     local name compiler
@@ -108,6 +114,7 @@ unpack_packages() {
             dpkg-deb --fsys-tarfile "$archive" | tar -x --keep-directory-symlink -C "$sysroot"
             echo "${archive##*/}" >>"$sysroot/packages"
         done
+        merge_time_zones
         repair_links
         repair_linker_scripts
         repair_pkg_config_files
@@ -128,5 +135,5 @@ use_unpacked_packages() {
     export LD_LIBRARY_PATH CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:+$CMAKE_PREFIX_PATH:}$sysroot/usr
     if [[ -d $java ]]; then export JAVA_HOME=$java PATH=$java/bin:$PATH; fi
     if [[ -e $bundle ]]; then export PIP_CERT=${PIP_CERT:-$bundle}; fi
-    if [[ ! -d /usr/share/zoneinfo ]]; then export TZDIR=$sysroot/usr/share/zoneinfo; fi
+    if [[ -d $sysroot/usr/share/zoneinfo ]]; then export TZDIR=$sysroot/usr/share/zoneinfo; fi
 }

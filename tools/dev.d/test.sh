@@ -32,7 +32,7 @@ command_test() {
         if [[ $1 == --preset ]]; then preset=$2; else loops=("$2"); fi
         shift 2
     done
-    need_packages "${build_packages[@]}" "${test_packages[@]}"
+    need_build_packages "${test_packages[@]}"
     case $preset in
         clang) need_packages clang:clang ;;
         current-rdkafka) need_current_rdkafka ;;
