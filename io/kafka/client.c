@@ -43,9 +43,12 @@ static const struct {
     {CONSUMER, "enable.auto.offset.store", "false"},
     {CONSUMER, "check.crcs", "true"},
     {CONSUMER, "fetch.error.backoff.ms", "100"},
-    /* Enough to work on while the next fetch is under way. The size also caps one fetch. */
-    {CONSUMER, "queued.min.messages", "20000"},
-    {CONSUMER, "queued.max.messages.kbytes", "4096"},
+    /* Newer versions may wait this long, as they start, before they look for a leader. */
+    {CONSUMER, "retry.backoff.ms", "20"},
+    /* Enough to work on while the next fetch is under way; more only costs memory and cache misses.
+     * The size also caps one fetch. */
+    {CONSUMER, "queued.min.messages", "10000"},
+    {CONSUMER, "queued.max.messages.kbytes", "2048"},
     /* No timer: a full queue stops fetching until hr_kafka_client_wake, in every version. */
     {CONSUMER, "fetch.queue.backoff.ms", "0", 0x020200ff},
     /* An empty fetch in flight delays the partitions that are not in it, and news of an end. */

@@ -139,8 +139,6 @@ static hr_status check_within(const search *self, const hr_kafka_partition *part
 
 static hr_status settle(const search *self, hr_kafka_partition *partition, int64_t earliest,
                         int64_t start, int64_t last) {
-    /* Deletion may have passed an open transaction, which holds the end back. */
-    partition->end = HR_MAX(partition->end, earliest);
     if (start >= 0 && last >= 0 && start > last)
         return HR_FAIL_QUERY(self->err, self->options->end.option->place, NULL,
                              "reading %s is to start at offset %" PRId64
