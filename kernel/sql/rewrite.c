@@ -43,7 +43,8 @@ hr_expr *hr_planner_call(hr_planner *planner, const char *name, hr_expr *const *
 }
 
 const hr_expr *hr_expr_find(const hr_expr *expr, hr_expr_test test, const void *context) {
-    const hr_expr *found = test(expr, context) ? expr : NULL;
+    if (test(expr, context)) return expr;
+    const hr_expr *found = NULL;
     for (uint32_t i = 0; found == NULL && i < expr->arg_count; i++)
         found = hr_expr_find(expr->args[i], test, context);
     return found;

@@ -179,8 +179,8 @@ static void test_secrets_are_not_shown(HR_UNUSED void **state) {
         "SELECT * FROM events(user => '${env:HEADRACE_SECRET}', '${my.password}')",
         "SELECT * FROM events('${my.password}', user => 'a' || '${env:HEADRACE_SECRET}')",
         "SET plain = x${env:HEADRACE_SECRET}; SELECT '${plain}'",
-        "SELECT k = concat('${my.password}', 'x') AS v, '${my.password}' = k" EVENTS,
-        "SELECT n = '${my.password}'" EVENTS,
+        "SELECT k = concat('${my.password}', 'x') AS v, '${my.password}' = k FROM events()",
+        "SELECT n = '${my.password}' FROM events()",
         "SELECT ${my.password}",
         "SELECT 1 AS a ${my.password}",
         "SELECT DATE '${env:HEADRACE_SECRET}'",
@@ -190,6 +190,7 @@ static void test_secrets_are_not_shown(HR_UNUSED void **state) {
         "CREATE SINK s USING noop OPTIONS (password = hunter2)",
         "CREATE SINK s USING noop OPTIONS (a 'b' password 'hunter2')",
     };
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): this program has one thread. */
     assert_int_equal(setenv("HEADRACE_SECRET", "hunter2'; \"", 1), 0);
     for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
         hr_error err;

@@ -53,6 +53,7 @@ static void test_set_holds_for_what_follows(HR_UNUSED void **state) {
 }
 
 static void test_sink(HR_UNUSED void **state) {
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): this program has one thread. */
     assert_int_equal(setenv("HEADRACE_SECRET", "pw", 1), 0);
     const hr_statement *sink =
         parse("\uFEFF;;\r\n\r\nSET t = 'a b';create sink out using kafka options ('a.b' = 'x',\r\n"
@@ -63,13 +64,13 @@ static void test_sink(HR_UNUSED void **state) {
     assert_int_equal(sink->kind, HR_STATEMENT_SINK);
     assert_int_equal(sink->place.line, 3);
     assert_string_equal(sink->format.text, "kafka");
-    const hr_option *option = sink->options;
-    for (size_t i = 0; i < HR_COUNT_OF(want); i++, option = option->next) {
+    size_t i = 0;
+    for (const hr_option *option = sink->options; option != NULL; option = option->next, i++) {
         assert_string_equal(option->key, want[i][0]);
         assert_string_equal(option->value, want[i][1]);
         assert_int_equal(option->secret, option->next == NULL);
     }
-    assert_null(option);
+    assert_int_equal(i, HR_COUNT_OF(want));
     assert_null(sink->next);
 }
 

@@ -8,26 +8,27 @@
 #include "planning.h"
 
 static const char *const samples[] = {
-    "SET t = 'out'; SET n = 10; CREATE SINK s USING kafka OPTIONS (a.b = '${brokers}', t ${t});"
-    "CREATE FLOW f COMMENT 'c' DEPENDS ON (a, b) OPTIONS (x -1) AS UPDATE INTO s "
-    "SELECT window.start AS m, p.card, count(*) AS c, sum(p.cents) FILTER (WHERE p.cents > 1) "
-    "FROM (SELECT from_json(value, 'card STRING, cents DECIMAL(9,2), ts TIMESTAMP') AS p "
-    "FROM STREAM read_events(1, a => '${my.password}')) WATERMARK p.ts AS ts DELAY OF "
-    "INTERVAL ${n} SECONDS WHERE p.card LIKE 'a%' GROUP BY window(ts, '2 hours', '1 hour'), p.card "
-    "HAVING c > 1 AND card != 'x'",
+    ("SET t = 'out'; SET n = 10; CREATE SINK s USING kafka OPTIONS (a.b = '${brokers}', t ${t});"
+     "CREATE FLOW f COMMENT 'c' DEPENDS ON (a, b) OPTIONS (x -1) AS UPDATE INTO s "
+     "SELECT window.start AS m, p.card, count(*) AS c, sum(p.cents) FILTER (WHERE p.cents > 1) "
+     "FROM (SELECT from_json(value, 'card STRING, cents DECIMAL(9,2), ts TIMESTAMP') AS p "
+     "FROM STREAM read_events(1, a => '${my.password}')) WATERMARK p.ts AS ts DELAY OF "
+     "INTERVAL ${n} SECONDS WHERE p.card LIKE 'a%' GROUP BY window(ts, '2 hours', '1 hour'), "
+     "p.card "
+     "HAVING c > 1 AND card != 'x'"),
 
-    "WITH a(x, y) AS (VALUES (1, struct('a' AS b, 2L AS c)), (2.5, NULL)) "
-    "SELECT * EXCEPT (y.b), y.*, CASE x WHEN 1 THEN 'a' 'b' ELSE r'\\n' END, -x + ~1 * 2e0 AS z, "
-    "z NOT BETWEEN 1 AND 2 IS NOT TRUE, (x, y['c']), NULL::MAP<STRING, ARRAY<STRUCT<a: INT>>> "
-    "FROM a t WHERE t.x IN (1, 2) OR NOT x IS DISTINCT FROM 3 /* note */",
+    ("WITH a(x, y) AS (VALUES (1, struct('a' AS b, 2L AS c)), (2.5, NULL)) "
+     "SELECT * EXCEPT (y.b), y.*, CASE x WHEN 1 THEN 'a' 'b' ELSE r'\\n' END, -x + ~1 * 2e0 AS z, "
+     "z NOT BETWEEN 1 AND 2 IS NOT TRUE, (x, y['c']), NULL::MAP<STRING, ARRAY<STRUCT<a: INT>>> "
+     "FROM a t WHERE t.x IN (1, 2) OR NOT x IS DISTINCT FROM 3 /* note */"),
 
-    "SELECT from_json(value, 'a INT').a + 1 AS n, X'0A' || X'B', DATE '2024-01-02', now() AS t, "
-    "t - INTERVAL '1 2' DAY TO HOUR, map('a', array(1))['a'][0], window(ts, '1 day') "
-    "FROM STREAM(events()) e WATERMARK ts DELAY OF INTERVAL 1 MINUTE 1.5 SECONDS "
-    "WHERE k = '\\u00e9' AND from_json(value, 'a INT').a > 1 -- note",
+    ("SELECT from_json(value, 'a INT').a + 1 AS n, X'0A' || X'B', DATE '2024-01-02', now() AS t, "
+     "t - INTERVAL '1 2' DAY TO HOUR, map('a', array(1))['a'][0], window(ts, '1 day') "
+     "FROM STREAM(events()) e WATERMARK ts DELAY OF INTERVAL 1 MINUTE 1.5 SECONDS "
+     "WHERE k = '\\u00e9' AND from_json(value, 'a INT').a > 1 -- note"),
 
-    "SELECT n + 1 AS n, ts, min(struct(*)), avg(TRY_CAST(k AS DOUBLE)) FROM (SELECT * FROM "
-    "STREAM events() WATERMARK ts DELAY OF INTERVAL '1 hour') GROUP BY ALL HAVING n + 1 > 2",
+    ("SELECT n + 1 AS n, ts, min(struct(*)), avg(TRY_CAST(k AS DOUBLE)) FROM (SELECT * FROM "
+     "STREAM events() WATERMARK ts DELAY OF INTERVAL '1 hour') GROUP BY ALL HAVING n + 1 > 2"),
 };
 
 /* ---- Mutations ---- */
@@ -54,7 +55,7 @@ static hr_text pick(uint64_t *seed, hr_text text) {
 }
 
 static void mutate(uint64_t *seed, hr_buffer *text) {
-    const hr_text old = {text->data, text->size}, cut = pick(seed, old);
+    const hr_text old = {hr_buffer_terminate(text), text->size}, cut = pick(seed, old);
     const hr_text graft = pick(seed, hr_text_of(samples[below(seed, HR_COUNT_OF(samples))]));
     const size_t start = (size_t)(cut.data - old.data), end = start + cut.size * below(seed, 2);
     hr_buffer fresh = {0};
