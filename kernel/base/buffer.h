@@ -40,5 +40,5 @@ const char *hr_buffer_terminate(hr_buffer *buffer);
 void hr_buffer_free(hr_buffer *buffer); /* Leaves it empty and usable. */
 
 /* A buffer doubles as a vector of one type. */
-#define HR_BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
+#define HR_BUFFER_ITEMS(buffer, type) ((type *)(buffer)->data)
 #define HR_BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))

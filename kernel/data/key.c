@@ -2,10 +2,11 @@
  *   numbers   big-endian, with the sign bit flipped (all bits, for a negative float)
  *   bytes     themselves, with each 0 written as 0 255, and then 0 0
  *   structs   each field's value
- *   lists     1 before each element's value, and then 0 */
+ *   lists     1 before each element's value, and then 0; a map's entries are sorted */
 #include "kernel/data/key.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -102,6 +103,26 @@ static void encode_number(hr_buffer *out, const hr_column *column, uint32_t row,
 
 static void encode_value(hr_buffer *out, const hr_column *column, uint32_t row);
 
+static int compare_texts(const void *a, const void *b) {
+    return hr_text_compare(*(const hr_text *)a, *(const hr_text *)b);
+}
+
+/* Maps with the same entries are one key, in whatever order they have them. */
+static void encode_entries(hr_buffer *out, const hr_column *entries, uint32_t first,
+                           uint32_t count) {
+    hr_text *sorted = HR_ARENA_ARRAY(out->arena, hr_text, count);
+    if (sorted == NULL) return;
+    for (uint32_t i = 0; i < count; i++) {
+        hr_buffer entry = {.arena = out->arena};
+        hr_buffer_char(&entry, 1);
+        encode_value(&entry, entries, first + i);
+        if (entry.failed) return;
+        sorted[i] = (hr_text){entry.data, entry.size};
+    }
+    qsort(sorted, count, sizeof *sorted, compare_texts);
+    for (uint32_t i = 0; i < count; i++) hr_buffer_append(out, sorted[i].data, sorted[i].size);
+}
+
 static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row) {
     hr_buffer_char(out, 1);
     if (column->type->id == HR_BOOLEAN) {
@@ -109,6 +130,11 @@ static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row) 
     } else if (column->type->id == HR_STRUCT) {
         for (uint32_t i = 0; i < column->type->field_count; i++)
             encode_value(out, column->children[i], row);
+    } else if (column->type->id == HR_MAP) {
+        const int32_t *range = column->offsets + row;
+        encode_entries(out, column->children[0], (uint32_t)range[0],
+                       (uint32_t)(range[1] - range[0]));
+        hr_buffer_char(out, 0);
     } else {
         for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++) {
             hr_buffer_char(out, 1);

@@ -109,9 +109,6 @@ static hr_status add_key(const hr_scope *scope, hr_expr *key, hr_place place) {
     if (hr_has_aggregate(scope, key))
         return HR_FAIL_QUERY(planner->binding.err, place, "GROUP_BY_AGGREGATE",
                              "an aggregate cannot stand in GROUP BY");
-    if (hr_type_contains(key->type, HR_MAP))
-        return HR_FAIL_QUERY(planner->binding.err, place, "UNSUPPORTED_FEATURE",
-                             "grouping by a map is not supported");
     if (key_count(scope->select) == HR_SQL_MAX_KEYS)
         return HR_FAIL_QUERY(planner->binding.err, place, "QUERY_TOO_COMPLEX",
                              "GROUP BY has more than %d keys", HR_SQL_MAX_KEYS);

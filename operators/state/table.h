@@ -49,7 +49,7 @@ void hr_table_init(hr_table *table, uint32_t state_size, size_t *bytes);
 void hr_table_free(hr_table *table);
 
 static inline hr_entry_header *hr_entry_header_of(const hr_table *table, char *entry) {
-    return (hr_entry_header *)(void *)(entry + table->state_size);
+    return (hr_entry_header *)(entry + table->state_size);
 }
 
 static inline hr_text hr_entry_key(const hr_table *table, char *entry) {

@@ -227,3 +227,15 @@ def test_many_keys_of_nested_types_pass_through_two_aggregates(headrace, workers
     assert sorted(rows, key=lambda row: row["n"]) == [
         {"n": n, "groups": len(names[n]), "first": min(names[n])} for n in (2, 3)
     ]
+
+
+def test_maps_with_the_same_entries_are_one_key(headrace):
+    rows = headrace.sql(
+        """SELECT m, count(*) AS n
+           FROM VALUES (map('b', 1, 'a', 2)), (map('a', 2, 'b', 1)), (map('a', 1, 'b', 2)) AS t(m)
+           GROUP BY m"""
+    )
+    assert sorted(rows, key=lambda row: row["n"]) == [
+        {"m": {"a": 1, "b": 2}, "n": 1},
+        {"m": {"a": 2, "b": 1}, "n": 2},
+    ]

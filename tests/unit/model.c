@@ -1,6 +1,7 @@
 #include "model.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "check.h"
 
@@ -44,6 +45,10 @@ static hr_text random_text(model *source) {
     return (hr_text){bytes, size};
 }
 
+static int compare_items(const void *a, const void *b, void *type) {
+    return model_compare(type, a, b);
+}
+
 static model_value random_value(model *source, const hr_type *type, bool has_nulls) {
     static const double reals[] = {0.0, 1.5, 0x1p-149, 0x1p127, 0x1.fffffep0, INFINITY, NAN};
     model_value value = {.is_null = type->id == HR_VOID || (has_nulls && !model_below(source, 5))};
@@ -63,6 +68,10 @@ static model_value random_value(model *source, const hr_type *type, bool has_nul
         value.items = HR_ARENA_NEW(&source->arena, model_value, value.item_count);
         for (uint32_t i = 0; i < value.item_count; i++)
             value.items[i] = random_value(source, type->fields[is_struct ? i : 0].type, has_nulls);
+        /* A key does not keep the order of a map's entries. */
+        if (type->id == HR_MAP)
+            qsort_r(value.items, value.item_count, sizeof value, compare_items,
+                    (void *)hr_type_element(type));
     }
     return value;
 }

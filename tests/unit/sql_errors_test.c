@@ -157,7 +157,6 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 hour')", "session_window"},
         {"SELECT 1" EVENTS " GROUP BY ROLLUP (k)", "ROLLUP"},
         {"SELECT 1" EVENTS " GROUP BY k WITH CUBE", "CUBE"},
-        {"SELECT 1" EVENTS " GROUP BY map(k, n)", "map"},
         {"SELECT window(ts, '2 hours', '1 hour')" EVENTS, "sliding"},
         {"SELECT max(window.end)" EVENTS " GROUP BY window(ts, '2 hours', '1 hour')", "sliding"},
         {"SELECT window(ts, '2 hours')" EVENTS " GROUP BY window(ts, '1 hour')", "only one"},
