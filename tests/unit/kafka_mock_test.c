@@ -11,12 +11,20 @@ enum { PRODUCE_REQUEST = 0, FETCH_REQUEST = 1 };
 static rd_kafka_t *owner;
 static rd_kafka_mock_cluster_t *cluster;
 
-static int start_cluster(HR_UNUSED void **state) {
+static int start_cluster_with(int partitions) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set(conf, "log_level", "0", NULL, 0);
     owner = rd_kafka_new(RD_KAFKA_PRODUCER, conf, NULL, 0);
     cluster = rd_kafka_mock_cluster_new(owner, 3);
-    return rd_kafka_mock_topic_create(cluster, "t", 6, 3);
+    return rd_kafka_mock_topic_create(cluster, "t", partitions, 3);
+}
+
+static int start_cluster(HR_UNUSED void **state) { return start_cluster_with(6); }
+
+/* A real broker lists no partitions beside a topic's error. The mock would, and librdkafka 2.8
+ * crashes on that answer. */
+static int start_cluster_without_partitions(HR_UNUSED void **state) {
+    return start_cluster_with(0);
 }
 
 static int stop_cluster(HR_UNUSED void **state) {
@@ -92,7 +100,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(test_errors_that_pass_lose_nothing),
         TEST(test_a_write_that_is_not_authorised),
-        TEST(test_a_topic_that_is_not_authorised),
+        cmocka_unit_test_setup_teardown(test_a_topic_that_is_not_authorised,
+                                        start_cluster_without_partitions, stop_cluster),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
