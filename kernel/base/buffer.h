@@ -18,6 +18,7 @@ bool hr_buffer_grow(hr_buffer *buffer, size_t extra);
 static inline char *hr_buffer_reserve(hr_buffer *buffer, size_t extra) {
     if (HR_UNLIKELY(extra >= buffer->capacity - buffer->size) && !hr_buffer_grow(buffer, extra))
         return NULL;
+    if (buffer->data == NULL) __builtin_unreachable(); /* Spares each caller a second test. */
     return buffer->data + buffer->size;
 }
 

@@ -11,4 +11,4 @@ hr_status hr_workers_start(uint32_t count, hr_loop_kind kind, int64_t spin_us, h
 void hr_workers_free(hr_workers *workers); /* After their tasks are freed. Accepts NULL. */
 
 uint32_t hr_workers_count(const hr_workers *workers);
-hr_loop *hr_workers_loop(const hr_workers *workers, uint32_t worker);
+hr_loop *hr_workers_loop(const hr_workers *workers, uint32_t index);
