@@ -18,6 +18,7 @@ bool hr_buffer_grow(hr_buffer *buffer, size_t extra);
 static inline char *hr_buffer_reserve(hr_buffer *buffer, size_t extra) {
     if (HR_UNLIKELY(extra >= buffer->capacity - buffer->size) && !hr_buffer_grow(buffer, extra))
         return NULL;
+    if (buffer->data == NULL) __builtin_unreachable(); /* Spares each caller a second test. */
     return buffer->data + buffer->size;
 }
 
@@ -40,5 +41,5 @@ const char *hr_buffer_terminate(hr_buffer *buffer);
 void hr_buffer_free(hr_buffer *buffer); /* Leaves it empty and usable. */
 
 /* A buffer doubles as a vector of one type. */
-#define HR_BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
+#define HR_BUFFER_ITEMS(buffer, type) ((type *)(buffer)->data)
 #define HR_BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))

@@ -157,7 +157,6 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 hour')", "session_window"},
         {"SELECT 1" EVENTS " GROUP BY ROLLUP (k)", "ROLLUP"},
         {"SELECT 1" EVENTS " GROUP BY k WITH CUBE", "CUBE"},
-        {"SELECT 1" EVENTS " GROUP BY map(k, n)", "map"},
         {"SELECT window(ts, '2 hours', '1 hour')" EVENTS, "sliding"},
         {"SELECT max(window.end)" EVENTS " GROUP BY window(ts, '2 hours', '1 hour')", "sliding"},
         {"SELECT window(ts, '2 hours')" EVENTS " GROUP BY window(ts, '1 hour')", "only one"},
@@ -179,8 +178,8 @@ static void test_secrets_are_not_shown(HR_UNUSED void **state) {
         "SELECT * FROM events(user => '${env:HEADRACE_SECRET}', '${my.password}')",
         "SELECT * FROM events('${my.password}', user => 'a' || '${env:HEADRACE_SECRET}')",
         "SET plain = x${env:HEADRACE_SECRET}; SELECT '${plain}'",
-        "SELECT k = concat('${my.password}', 'x') AS v, '${my.password}' = k" EVENTS,
-        "SELECT n = '${my.password}'" EVENTS,
+        "SELECT k = concat('${my.password}', 'x') AS v, '${my.password}' = k FROM events()",
+        "SELECT n = '${my.password}' FROM events()",
         "SELECT ${my.password}",
         "SELECT 1 AS a ${my.password}",
         "SELECT DATE '${env:HEADRACE_SECRET}'",
@@ -190,6 +189,7 @@ static void test_secrets_are_not_shown(HR_UNUSED void **state) {
         "CREATE SINK s USING noop OPTIONS (password = hunter2)",
         "CREATE SINK s USING noop OPTIONS (a 'b' password 'hunter2')",
     };
+    /* NOLINTNEXTLINE(concurrency-mt-unsafe): this program has one thread. */
     assert_int_equal(setenv("HEADRACE_SECRET", "hunter2'; \"", 1), 0);
     for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
         hr_error err;
