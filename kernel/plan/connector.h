@@ -43,6 +43,8 @@ typedef struct hr_source_binding {
     size_t value_count;
     const hr_option *settings; /* The flow's, its target's and the pipeline's. */
     bool streaming;
+    /* For its parse_schema (function.h). NULL when stored options are bound for check_replay. */
+    struct hr_binding *sql;
     /* Set by bind. */
     const hr_type *schema;
     const void *config;
@@ -76,11 +78,15 @@ typedef struct hr_split {
      * returned by `read`; 0 if none is known. It needs evidence, so it stands still during a
      * backlog or an outage. At the split's end it should move several times a second. */
     int64_t caught_up_us;
+    /* Its rows are in no order after all, so it counts as idle at all times: the watermark passes a
+     * row only when all that had been written by the time that row was read has been read too. */
+    bool is_unordered;
 } hr_split;
 
 /* What a `read` leaves behind. */
 typedef enum hr_read_state {
     HR_READ_AGAIN,   /* More is waiting: call again at once. */
+    HR_READ_PARTWAY, /* The same, in the middle of one record's rows: no barrier comes first. */
     HR_READ_BEHIND,  /* A backlog is being fetched. The source will wake the lane. */
     HR_READ_WAITING, /* Nothing is waiting. The source will wake the lane. */
     HR_READ_DONE,    /* The lane has returned all of the planned micro-batch. */
@@ -111,13 +117,17 @@ typedef struct hr_source_vtable {
 
     /* Worker. Builds at most HR_BATCH_ROWS rows and about HR_BATCH_BYTES in `arena`, in the zeroed
      * `out`. Each origin's split is an index into the lane's `splits`. Under micro-batches it is
-     * called only from a `plan` until it answers HR_READ_DONE. */
+     * called only from a `plan` until it answers HR_READ_DONE. With HR_ERR_DATA, `out` may hold one
+     * row without columns, whose origin is that of the bad record. */
     hr_status (*read)(void *self, uint32_t lane, hr_arena *arena, hr_batch *out,
                       hr_read_state *state, hr_error *err);
     /* Worker; may be NULL if the source never streams. The lane's splits as of its last `read`.
      * The list only grows. A source wakes the lane when it has news for this list. */
     uint32_t (*splits)(void *self, uint32_t lane, const hr_split **splits);
-    /* Worker, of any lane; may be NULL. Appends, say, `topic "a" partition 1 offset 7`. */
+    /* Worker; may be NULL. How many malformed records the lane's last `read` met. */
+    uint32_t (*malformed)(void *self, uint32_t lane);
+    /* Control, after the last worker call; may be NULL. Appends where the row that failed the flow
+     * came from: say, `topic "a" partition 1 offset 7`. */
     void (*describe)(void *self, uint32_t lane, hr_origin origin, hr_buffer *out);
 
     /* Worker; may be NULL. A barrier follows what the lane has returned so far: remember that

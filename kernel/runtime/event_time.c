@@ -9,6 +9,7 @@ typedef struct split_time {
     int64_t latest_us;
     int64_t caught_up_us;
     int64_t quiet_since_us; /* At its end, without rows, ever since; HR_NEVER if it is not. */
+    bool is_unordered;
 } split_time;
 
 hr_progress hr_progress_merge(hr_progress a, hr_progress b) {
@@ -23,6 +24,7 @@ bool hr_tracker_follow(hr_event_tracker *tracker, const hr_split *splits, uint32
     if (tracker->splits.failed) return false;
     for (uint32_t i = 0; i < count; i++) {
         split_time *split = &HR_BUFFER_ITEMS(&tracker->splits, split_time)[i];
+        split->is_unordered = splits[i].is_unordered;
         const int64_t caught_up_us = splits[i].caught_up_us;
         if (caught_up_us <= split->caught_up_us) continue;
         if (split->quiet_since_us == HR_NEVER ||
@@ -65,7 +67,8 @@ hr_progress hr_tracker_progress(const hr_event_tracker *tracker) {
         const split_time *split = &HR_BUFFER_ITEMS(&tracker->splits, split_time)[i];
         const int64_t watermark_us = watermark_after(tracker, split->latest_us);
         progress.fastest_us = HR_MAX(progress.fastest_us, watermark_us);
-        if (split->caught_up_us - split->quiet_since_us >= tracker->idle_timeout_us)
+        if (split->is_unordered ||
+            split->caught_up_us - split->quiet_since_us >= tracker->idle_timeout_us)
             progress.idle_as_of_us = HR_MIN(progress.idle_as_of_us, split->caught_up_us);
         else
             progress.slowest_us = HR_MIN(progress.slowest_us, watermark_us);

@@ -194,6 +194,7 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
     flow->graph.commons.is_saved = store != NULL;
     if (store != NULL) flow->graph.flow_id = hr_store_current(store)->flow_id;
     const hr_status status = run_graph(flow, store, err);
+    if (status == HR_ERR_DATA) hr_graph_name_culprit(&flow->graph, err);
     hr_graph_close(&flow->graph);
     hr_checkpoint_free(&flow->checkpointer);
     return status == HR_OK ? hr_control_status(&flow->control, err) : status;

@@ -152,9 +152,29 @@ void hr_graph_start(hr_graph *graph) {
     for (size_t i = 0; i < stage_count(graph); i++) hr_task_start(stage_at(graph, i)->task);
 }
 
+static void stop_stages(hr_graph *graph) {
+    for (size_t i = 0; i < stage_count(graph); i++) hr_task_stop(stage_at(graph, i)->task);
+}
+
+void hr_graph_name_culprit(hr_graph *graph, hr_error *err) {
+    const hr_source_vtable *source = graph->commons.source_vtable;
+    if (source == NULL || source->describe == NULL) return;
+    stop_stages(graph);
+    for (size_t i = 0; i < stage_count(graph); i++) {
+        const hr_stage *stage = stage_at(graph, i);
+        /* Several stages may have failed, each in its own way. */
+        if (!stage->culprit.is_known || strcmp(stage->error.message, err->message) != 0) continue;
+        hr_buffer text = {0};
+        source->describe(graph->commons.source, stage->culprit.lane, stage->culprit.origin, &text);
+        if (hr_buffer_terminate(&text) != NULL) hr_error_suffix(err, " (at %s)", text.data);
+        hr_buffer_free(&text);
+        return;
+    }
+}
+
 void hr_graph_close(hr_graph *graph) {
     const hr_stage_commons *commons = &graph->commons;
-    for (size_t i = 0; i < stage_count(graph); i++) hr_task_stop(stage_at(graph, i)->task);
+    stop_stages(graph);
     if (graph->has_sink) commons->spec->sink->close(commons->sink);
     if (commons->source_vtable != NULL) commons->source_vtable->close(commons->source);
     for (size_t i = 0; i < stage_count(graph); i++) hr_stage_free(stage_at(graph, i));

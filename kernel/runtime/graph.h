@@ -27,6 +27,8 @@ hr_status hr_graph_build(hr_graph *graph, hr_error *err);
 hr_status hr_graph_open_sink(hr_graph *graph, hr_error *err);
 hr_status hr_graph_open_source(hr_graph *graph, hr_text position, hr_text journal, hr_error *err);
 void hr_graph_start(hr_graph *graph);
+/* After the flow has failed with `err`: stops it, and adds where the row to blame came from. */
+void hr_graph_name_culprit(hr_graph *graph, hr_error *err);
 void hr_graph_close(hr_graph *graph);
 
 uint32_t hr_graph_keyed_count(const hr_graph *graph);

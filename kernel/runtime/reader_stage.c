@@ -6,7 +6,7 @@ typedef struct reader {
     uint64_t barriers;
     bool tracks_time;
     uint64_t finished_batch; /* The last micro-batch that it has read all of. */
-    bool has_ended;
+    bool has_ended, is_partway;
     hr_progress progress;
 } reader;
 
@@ -29,8 +29,11 @@ static hr_status read_batch(reader *self, hr_message *message, hr_read_state *st
     hr_stage *stage = &self->stage;
     const hr_source_vtable *vtable = stage->commons->source_vtable;
     void *source = stage->commons->source;
-    HR_TRY(vtable->read(source, stage->lane, stage->eval.arena, &message->batch, state,
-                        &stage->error));
+    if (vtable->read(source, stage->lane, stage->eval.arena, &message->batch, state,
+                     &stage->error) != HR_OK)
+        return hr_stage_blame(stage, stage->lane, &message->batch, 0);
+    if (vtable->malformed != NULL)
+        stage->eval.malformed_rows += vtable->malformed(source, stage->lane);
     hr_count(&stage->counters->rows_in, message->batch.rows);
     if (self->tracks_time) {
         const hr_split *splits = NULL;
@@ -72,12 +75,15 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
 
     hr_message message = {.watermark_us = HR_NO_WATERMARK};
     /* Under RealTime both numbers stay 0. */
-    if (has_order && (self->finished_batch == control->order.batch || control->is_cutting)) {
+    if (has_order && !self->is_partway &&
+        (self->finished_batch == control->order.batch || control->is_cutting)) {
         end_epoch(self, control->order, &message);
         *has_more = true;
     } else {
         hr_read_state state = HR_READ_WAITING;
         HR_TRY(read_batch(self, &message, &state));
+        self->is_partway = state == HR_READ_PARTWAY;
+        if (self->is_partway) state = HR_READ_AGAIN;
         message.has_more = state == HR_READ_AGAIN || state == HR_READ_BEHIND;
         if (state == HR_READ_DONE) self->finished_batch = control->order.batch;
         *has_more = state == HR_READ_AGAIN || state == HR_READ_DONE;

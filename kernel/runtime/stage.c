@@ -49,14 +49,7 @@ hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch) {
 }
 
 hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row) {
-    const hr_source_vtable *source = stage->commons->source_vtable;
-    if (stage->error.status == HR_ERR_DATA && batch->origins != NULL && row < batch->rows &&
-        source->describe != NULL) {
-        hr_buffer text = {0};
-        source->describe(stage->commons->source, lane, batch->origins[row], &text);
-        if (hr_buffer_terminate(&text) != NULL)
-            hr_error_suffix(&stage->error, " (at %s)", text.data);
-        hr_buffer_free(&text);
-    }
+    if (stage->error.status == HR_ERR_DATA && batch->origins != NULL && row < batch->rows)
+        stage->culprit = (hr_culprit){true, lane, batch->origins[row]};
     return stage->error.status;
 }

@@ -59,6 +59,13 @@ typedef struct hr_stage_report {
     hr_operator_stats stats;
 } hr_stage_report;
 
+/* The input row that caused a stage's error, and the lane that read it. */
+typedef struct hr_culprit {
+    bool is_known;
+    uint32_t lane;
+    hr_origin origin;
+} hr_culprit;
+
 struct hr_stage {
     const hr_stage_vtable *vtable;
     const hr_stage_commons *commons;
@@ -75,6 +82,7 @@ struct hr_stage {
     hr_stage_report report;
     hr_eval eval;
     hr_error error;
+    hr_culprit culprit;
 };
 
 /* The caller fills in the rest, and then opens it. NULL if out of memory. */
@@ -83,7 +91,7 @@ void hr_stage_free(hr_stage *stage); /* After its task has stopped. Accepts NULL
 
 /* Runs the fused operators over `batch`, in the evaluator's arena. */
 hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch);
-/* Adds to the error where `row` of `batch`, which the reader of `lane` read, came from. */
+/* Makes `row` of `batch`, which the reader of `lane` read, the culprit of the error. */
 hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row);
 
 /* For the control thread. Before a keyed stage starts: accounts for what was restored so far, and

@@ -109,6 +109,9 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     const bool qualified =
         path.count > 1 && alias != NULL && strcasecmp(path.items[0].text, alias) == 0;
     const hr_name name = path.items[qualified];
+    if (strcasecmp(name.text, "_metadata") == 0)
+        return hr_scope_fail(scope, name.place, "UNSUPPORTED_FEATURE",
+                             "the column _metadata of files is not supported");
     hr_scope_fail(scope, name.place, "UNRESOLVED_COLUMN", "there is no column%s \"%s\"",
                   path.count > 1 && !qualified ? " or table" : "", name.text);
     if (scope->clause == HR_CLAUSE_CONSTANT) hr_error_hint(err, "A string goes in quotes.");

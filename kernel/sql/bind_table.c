@@ -112,6 +112,7 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, h
         .place = table->place,
         .settings = context->settings,
         .streaming = table->stream || (source->streams_by_default && context->wants_stream),
+        .sql = hr_scope_binding(scope),
     };
     const hr_option *arguments = NULL;
     HR_TRY(bind_arguments(scope, table, &binding, &arguments));
