@@ -13,12 +13,13 @@
 #define CHUNK_BYTES 4096
 
 #define NO_FIELD UINT32_MAX
+#define MOST_CORRUPT_BYTES ((uint64_t)1 << 30)
 
 struct hr_json_decoder {
     const hr_type *type;
     const hr_json_shape *shape;
     uint32_t corrupt_field;
-    bool fail_fast;
+    bool fail_fast, drops_malformed, reads_lines;
 };
 
 struct hr_json_parser {
@@ -53,6 +54,30 @@ static chunk index_chunk(const run *job, hr_json_index *index, hr_text text) {
     return indexed;
 }
 
+/* A line that is an array. */
+typedef struct row_list {
+    const run *job;
+    const hr_field *mismatch; /* The first in any element. */
+} row_list;
+
+static const uint32_t *read_listed_row(hr_json_record *record, const uint32_t *token,
+                                       void *context) {
+    row_list *list = context;
+    if (record->text[*token] != '{') return NULL;
+    hr_json_reader *reader = &list->job->parser->reader;
+    token = hr_json_read(reader, list->job->decoder->shape, token, list->job->builder);
+    if (list->mismatch == NULL) list->mismatch = reader->mismatch;
+    return token;
+}
+
+static const uint32_t *read_row_list(const run *job, const uint32_t *token) {
+    hr_json_reader *reader = &job->parser->reader;
+    row_list list = {job, NULL};
+    token = hr_json_walk(&reader->record, token, ']', read_listed_row, &list);
+    reader->mismatch = list.mismatch;
+    return token;
+}
+
 /* `text` lies in the chunk and starts with a bracket. If false, the builder is as it was. */
 HR_JSON_INLINE bool read_record(const run *job, chunk *from, hr_text text) {
     if (from->token == NULL) return false;
@@ -65,7 +90,10 @@ HR_JSON_INLINE bool read_record(const run *job, chunk *from, hr_text text) {
     hr_json_reader *reader = &job->parser->reader;
     reader->record = (hr_json_record){from->text.data, start + (uint32_t)text.size, 0, has_escapes};
     const uint32_t row = job->builder->length;
-    const uint32_t *next = hr_json_read(reader, job->decoder->shape, from->token, job->builder);
+    const uint32_t *next =
+        HR_UNLIKELY(text.data[0] == '[' && job->decoder->reads_lines)
+            ? read_row_list(job, from->token)
+            : hr_json_read(reader, job->decoder->shape, from->token, job->builder);
     if (HR_UNLIKELY(next == NULL)) {
         hr_builder_truncate(job->builder, row);
         return false;
@@ -98,8 +126,18 @@ static hr_status refuse_record(const run *job, const hr_field *mismatch) {
     return hr_error_hint(job->err, "The mode PERMISSIVE gives NULL for what cannot be read.");
 }
 
-/* Keeps any partial result. Without one, a struct has NULL fields and a list is NULL. */
-static hr_status finish_malformed(const run *job, uint32_t row, const hr_field *mismatch) {
+static hr_text corrupt_text(const run *job, uint32_t row) {
+    const hr_text text = hr_column_text(job->input->records, row);
+    if (!job->decoder->reads_lines) return text;
+    size_t size = 0;
+    while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r') size++;
+    return (hr_text){text.data, size};
+}
+
+/* Keeps any partial result, which is what the builder has from `first` on. Without one, a struct
+ * has NULL fields and a list is NULL. */
+static hr_status finish_malformed(const run *job, uint32_t row, uint32_t first,
+                                  const hr_field *mismatch) {
     hr_builder *builder = job->builder;
     if (builder->arena->failed) return HR_FAIL_MEMORY(job->err);
     if (job->decoder->fail_fast) {
@@ -107,17 +145,28 @@ static hr_status finish_malformed(const run *job, uint32_t row, const hr_field *
         return refuse_record(job, mismatch);
     }
     job->output->malformed_rows++;
-    if (builder->length == row && builder->type->id != HR_STRUCT) hr_builder_null(builder);
-    if (builder->length == row) {
+    if (job->decoder->drops_malformed) {
+        hr_builder_truncate(builder, first);
+        return HR_OK;
+    }
+    if (builder->length == first && builder->type->id != HR_STRUCT) hr_builder_null(builder);
+    if (builder->length == first) {
         for (uint32_t i = 0; i < builder->type->field_count; i++)
             if (builder->children[i] != NULL) hr_builder_null(builder->children[i]);
         hr_builder_end_struct(builder);
     }
     const uint32_t field = job->decoder->corrupt_field;
     if (field != NO_FIELD && builder->children[field] != NULL) {
-        hr_builder_truncate(builder->children[field], row);
-        const hr_text text = hr_column_text(job->input->records, row);
-        hr_builder_bytes(builder->children[field], text.data, text.size);
+        hr_builder_truncate(builder->children[field], first);
+        const hr_text text = corrupt_text(job, row);
+        if ((uint64_t)text.size * (builder->length - first) > MOST_CORRUPT_BYTES) {
+            job->output->failed_row = row;
+            return HR_FAIL(job->err, HR_ERR_DATA,
+                           "a malformed JSON array is too long to be copied into the "
+                           "corrupt-record field of each of its rows");
+        }
+        for (uint32_t i = first; i < builder->length; i++)
+            hr_builder_bytes(builder->children[field], text.data, text.size);
     }
     return HR_OK;
 }
@@ -131,11 +180,12 @@ HR_JSON_INLINE hr_status decode_row(const run *job, chunk *from, uint32_t row) {
         hr_builder_null(job->builder);
         return HR_OK;
     }
+    const uint32_t first = job->builder->length;
     if (HR_UNLIKELY(!hr_json_opens(text.data[0]) ||
                     (!read_record(job, from, text) && !retry_record(job, text))))
-        return finish_malformed(job, row, NULL);
+        return finish_malformed(job, row, first, NULL);
     const hr_field *mismatch = job->parser->reader.mismatch;
-    return HR_LIKELY(mismatch == NULL) ? HR_OK : finish_malformed(job, row, mismatch);
+    return HR_LIKELY(mismatch == NULL) ? HR_OK : finish_malformed(job, row, first, mismatch);
 }
 
 /* Decodes the rows from `first` up to `end` as one chunk or, if that has a fault that stops it from
@@ -150,7 +200,11 @@ static hr_status decode_rows(const run *job, uint32_t first, uint32_t end) {
         HR_TRY(decode_rows(job, first, middle));
         return decode_rows(job, middle, end);
     }
-    for (uint32_t row = first; row < end; row++) HR_TRY(decode_row(job, &indexed, row));
+    uint32_t *row_ends = job->output->row_ends;
+    for (uint32_t row = first; row < end; row++) {
+        HR_TRY(decode_row(job, &indexed, row));
+        if (row_ends != NULL) row_ends[row] = job->builder->length;
+    }
     return HR_OK;
 }
 
@@ -160,9 +214,15 @@ static void free_buffers(hr_json_parser *parser) {
     hr_buffer_free(&parser->reader.scratch);
 }
 
-/* A mismatch in any field shows in FAILFAST's error and in the corrupt-record column. */
+/* A mismatch in any field shows in FAILFAST's error and in the corrupt-record column. In a file,
+ * Spark looks only at the fields that are read, unless that column is the only one. */
 static const hr_usage *usage_needed(const hr_json_decoder *decoder, const hr_usage *usage) {
     const uint32_t field = decoder->corrupt_field;
+    if (decoder->reads_lines) {
+        for (uint32_t i = 0; i < decoder->type->field_count; i++)
+            if (i != field && hr_usage_field(usage, i) != NULL) return usage;
+        return field != NO_FIELD && hr_usage_field(usage, field) != NULL ? &hr_usage_all : usage;
+    }
     const bool shows =
         decoder->fail_fast || (field != NO_FIELD && hr_usage_field(usage, field) != NULL);
     return shows ? &hr_usage_all : usage;
@@ -176,7 +236,8 @@ hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
     *output = (hr_json_output){.failed_row = HR_NULL_ROW};
     hr_builder *builder =
         hr_builder_new(arena, decoder->type, usage_needed(decoder, input->usage), rows);
-    if (builder == NULL) return HR_FAIL_MEMORY(err);
+    if (decoder->reads_lines) output->row_ends = HR_ARENA_ARRAY(arena, uint32_t, rows);
+    if (builder == NULL || arena->failed) return HR_FAIL_MEMORY(err);
 
     const run job = {decoder, parser, input, builder, output, err};
     hr_status status = HR_OK;
@@ -212,17 +273,24 @@ void hr_json_parser_free(hr_json_parser *parser) {
     hr_free(parser);
 }
 
-hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
-                              const hr_json_decoder **out, hr_error *err) {
+static hr_status new_decoder(hr_arena *arena, const hr_type *type, const hr_option *options,
+                             bool reads_lines, const hr_json_decoder **out, hr_error *err) {
     if (type->id != HR_STRUCT && !hr_type_is_list(type))
         return HR_FAIL_QUERY(err, hr_nowhere(), "DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
                              "a JSON schema must be a struct, an array or a map, but is %s",
                              hr_type_name(arena, type));
     hr_json_options parsed;
     HR_TRY(hr_json_options_parse(arena, options, HR_PATTERN_PARSE, &parsed, err));
+    if (parsed.drops_malformed && !reads_lines) {
+        hr_error_set(err, HR_ERR_QUERY, hr_option_find(options, "mode")->place,
+                     "PARSE_MODE_UNSUPPORTED", "the mode DROPMALFORMED is not supported here");
+        return hr_error_hint(err, "Add \"_corrupt_record STRING\" to the schema, and keep the rows "
+                                  "in which it is NULL.");
+    }
     hr_json_decoder *decoder = HR_ARENA_NEW(arena, hr_json_decoder, 1);
     if (decoder == NULL) return HR_FAIL_MEMORY(err);
-    *decoder = (hr_json_decoder){type, NULL, NO_FIELD, parsed.fail_fast};
+    *decoder = (hr_json_decoder){
+        type, NULL, NO_FIELD, parsed.fail_fast, parsed.drops_malformed, reads_lines};
     for (uint32_t i = 0; type->id == HR_STRUCT && i < type->field_count; i++) {
         if (strcmp(type->fields[i].name, parsed.corrupt_column) != 0) continue;
         if (type->fields[i].type->id != HR_STRING)
@@ -233,4 +301,14 @@ hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_opt
     }
     *out = decoder;
     return hr_json_shape_new(arena, type, decoder->corrupt_field, &parsed, &decoder->shape, err);
+}
+
+hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                              const hr_json_decoder **out, hr_error *err) {
+    return new_decoder(arena, type, options, false, out, err);
+}
+
+hr_status hr_json_line_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                                   const hr_json_decoder **out, hr_error *err) {
+    return new_decoder(arena, type, options, true, out, err);
 }

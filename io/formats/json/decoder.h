@@ -14,6 +14,12 @@ typedef struct hr_json_parser hr_json_parser;
 hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
                               const hr_json_decoder **out, hr_error *err);
 
+/* The same for the lines of a file, as Spark reads those into the struct `type`: an array is a row
+ * for each element, and the mode may be DROPMALFORMED. Each record is a line that is not blank, and
+ * may go on past its line end with blanks. */
+hr_status hr_json_line_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
+                                   const hr_json_decoder **out, hr_error *err);
+
 hr_json_parser *hr_json_parser_new(void);         /* NULL if out of memory. */
 void hr_json_parser_free(hr_json_parser *parser); /* Accepts NULL. */
 
@@ -24,7 +30,8 @@ typedef struct hr_json_input {
 } hr_json_input;
 
 typedef struct hr_json_output {
-    const hr_column *column; /* As long as the input, and in the arena. */
+    const hr_column *column; /* In the arena. As long as the input, unless that is lines. */
+    uint32_t *row_ends;      /* For lines: how many rows there are up to the end of each. */
     uint32_t malformed_rows;
     uint32_t failed_row; /* After HR_ERR_DATA, which only the mode FAILFAST gives. */
 } hr_json_output;

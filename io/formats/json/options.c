@@ -53,19 +53,19 @@ static hr_status check_keys(const hr_option *list, hr_error *err) {
     return hr_options_check(list, known, "JSON", err);
 }
 
-static hr_status parse_mode(const hr_option *list, bool *fail_fast, hr_error *err) {
-    static const char *const modes[] = {"PERMISSIVE", "FAILFAST", NULL};
-    const hr_option *option = hr_option_find(list, "mode");
-    if (option != NULL && strcasecmp(option->value, "DROPMALFORMED") == 0) {
-        hr_error_set(err, HR_ERR_QUERY, option->place, "PARSE_MODE_UNSUPPORTED",
-                     "the mode DROPMALFORMED is not supported here");
-        return hr_error_hint(err, "Add \"_corrupt_record STRING\" to the schema, and keep the rows "
-                                  "in which it is NULL.");
-    }
+static hr_status parse_mode(const hr_option *list, hr_json_options *out, hr_error *err) {
+    static const char *const modes[] = {"PERMISSIVE", "FAILFAST", "DROPMALFORMED", NULL};
     int mode = 0;
     HR_TRY(hr_option_choice(list, "mode", modes, &mode, err));
-    *fail_fast = mode == 1;
+    out->fail_fast = mode == 1;
+    out->drops_malformed = mode == 2;
     return HR_OK;
+}
+
+void hr_json_option_names(hr_buffer *names) {
+    hr_buffer_append(names, (const void *)supported, sizeof supported);
+    for (size_t i = 0; i < HR_COUNT_OF(fixed); i++)
+        hr_buffer_append(names, (const void *)&fixed[i].key, sizeof fixed[i].key);
 }
 
 hr_status hr_json_options_parse(hr_arena *arena, const hr_option *list, hr_pattern_use use,
@@ -74,7 +74,7 @@ hr_status hr_json_options_parse(hr_arena *arena, const hr_option *list, hr_patte
         .ignore_null_fields = true,
         .corrupt_column = hr_option_text(list, "columnNameOfCorruptRecord", "_corrupt_record")};
     HR_TRY(check_keys(list, err));
-    HR_TRY(parse_mode(list, &out->fail_fast, err));
+    HR_TRY(parse_mode(list, out, err));
     HR_TRY(hr_option_bool(list, "ignoreNullFields", &out->ignore_null_fields, err));
 
     const struct {
