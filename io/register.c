@@ -1,5 +1,6 @@
 /* register.c: the table of sources, sinks and format functions. */
 #include "io/builtin/builtin.h"
+#include "io/file/file.h"
 #include "io/formats/json/functions.h"
 #include "io/kafka/kafka.h"
 #include "kernel/plan/registry.h"
@@ -11,6 +12,7 @@ static const struct {
     {HR_ENTRY_SOURCE, &hr_kafka_source}, {HR_ENTRY_SOURCE, &hr_rate_source},
     {HR_ENTRY_SOURCE, &hr_range_source}, {HR_ENTRY_SINK, &hr_kafka_sink},
     {HR_ENTRY_SINK, &hr_console_sink},   {HR_ENTRY_SINK, &hr_noop_sink},
+    {HR_ENTRY_SOURCE, &hr_file_source},  {HR_ENTRY_SINK, &hr_json_sink},
 };
 
 hr_status hr_register_io(hr_registry *registry, hr_error *err) {

@@ -1,0 +1,212 @@
+/* The journal is a sequence of records, and the position is a count of files and then more records.
+ * A record is all that is known of one file, and replaces any earlier one. */
+#include "io/file/catalog.h"
+
+#include <inttypes.h>
+
+#include "kernel/data/key.h"
+
+/* Files that are being read, or that keep growing, stay in the position so that they do not fill
+ * the journal. Past this many they move there all the same, so that the position stays small. */
+#define MOST_RECENT_FILES 256
+
+typedef struct record {
+    hr_text path;
+    hr_file_extent extent;
+    uint64_t offset;
+    hr_text islands;
+} record;
+
+static void put_record(hr_buffer *out, const hr_known_file *file) {
+    hr_put_text(out, hr_text_of(file->path));
+    hr_put_u64(out, file->saved.end);
+    hr_put_u64(out, file->saved.head_hash);
+    hr_put_u64(out, file->offset);
+    hr_put_text(out, hr_buffer_text(&file->islands));
+}
+
+static record get_record(hr_decoder *in) {
+    record next = {hr_get_text(in)};
+    next.extent.end = hr_get_u64(in);
+    next.extent.head_hash = hr_get_u64(in);
+    next.offset = hr_get_u64(in);
+    next.islands = hr_get_text(in);
+    in->failed |= next.islands.size % sizeof(hr_file_span) != 0;
+    return next;
+}
+
+void hr_file_catalog_init(hr_file_catalog *catalog) {
+    *catalog = (hr_file_catalog){0};
+    pthread_mutex_init(&catalog->lock, NULL);
+}
+
+void hr_file_catalog_free(hr_file_catalog *catalog) {
+    for (size_t i = 0; i < hr_file_catalog_count(catalog); i++)
+        hr_buffer_free(&hr_file_catalog_at(catalog, i)->islands);
+    hr_buffer_free(&catalog->files);
+    hr_buffer_free(&catalog->recent);
+    hr_free((void *)catalog->slots);
+    hr_arena_free(&catalog->arena);
+    pthread_mutex_destroy(&catalog->lock);
+}
+
+/* The slot that has this path, or else the empty one where it would go. */
+static hr_known_file **find_slot(const hr_file_catalog *catalog, hr_text path) {
+    for (uint64_t at = hr_key_hash_one(path);; at++) {
+        hr_known_file **slot = &catalog->slots[at & (catalog->slot_count - 1)];
+        if (*slot == NULL || hr_text_equal(hr_text_of((*slot)->path), path)) return slot;
+    }
+}
+
+static bool grow_slots(hr_file_catalog *catalog) {
+    const size_t count = HR_MAX(catalog->slot_count * 2, 64);
+    hr_known_file **slots = HR_NEW(hr_known_file *, count);
+    if (slots == NULL) return false;
+    hr_free((void *)catalog->slots);
+    catalog->slots = slots;
+    catalog->slot_count = count;
+    for (size_t i = 0; i < hr_file_catalog_count(catalog); i++) {
+        hr_known_file *file = hr_file_catalog_at(catalog, i);
+        *find_slot(catalog, hr_text_of(file->path)) = file;
+    }
+    return true;
+}
+
+hr_status hr_file_catalog_get(hr_file_catalog *catalog, hr_text path, hr_known_file **out,
+                              hr_error *err) {
+    const size_t count = hr_file_catalog_count(catalog);
+    if (count * 2 >= catalog->slot_count && !grow_slots(catalog)) return HR_FAIL_MEMORY(err);
+    hr_known_file **slot = find_slot(catalog, path);
+    *out = *slot;
+    if (*slot != NULL) return HR_OK;
+    if (count == HR_MOST_FILES)
+        return HR_FAIL(err, HR_ERR_DATA, "a flow can't read more than %zu files", HR_MOST_FILES);
+    hr_known_file *file = HR_ARENA_ARRAY(&catalog->arena, hr_known_file, 1);
+    const char *copy = hr_arena_string(&catalog->arena, path);
+    if (file == NULL || copy == NULL) return HR_FAIL_MEMORY(err);
+    *file = (hr_known_file){copy, (uint32_t)count};
+    pthread_mutex_lock(&catalog->lock);
+    hr_buffer_append(&catalog->files, (const void *)&file, sizeof(hr_known_file *));
+    pthread_mutex_unlock(&catalog->lock);
+    if (catalog->files.failed) return HR_FAIL_MEMORY(err);
+    *out = *slot = file;
+    return HR_OK;
+}
+
+const char *hr_file_catalog_path(hr_file_catalog *catalog, size_t number) {
+    pthread_mutex_lock(&catalog->lock);
+    const char *path = hr_file_catalog_at(catalog, number)->path;
+    pthread_mutex_unlock(&catalog->lock);
+    return path;
+}
+
+static void make_recent(hr_file_catalog *catalog, hr_known_file *file) {
+    if (!file->is_recent)
+        hr_buffer_append(&catalog->recent, (const void *)&file, sizeof(hr_known_file *));
+    file->is_recent = true;
+}
+
+static hr_status restore_records(hr_file_catalog *catalog, hr_decoder in, bool is_journal,
+                                 hr_error *err) {
+    while (in.rest.size > 0) {
+        const record next = get_record(&in);
+        if (in.failed) break;
+        hr_known_file *file;
+        HR_TRY(hr_file_catalog_get(catalog, next.path, &file, err));
+        file->planned = file->saved = next.extent;
+        file->seen_size = next.extent.end;
+        file->offset = next.offset;
+        file->has_gaps = next.offset < next.extent.end;
+        hr_buffer_free(&file->islands);
+        if (next.islands.size > 0)
+            hr_buffer_append(&file->islands, next.islands.data, next.islands.size);
+        file->is_in_journal |= is_journal;
+        if (!is_journal) make_recent(catalog, file);
+        if (file->islands.failed || catalog->recent.failed) return HR_FAIL_MEMORY(err);
+    }
+    return in.failed ? HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint's list of files is damaged")
+                     : HR_OK;
+}
+
+hr_status hr_file_catalog_restore(hr_file_catalog *catalog, hr_text position, hr_text journal,
+                                  hr_error *err) {
+    if (position.size == 0) return HR_OK;
+    hr_decoder in = {position};
+    catalog->begun_count = hr_get_u64(&in);
+    HR_TRY(restore_records(catalog, (hr_decoder){journal}, true, err));
+    return restore_records(catalog, in, false, err);
+}
+
+/* Adds a span that overlaps nothing that was read before. */
+static bool add_span(hr_known_file *file, hr_file_span added) {
+    hr_buffer_append(&file->islands, &added, sizeof added);
+    if (file->islands.failed) return false;
+    hr_file_span *spans = HR_BUFFER_ITEMS(&file->islands, hr_file_span);
+    const size_t count = HR_BUFFER_COUNT(&file->islands, hr_file_span);
+    size_t at = count - 1, kept = 0;
+    for (; at > 0 && spans[at - 1].start > added.start; at--) spans[at] = spans[at - 1];
+    spans[at] = added;
+    for (size_t i = 0; i < count; i++) {
+        if (spans[i].start == file->offset)
+            file->offset = spans[i].end;
+        else if (kept > 0 && spans[i].start == spans[kept - 1].end)
+            spans[kept - 1].end = spans[i].end;
+        else
+            spans[kept++] = spans[i];
+    }
+    file->islands.size = kept * sizeof added;
+    if (kept == 0) hr_buffer_free(&file->islands);
+    return true;
+}
+
+hr_status hr_file_catalog_record(hr_file_catalog *catalog, const hr_file_piece *done,
+                                 hr_error *err) {
+    hr_known_file *file = done->file;
+    catalog->begun_count += file->saved.end == 0;
+    if (done->extent.end > file->saved.end) file->saved = done->extent;
+    make_recent(catalog, file);
+    return add_span(file, done->span) && !catalog->recent.failed ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+static bool is_newly_finished(const hr_known_file *file) {
+    return !file->is_in_journal && file->offset == file->saved.end;
+}
+
+void hr_file_catalog_save(hr_file_catalog *catalog, bool rewrites, hr_buffer *position,
+                          hr_buffer *journal) {
+    if (rewrites) {
+        pthread_mutex_lock(&catalog->lock);
+        for (size_t i = 0; i < hr_file_catalog_count(catalog); i++) {
+            const hr_known_file *file = hr_file_catalog_at(catalog, i);
+            if (file->is_in_journal && !file->is_recent) put_record(journal, file);
+        }
+        pthread_mutex_unlock(&catalog->lock);
+    }
+    hr_put_u64(position, catalog->begun_count);
+    hr_known_file **recent = HR_BUFFER_ITEMS(&catalog->recent, hr_known_file *);
+    const size_t count = HR_BUFFER_COUNT(&catalog->recent, hr_known_file *);
+    size_t staying = 0, kept = 0;
+    for (size_t i = 0; i < count; i++) staying += !is_newly_finished(recent[i]);
+    for (size_t i = 0; i < count; i++) {
+        hr_known_file *file = recent[i];
+        file->is_recent = staying <= MOST_RECENT_FILES && !is_newly_finished(file);
+        put_record(file->is_recent ? position : journal, file);
+        if (file->is_recent)
+            recent[kept++] = file;
+        else
+            file->is_in_journal = true;
+    }
+    catalog->recent.size = kept * sizeof(hr_known_file *);
+}
+
+void hr_file_explain_position(hr_text position, hr_buffer *out) {
+    hr_decoder in = {position};
+    const uint64_t count = hr_get_u64(&in);
+    hr_buffer_printf(out, "%" PRIu64 " file%s", count, count == 1 ? "" : "s");
+    while (in.rest.size > 0) {
+        const record next = get_record(&in);
+        if (next.offset < next.extent.end)
+            hr_buffer_printf(out, ", \"%.*s\" at byte %" PRIu64 " of %" PRIu64, (int)next.path.size,
+                             next.path.data, next.offset, next.extent.end);
+    }
+}

@@ -1,0 +1,7 @@
+/* file.h: files as a source and as a sink. */
+#pragma once
+
+#include "kernel/plan/connector.h"
+
+extern const hr_source_vtable hr_file_source;
+extern const hr_sink_vtable hr_json_sink;
