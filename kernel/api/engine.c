@@ -3,13 +3,16 @@
 
 #include "kernel/pipeline/reset.h"
 #include "kernel/pipeline/scheduler.h"
+#include "kernel/pipeline/status.h"
+#include "kernel/pipeline/stored_state.h"
 
 struct hr_engine {
     hr_host host;
     uint32_t workers;
     hr_registry registry;
     hr_pipeline pipeline;
-    hr_buffer explanation;
+    hr_buffer explanation, status;
+    hr_stored_state *state;
     hr_scheduler *_Atomic scheduler; /* Set by validation. */
     atomic_bool is_stopping;
     bool has_started;
@@ -39,7 +42,9 @@ hr_status hr_engine_open(const hr_engine_config *config, hr_engine **out, hr_err
 void hr_engine_close(hr_engine *engine) {
     if (engine == NULL) return;
     hr_scheduler_free(engine->scheduler);
+    hr_stored_state_free(engine->state);
     hr_buffer_free(&engine->explanation);
+    hr_buffer_free(&engine->status);
     hr_pipeline_free(&engine->pipeline);
     hr_registry_free(&engine->registry);
     hr_free(engine);
@@ -103,6 +108,33 @@ hr_status hr_engine_check(hr_engine *engine, hr_error *err) {
 hr_status hr_engine_reset(hr_engine *engine, const char *flow, hr_error *err) {
     if (hr_pipeline_flow_count(&engine->pipeline) > 0) HR_TRY(validate_unstarted(engine, err));
     return hr_reset_flow(&engine->pipeline, flow, err);
+}
+
+hr_status hr_engine_status(hr_engine *engine, hr_print_format format, const char **text,
+                           hr_error *err) {
+    hr_buffer_free(&engine->status);
+    const hr_status status = hr_status_report(&engine->pipeline, format, &engine->status, err);
+    if (status == HR_ERR_MEMORY || hr_buffer_terminate(&engine->status) == NULL)
+        return HR_FAIL_MEMORY(err);
+    *text = engine->status.data;
+    return status;
+}
+
+hr_status hr_engine_query_state(hr_engine *engine, const char *flow, hr_print_format format,
+                                bool *has_state, hr_error *err) {
+    HR_TRY(check_open(engine, err));
+    hr_stored_state *state = NULL;
+    HR_TRY(hr_stored_state_load(&engine->pipeline, flow, &state, err));
+    *has_state = state != NULL;
+    if (state == NULL) return HR_OK;
+    /* This fails if the engine has a query already. */
+    const hr_status status =
+        hr_pipeline_print(&engine->pipeline, hr_stored_state_scan(state), format, err);
+    if (status == HR_OK)
+        engine->state = state;
+    else
+        hr_stored_state_free(state);
+    return status;
 }
 
 hr_status hr_engine_start(hr_engine *engine, hr_error *err) {

@@ -100,7 +100,7 @@ HR_API hr_status hr_engine_declare(hr_engine *engine, const char *file, const ch
 
 typedef enum hr_print_format { HR_PRINT_JSON, HR_PRINT_TABLE } hr_print_format;
 
-/* Adds one query, which SET statements may precede, as a flow that prints through the host. */
+/* Adds one query, which SET and views may precede, as a flow that prints through the host. */
 HR_API hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size,
                                  hr_print_format format, hr_error *err);
 
@@ -123,6 +123,18 @@ HR_API hr_status hr_engine_check(hr_engine *engine, hr_error *err);
  * source no longer has those rows. The pipeline need only be declared if the source has secrets. */
 HR_API hr_status hr_engine_reset(hr_engine *engine, const char *flow, hr_error *err);
 
+/* The next two need no declarations. They read the storage folder without locking or changing it,
+ * so another engine may be running on it. */
+
+/* Each flow's last checkpoint, as JSON Lines or else as readable text, which lives until the next
+ * call. If some flow's can't be read, it sets `*text` all the same, and fails with that error. */
+HR_API hr_status hr_engine_status(hr_engine *engine, hr_print_format format, const char **text,
+                                  hr_error *err);
+/* As hr_engine_query, for the rows of a flow's aggregation state, which it loads. If the flow keeps
+ * none, it adds nothing, clears `*has_state`, and logs the reason as a notice. */
+HR_API hr_status hr_engine_query_state(hr_engine *engine, const char *flow, hr_print_format format,
+                                       bool *has_state, hr_error *err);
+
 /* Locks the storage folder (the setting headrace.storage, by default ".headrace"), reads the
  * checkpoints, starts the flows on the engine's own threads, and returns. An engine starts once. */
 HR_API hr_status hr_engine_start(hr_engine *engine, hr_error *err);
@@ -141,7 +153,7 @@ typedef enum hr_flow_state {
     HR_FLOW_DONE,
     HR_FLOW_FAILED,
     HR_FLOW_SKIPPED, /* It did not run: it is a finished ONCE flow, or a refresh left it out. */
-    HR_FLOW_BLOCKED, /* It did not run, because a flow that it depends on did not finish. */
+    HR_FLOW_BLOCKED, /* It did not run: a flow that it depends on failed, or the engine stopped. */
 } hr_flow_state;
 
 #define HR_NO_WATERMARK INT64_MIN

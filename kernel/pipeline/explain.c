@@ -32,17 +32,49 @@ static void explain_flow(const hr_pipeline_flow *flow, hr_buffer *out) {
     hr_sql_explain(spec->root, 4, out);
 }
 
+/* The list runs from the reader to the source. Views nest only so deep, which bounds this. */
+static void explain_views(const hr_option *view, hr_buffer *out) {
+    if (view == NULL) return;
+    explain_views(view->next, out);
+    hr_buffer_printf(out, " -> (%s)", view->key);
+}
+
+static void explain_data_edges(const hr_pipeline *pipeline, hr_buffer *out) {
+    hr_buffer_string(out, "  data:\n");
+    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
+        const hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
+        const hr_scan *scan = &hr_node_scan(spec->root)->scan;
+        hr_buffer_printf(out, "    %s", scan->source->name);
+        explain_views(scan->views, out);
+        hr_buffer_printf(out, " -> [%s] -> %s%s\n", spec->name, spec->target,
+                         spec->is_once ? ", once" : "");
+    }
+}
+
+static void explain_order(const hr_pipeline *pipeline, hr_buffer *out) {
+    const char *heading = "  depends on:\n";
+    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
+        const hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
+        if (spec->depends_on == NULL) continue;
+        hr_buffer_printf(out, "%s    [%s] starts after ", heading, spec->name);
+        for (const hr_option *before = spec->depends_on; before != NULL; before = before->next)
+            hr_buffer_printf(out, "[%s]%s", before->key, before->next != NULL ? ", " : "\n");
+        heading = "";
+    }
+}
+
 void hr_pipeline_explain(const hr_pipeline *pipeline, hr_buffer *out) {
     hr_buffer_printf(out, "%s pipeline\n", pipeline->is_continuous ? "continuous" : "triggered");
-    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
-        const hr_pipeline_flow *flow = hr_pipeline_flow_at(pipeline, i);
-        hr_buffer_printf(out, "  %s -> [%s] -> %s%s",
-                         hr_node_scan(flow->spec.root)->scan.source->name, flow->spec.name,
-                         flow->spec.target, flow->spec.is_once ? ", once" : "");
-        for (const hr_option *before = flow->spec.depends_on; before != NULL; before = before->next)
-            hr_buffer_printf(out, "%s%s", before == flow->spec.depends_on ? ", depends on " : ", ",
-                             before->key);
-        hr_buffer_char(out, '\n');
+    explain_data_edges(pipeline, out);
+    explain_order(pipeline, out);
+    const hr_views views = hr_pipeline_views(pipeline);
+    for (size_t i = 0; i < views.count; i++) {
+        const hr_statement *view = &views.items[i];
+        hr_buffer_printf(out, "\nview %s\n", view->name.text);
+        if (view->comment != NULL) hr_buffer_printf(out, "  comment: %s\n", view->comment);
+        hr_buffer_string(out, hr_pipeline_reads_view(pipeline, view)
+                                  ? "  part of the plan of each flow that reads it\n"
+                                  : "  no flow reads it\n");
     }
     for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++)
         explain_flow(hr_pipeline_flow_at(pipeline, i), out);

@@ -3,6 +3,12 @@
 
 static hr_status refuse_unknown(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                                 const hr_name *name, hr_error *err) {
+    if (hr_views_find(hr_pipeline_views(pipeline), name->text) != NULL) {
+        hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
+                     "flow \"%s\" depends on \"%s\", which is a view", flow->spec.name, name->text);
+        return hr_error_hint(err, "A view runs as part of each flow that reads it, and never "
+                                  "completes by itself. Name one of those flows.");
+    }
     hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
                  "flow \"%s\" depends on the unknown flow \"%s\"", flow->spec.name, name->text);
     if (hr_pipeline_find_sink(pipeline, name->text) != NULL)

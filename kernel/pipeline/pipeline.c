@@ -15,6 +15,7 @@ void hr_pipeline_init(hr_pipeline *pipeline, const hr_registry *registry, const 
 void hr_pipeline_free(hr_pipeline *pipeline) {
     hr_buffer_free(&pipeline->sinks);
     hr_buffer_free(&pipeline->flows);
+    hr_buffer_free(&pipeline->views);
     hr_arena_free(&pipeline->arena);
 }
 
@@ -32,6 +33,14 @@ const hr_pipeline_flow *hr_pipeline_find_flow(const hr_pipeline *pipeline, const
         if (strcasecmp(flow->statement->name.text, name) == 0) return flow;
     }
     return NULL;
+}
+
+bool hr_pipeline_reads_view(const hr_pipeline *pipeline, const hr_statement *view) {
+    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
+        const hr_node *scan = hr_node_scan(hr_pipeline_flow_at(pipeline, i)->spec.root);
+        if (hr_option_find(scan->scan.views, view->name.text) != NULL) return true;
+    }
+    return false;
 }
 
 static hr_status push_copy(hr_pipeline *pipeline, const hr_option **list, const hr_option *option,
@@ -112,6 +121,13 @@ static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, 
     return pipeline->flows.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
+static hr_status add_view(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    const hr_statement *twin = hr_views_find(hr_pipeline_views(pipeline), statement->name.text);
+    if (twin != NULL) return refuse_twin("view", statement, twin, err);
+    hr_buffer_append(&pipeline->views, statement, sizeof *statement);
+    return pipeline->views.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
 /* A SET holds for the rest of its file, so the engine's settings are out of its reach. */
 static hr_status add_set(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
     const hr_option *setting = statement->settings;
@@ -126,6 +142,7 @@ static hr_status add_statements(hr_pipeline *pipeline, const hr_statement *state
         case HR_STATEMENT_SET: HR_TRY(add_set(pipeline, statement, err)); break;
         case HR_STATEMENT_SINK: HR_TRY(add_sink(pipeline, statement, err)); break;
         case HR_STATEMENT_FLOW: HR_TRY(add_flow(pipeline, statement, err)); break;
+        case HR_STATEMENT_VIEW: HR_TRY(add_view(pipeline, statement, err)); break;
         case HR_STATEMENT_QUERY:
             hr_error_set(err, HR_ERR_QUERY, statement->place, NULL,
                          "a query in a pipeline must belong to a flow");
@@ -136,19 +153,8 @@ static hr_status add_statements(hr_pipeline *pipeline, const hr_statement *state
     return HR_OK;
 }
 
-static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
-                           hr_print_format format, hr_error *err) {
-    for (; statement != NULL && statement->kind == HR_STATEMENT_SET; statement = statement->next)
-        HR_TRY(add_set(pipeline, statement, err));
-    if (statement == NULL)
-        return HR_FAIL_QUERY(err, hr_nowhere(), "PARSE_EMPTY_STATEMENT", "there is no query");
-    const hr_statement *stray = statement->kind != HR_STATEMENT_QUERY ? statement : statement->next;
-    if (stray != NULL) {
-        hr_error_set(err, HR_ERR_QUERY, stray->place, NULL,
-                     "expected one query, with nothing but SET before it");
-        return hr_error_hint(err, "Put sinks and flows in a file, and run it with `headrace run`.");
-    }
-
+static hr_status add_printer(hr_pipeline *pipeline, const hr_statement *statement,
+                             hr_print_format format, hr_error *err) {
     const hr_option rows = {"numRows", "0"}, width = {"truncate", "false", .next = &rows};
     const hr_option shape = {"format", format == HR_PRINT_JSON ? "json" : "table", .next = &width};
     hr_statement *parts = HR_ARENA_NEW(&pipeline->arena, hr_statement, 2);
@@ -162,6 +168,27 @@ static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
     return status == HR_OK ? add_flow(pipeline, &parts[1], err) : status;
 }
 
+static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
+                           hr_print_format format, hr_error *err) {
+    for (; statement != NULL; statement = statement->next) {
+        if (statement->kind == HR_STATEMENT_SET)
+            HR_TRY(add_set(pipeline, statement, err));
+        else if (statement->kind == HR_STATEMENT_VIEW)
+            HR_TRY(add_view(pipeline, statement, err));
+        else
+            break;
+    }
+    if (statement == NULL)
+        return HR_FAIL_QUERY(err, hr_nowhere(), "PARSE_EMPTY_STATEMENT", "there is no query");
+    const hr_statement *stray = statement->kind != HR_STATEMENT_QUERY ? statement : statement->next;
+    if (stray != NULL) {
+        hr_error_set(err, HR_ERR_QUERY, stray->place, NULL,
+                     "expected one query, with nothing but SET and views before it");
+        return hr_error_hint(err, "Put sinks and flows in a file, and run it with `headrace run`.");
+    }
+    return add_printer(pipeline, statement, format, err);
+}
+
 /* `format` is NULL for the statements of a pipeline, and else says how to print the query. */
 static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
                           const hr_print_format *format, hr_error *err) {
@@ -173,11 +200,13 @@ static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
     const hr_statement *first;
     HR_TRY(hr_sql_parse(&pipeline->arena, file, sql, pipeline->settings, &first, err));
     const size_t sinks_size = pipeline->sinks.size, flows_size = pipeline->flows.size;
+    const size_t views_size = pipeline->views.size;
     const hr_status status = format != NULL ? add_query(pipeline, first, *format, err)
                                             : add_statements(pipeline, first, err);
     if (status != HR_OK) {
         pipeline->sinks.size = sinks_size;
         pipeline->flows.size = flows_size;
+        pipeline->views.size = views_size;
     }
     return status;
 }
@@ -189,4 +218,16 @@ hr_status hr_pipeline_declare(hr_pipeline *pipeline, const char *file, hr_text s
 hr_status hr_pipeline_query(hr_pipeline *pipeline, hr_text sql, hr_print_format format,
                             hr_error *err) {
     return add_text(pipeline, QUERY_NAME, sql, &format, err);
+}
+
+hr_status hr_pipeline_print(hr_pipeline *pipeline, hr_node *scan, hr_print_format format,
+                            hr_error *err) {
+    const size_t sinks_size = pipeline->sinks.size;
+    const hr_statement query = {HR_STATEMENT_QUERY, .settings = pipeline->settings};
+    const hr_status status = add_printer(pipeline, &query, format, err);
+    if (status == HR_OK)
+        hr_pipeline_flow_at(pipeline, hr_pipeline_flow_count(pipeline) - 1)->scan = scan;
+    else
+        pipeline->sinks.size = sinks_size;
+    return status;
 }

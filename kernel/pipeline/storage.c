@@ -78,6 +78,21 @@ hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders
     return status;
 }
 
+hr_status hr_storage_refuse_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                                 const char *flow, hr_error *err) {
+    const char *folder = hr_storage_flow_folder(arena, storage, flow);
+    if (folder == NULL) return HR_FAIL_MEMORY(err);
+    hr_buffer folders = {.arena = arena};
+    HR_TRY(hr_storage_list(disk, storage, &folders, err));
+    hr_suggestion suggestion = {.typed = flow};
+    HR_FOR_EACH_NAME (other, &folders)
+        if (strcmp(other, folder) != 0) hr_suggestion_offer(&suggestion, strrchr(other, '/') + 1);
+    (void)HR_FAIL(err, HR_ERR_QUERY, "flow \"%s\" has no checkpoint in \"%s\"", flow, storage);
+    hr_error_hint(
+        err, "`headrace status` lists the flows that have one; --storage names another folder.");
+    return hr_error_suggest(err, &suggestion);
+}
+
 hr_status hr_storage_open_flow(hr_disk *disk, hr_arena *arena, const char *storage,
                                const char *flow, hr_store_care care, const hr_host *host,
                                hr_store **out, hr_error *err) {
@@ -90,13 +105,5 @@ hr_status hr_storage_open_flow(hr_disk *disk, hr_arena *arena, const char *stora
         return HR_OK;
     }
     hr_store_close(store);
-    hr_buffer folders = {.arena = arena};
-    HR_TRY(hr_storage_list(disk, storage, &folders, err));
-    hr_suggestion suggestion = {.typed = flow};
-    HR_FOR_EACH_NAME (other, &folders)
-        if (strcmp(other, folder) != 0) hr_suggestion_offer(&suggestion, strrchr(other, '/') + 1);
-    (void)HR_FAIL(err, HR_ERR_QUERY, "flow \"%s\" has no checkpoint in \"%s\"", flow, storage);
-    hr_error_hint(
-        err, "`headrace status` lists the flows that have one; --storage names another folder.");
-    return hr_error_suggest(err, &suggestion);
+    return hr_storage_refuse_flow(disk, arena, storage, flow, err);
 }

@@ -17,7 +17,10 @@ const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const c
 /* Appends the folder of each store, and a zero. */
 hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders, hr_error *err);
 
-/* Opens the store of a flow that has started, or else fails, suggesting one that has. */
+/* Fails, for a flow that has no checkpoint, suggesting one that has. */
+hr_status hr_storage_refuse_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                                 const char *flow, hr_error *err);
+/* Opens the store of a flow that has started, or else fails in that way. */
 hr_status hr_storage_open_flow(hr_disk *disk, hr_arena *arena, const char *storage,
                                const char *flow, hr_store_care care, const hr_host *host,
                                hr_store **out, hr_error *err);

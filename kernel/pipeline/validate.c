@@ -15,6 +15,12 @@ static hr_status find_target(const hr_pipeline *pipeline, hr_pipeline_flow *flow
     const hr_name *target = &flow->statement->target;
     flow->target = hr_pipeline_find_sink(pipeline, target->text);
     if (flow->target != NULL) return HR_OK;
+    if (hr_views_find(hr_pipeline_views(pipeline), target->text) != NULL) {
+        hr_error_set(err, HR_ERR_QUERY, target->place, NULL,
+                     "flow \"%s\" writes to \"%s\", which is a view", flow->spec.name,
+                     target->text);
+        return hr_error_hint(err, "A view holds no rows of its own. Write to a sink.");
+    }
     hr_suggestion suggestion = {.typed = target->text};
     for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++)
         hr_suggestion_offer(&suggestion, hr_pipeline_sink_at(pipeline, i)->statement->name.text);
@@ -62,6 +68,14 @@ static hr_status check_mode(const hr_pipeline_flow *flow, hr_error *err) {
     return HR_OK;
 }
 
+static hr_status bind_plan(const hr_query_context *context, const hr_pipeline_flow *flow,
+                           hr_plan *plan, hr_error *err) {
+    if (flow->scan == NULL) return hr_sql_bind(context, flow->statement->query, plan, err);
+    *plan =
+        (hr_plan){flow->scan, HR_ARENA_NEW(context->arena, bool, flow->scan->schema->field_count)};
+    return plan->grouping == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
 static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
     const hr_statement *statement = flow->statement;
     hr_flow_spec *spec = &flow->spec;
@@ -72,14 +86,13 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     HR_TRY(overlay(&pipeline->arena, flow->target->settings, &settings, err));
     HR_TRY(overlay(&pipeline->arena, statement->options, &settings, err));
     HR_TRY(hr_settings_of_flow(settings, spec, &flow->max_retries, err));
-    spec->settings = settings;
     spec->target = flow->target->statement->name.text;
 
     const bool is_query = statement->kind == HR_STATEMENT_QUERY;
     const hr_query_context context = {&pipeline->arena, pipeline->registry, settings,
-                                      !is_query && !spec->is_once};
+                                      !is_query && !spec->is_once, hr_pipeline_views(pipeline)};
     hr_plan plan;
-    HR_TRY(hr_sql_bind(&context, statement->query, &plan, err));
+    HR_TRY(bind_plan(&context, flow, &plan, err));
     const bool is_streaming = plan.root->streaming;
     spec->root = plan.root;
     spec->emits_updates = is_streaming && (statement->update || is_query);
@@ -122,6 +135,31 @@ static hr_status check_unwritten(const hr_pipeline *pipeline, const hr_pipeline_
     return HR_OK;
 }
 
+/* Targets and DEPENDS ON would not say which of the two they mean. */
+static hr_status check_view_name(const hr_pipeline *pipeline, const hr_name *name, hr_error *err) {
+    const bool is_sink = hr_pipeline_find_sink(pipeline, name->text) != NULL;
+    const hr_pipeline_flow *flow = hr_pipeline_find_flow(pipeline, name->text);
+    if (flow != NULL ? flow->statement->kind == HR_STATEMENT_QUERY : !is_sink) return HR_OK;
+    hr_error_set(err, HR_ERR_QUERY, name->place, NULL, "view \"%s\" has the name of a %s",
+                 name->text, is_sink ? "sink" : "flow");
+    return hr_error_hint(err, "Rename one of them.");
+}
+
+static hr_status check_views(hr_pipeline *pipeline, hr_error *err) {
+    const hr_views views = hr_pipeline_views(pipeline);
+    for (size_t i = 0; i < views.count; i++) {
+        const hr_statement *view = &views.items[i];
+        HR_TRY(check_view_name(pipeline, &view->name, err));
+        if (hr_pipeline_reads_view(pipeline, view)) continue;
+        hr_arena arena = {0};
+        const hr_query_context context = {&arena, pipeline->registry, view->settings, false, views};
+        const hr_status status = hr_sql_bind(&context, view->query, &(hr_plan){0}, err);
+        hr_arena_free(&arena);
+        HR_TRY(status);
+    }
+    return HR_OK;
+}
+
 static void note_ignored_settings(const hr_pipeline *pipeline) {
     hr_buffer names = {0};
     for (const hr_option *each = pipeline->ignored; each != NULL; each = each->next)
@@ -140,6 +178,7 @@ hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
     }
     for (size_t i = 0; i < flow_count; i++)
         HR_TRY(bind_flow(pipeline, hr_pipeline_flow_at(pipeline, i), err));
+    HR_TRY(check_views(pipeline, err));
     for (size_t i = 0; i < flow_count; i++) {
         hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
         spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;

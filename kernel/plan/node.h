@@ -15,8 +15,10 @@ typedef enum hr_node_kind {
 
 typedef struct hr_scan {
     const struct hr_source_vtable *source;
-    const hr_option *options; /* As the user gave them, for explain. */
-    const void *config;       /* From the source's bind. */
+    const hr_option *options;  /* As the user gave them, for explain. */
+    const void *config;        /* From the source's bind. */
+    const hr_option *settings; /* Those that the source was bound under. */
+    const hr_option *views; /* The keys name the views that it is read through, outermost first. */
 } hr_scan;
 
 /* Passes its input on unchanged. Only scans, projections and filters lie below it. */

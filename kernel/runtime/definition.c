@@ -6,9 +6,8 @@ hr_manifest hr_manifest_blank(void) {
 }
 
 /* The source's options, over the settings that are named after it, such as "kafka.". */
-static const hr_option *source_options(hr_arena *arena, const hr_scan *scan,
-                                       const hr_option *settings) {
-    const hr_option *options = scan->options;
+static const hr_option *source_options(hr_arena *arena, const hr_scan *scan) {
+    const hr_option *options = scan->options, *settings = scan->settings;
     const char *prefix = hr_arena_printf(arena, "%s.", scan->source->name);
     for (; prefix != NULL && settings != NULL; settings = settings->next) {
         if (!hr_option_has_prefix(settings, prefix) ||
@@ -27,7 +26,7 @@ hr_status hr_manifest_define(hr_arena *arena, const hr_flow_spec *spec, hr_manif
     manifest->depends_on = spec->depends_on;
     manifest->source = scan->scan.source->name;
     manifest->is_streaming = scan->streaming;
-    manifest->source_options = source_options(arena, &scan->scan, spec->settings);
+    manifest->source_options = source_options(arena, &scan->scan);
     manifest->target = spec->target;
     manifest->sink = spec->sink->name;
     manifest->is_exactly_once = spec->is_exactly_once;

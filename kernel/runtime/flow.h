@@ -15,7 +15,6 @@ typedef struct hr_flow_spec {
     const void *sink_config;
     const char *target;
     const hr_option *depends_on; /* The keys are names. */
-    const hr_option *settings;
     bool emits_updates, is_exactly_once, is_once;
     bool is_continuous, is_real_time;
     int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */

@@ -12,7 +12,7 @@ typedef struct hr_store hr_store;
 
 /* How much hr_store_open checks. */
 typedef enum hr_store_care {
-    HR_STORE_MANIFESTS, /* Enough for `status`. */
+    HR_STORE_MANIFESTS, /* Enough to tell whether a query fits. */
     HR_STORE_ALL,       /* The state log too. */
     HR_STORE_SALVAGE,   /* For a reset: any manifest that can be read will do, and so will none. */
 } hr_store_care;

@@ -149,9 +149,14 @@ static hr_status bind_with(hr_binder *binder, const hr_ast_query *query) {
 
 hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relation *out) {
     const hr_named_query *outer = binder->named;
+    if (++binder->query_depth > HR_SQL_MAX_SUBQUERIES)
+        return HR_FAIL_QUERY(binder->planner.binding.err, query->place, "QUERY_TOO_COMPLEX",
+                             "views and subqueries are nested more than %d deep",
+                             HR_SQL_MAX_SUBQUERIES);
     HR_TRY(bind_with(binder, query));
     HR_TRY(bind_select(binder, query, out));
     binder->named = outer;
+    binder->query_depth--;
     out->alias = NULL;
     return HR_OK;
 }
@@ -164,6 +169,8 @@ hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query
         if (context->arena->failed) return HR_FAIL_MEMORY(err);
         /* A constant that could not be computed is a mistake in the query. */
         if (err->status == HR_ERR_DATA) err->status = HR_ERR_QUERY;
+        for (size_t i = 0; i < context->views.count; i++)
+            hr_error_redact(err, context->views.items[i].query->secrets);
         return hr_error_redact(err, query->secrets);
     }
     const uint32_t count = result.node->schema->field_count;

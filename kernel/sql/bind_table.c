@@ -124,7 +124,7 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, h
     *out = hr_node_new(context->arena, HR_NODE_SCAN, NULL, binding.schema, table->place);
     if (*out == NULL) return HR_FAIL_MEMORY(err);
     (*out)->streaming = binding.streaming;
-    (*out)->scan = (hr_scan){source, arguments, binding.config};
+    (*out)->scan = (hr_scan){source, arguments, binding.config, context->settings};
     return HR_OK;
 }
 
@@ -138,6 +138,11 @@ static hr_status bind_named(hr_binder *binder, const hr_ast_table *table, hr_rel
         return HR_FAIL_QUERY(err, table->place, "UNSUPPORTED_FEATURE",
                              "\"%s\" reads no stream: STREAM goes before its source", table->name);
     }
+    const hr_views views = binder->context->views;
+    const hr_statement *view = hr_views_find(views, table->name);
+    if (view != NULL) return hr_bind_view(binder, table, view, out);
+    for (size_t i = 0; i < views.count; i++)
+        hr_suggestion_offer(&suggestion, views.items[i].name.text);
     for (const hr_named_query *named = binder->named; named != NULL; named = named->next)
         hr_suggestion_offer(&suggestion, named->relation.alias);
     hr_error_set(err, HR_ERR_QUERY, table->place, "TABLE_OR_VIEW_NOT_FOUND",

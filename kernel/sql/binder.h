@@ -33,6 +33,8 @@ typedef struct hr_binder {
     const hr_query_context *context;
     const hr_named_query *named; /* From the enclosing WITH clauses, innermost first. */
     uint32_t origins;
+    const struct hr_view_read *reading; /* The views that are being written out, innermost first. */
+    uint32_t view_reads, query_depth;
 } hr_binder;
 
 /* One column of a SELECT list, or one argument of a call, once stars are expanded. */
@@ -98,6 +100,9 @@ hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relatio
 /* A NULL `table` is one row without columns. */
 hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,
                         hr_relation *out);
+/* Writes out the view that `table` names. */
+hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_statement *view,
+                       hr_relation *out);
 hr_status hr_bind_values(const hr_scope *scope, const hr_ast_table *table, hr_node **out);
 /* Replaces `*relation` with these columns of it. Each item has a name. */
 hr_status hr_bind_projection(hr_binder *binder, hr_relation *relation, const hr_item *items,

@@ -1,4 +1,4 @@
-/* parse_statement.c: SET, CREATE SINK, CREATE FLOW, and the loop over a text's statements. */
+/* parse_statement.c: SET, sinks, flows and views, and the loop over a text's statements. */
 #include <strings.h>
 
 #include "kernel/sql/parser.h"
@@ -6,7 +6,7 @@
 #define MAX_OPTIONS 1000
 
 static const char use_flow[] = "Write to a sink with CREATE SINK and CREATE FLOW.";
-static const char use_with[] = "Name the query with WITH, inside the flow that reads it.";
+static const char use_view[] = "Write CREATE TEMPORARY VIEW name AS query.";
 
 static const hr_refusal other_datasets[] = {
     {"STREAMING", NULL, "CREATE STREAMING TABLE", use_flow},
@@ -15,9 +15,11 @@ static const hr_refusal other_datasets[] = {
     {"LIVE", NULL, "CREATE LIVE TABLE", use_flow},
     {"TABLE", NULL, "CREATE TABLE", use_flow},
     {"TEMPORARY", "FUNCTION", "CREATE FUNCTION"},
-    {"TEMPORARY", NULL, "CREATE TEMPORARY VIEW", use_with},
-    {"TEMP", NULL, "CREATE TEMPORARY VIEW", use_with},
-    {"VIEW", NULL, "CREATE VIEW", use_with},
+    {"TEMPORARY", "STREAMING", "CREATE TEMPORARY STREAMING", use_view},
+    {"TEMPORARY", "LIVE", "CREATE TEMPORARY LIVE", use_view},
+    {"TEMPORARY", "TABLE", "CREATE TEMPORARY TABLE", use_view},
+    {"GLOBAL", NULL, "CREATE GLOBAL TEMPORARY VIEW", use_view},
+    {"VIEW", NULL, "CREATE VIEW", use_view},
     {"FUNCTION", NULL, "CREATE FUNCTION"},
     {0},
 };
@@ -200,10 +202,29 @@ static void parse_flow(hr_parser *parser, hr_statement *statement) {
     statement->by_name = hr_accept(parser, "BY") && hr_expect(parser, "NAME");
 }
 
+static void parse_view(hr_parser *parser, hr_statement *statement) {
+    static const hr_refusal other_clauses[] = {
+        {"(", NULL, "a view's list of columns or constraints", "Name the columns in its SELECT."},
+        {"TBLPROPERTIES", NULL, "TBLPROPERTIES"},
+        {"USING", NULL, "CREATE TEMPORARY VIEW ... USING", use_view},
+        {0},
+    };
+    statement->kind = HR_STATEMENT_VIEW;
+    hr_expect(parser, "VIEW");
+    statement->name = hr_parse_name(parser, "the name of the view");
+    if (hr_at(parser, "."))
+        hr_parser_fail(parser, statement->name.place, "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS",
+                       "a temporary view's name has only one part");
+    if (hr_accept(parser, "COMMENT")) statement->comment = parse_comment(parser);
+    hr_parser_refuses(parser, other_clauses);
+    hr_expect(parser, "AS");
+}
+
 static void parse_create(hr_parser *parser, hr_statement *statement) {
     const hr_place place = parser->token->place;
     const bool or_clause = hr_accept(parser, "OR");
-    if (or_clause && !hr_accept(parser, "REPLACE")) hr_expect(parser, "REFRESH");
+    const bool refreshes =
+        or_clause && !hr_accept(parser, "REPLACE") && hr_expect(parser, "REFRESH");
     if (hr_parser_refuses(parser, other_datasets)) return;
     if (or_clause && (hr_at(parser, "SINK") || hr_at(parser, "FLOW")))
         hr_parser_fail(parser, place, "PARSE_SYNTAX_ERROR",
@@ -212,8 +233,11 @@ static void parse_create(hr_parser *parser, hr_statement *statement) {
         parse_sink(parser, statement);
     else if (hr_accept(parser, "FLOW"))
         parse_flow(parser, statement);
+    else if (!refreshes && (hr_accept(parser, "TEMPORARY") || hr_accept(parser, "TEMP")))
+        parse_view(parser, statement);
     else
-        hr_parser_expected(parser, "SINK or FLOW");
+        hr_parser_expected(parser, refreshes ? "STREAMING TABLE or MATERIALIZED VIEW"
+                                             : "SINK, FLOW or TEMPORARY VIEW");
 }
 
 static void expect_end(hr_parser *parser) {
@@ -242,7 +266,7 @@ static hr_statement *parse_statement(hr_parser *parser, const hr_variables *vari
     else if (!hr_at(parser, "SELECT") && !hr_at(parser, "WITH") && !hr_at(parser, "(") &&
              !hr_starts_query(parser->token) && !hr_parser_refuses(parser, other_statements))
         hr_parser_expected(parser, "CREATE, SET or a query");
-    if (statement->kind == HR_STATEMENT_FLOW || statement->kind == HR_STATEMENT_QUERY) {
+    if (statement->kind != HR_STATEMENT_SET && statement->kind != HR_STATEMENT_SINK) {
         hr_ast_query *query = hr_parse_query(parser);
         if (query != NULL) query->secrets = variables->secrets;
         statement->query = query;

@@ -14,6 +14,7 @@ typedef enum hr_statement_kind {
     HR_STATEMENT_SET,
     HR_STATEMENT_SINK,
     HR_STATEMENT_FLOW,
+    HR_STATEMENT_VIEW,
     HR_STATEMENT_QUERY,
 } hr_statement_kind;
 
@@ -23,7 +24,7 @@ typedef struct hr_statement {
     /* The settings given to the parser, under the text's SET statements up to this one. For a SET,
      * the head is what it sets. */
     const hr_option *settings;
-    hr_name name;             /* SINK, FLOW. */
+    hr_name name;             /* SINK, FLOW, VIEW. */
     const hr_option *options; /* SINK, FLOW. No key is there twice. */
     const char *comment;      /* NULL if there is none. */
     hr_name format;           /* SINK. */
@@ -32,7 +33,7 @@ typedef struct hr_statement {
     const hr_name *depends_on;
     size_t depends_on_count;
     bool update, once, by_name;
-    const hr_ast_query *query; /* FLOW, QUERY. */
+    const hr_ast_query *query; /* FLOW, VIEW, QUERY. */
     const struct hr_statement *next;
 } hr_statement;
 
@@ -41,11 +42,19 @@ typedef struct hr_statement {
 hr_status hr_sql_parse(hr_arena *arena, const char *file, hr_text sql, const hr_option *settings,
                        const hr_statement **first, hr_error *err);
 
+typedef struct hr_views {
+    const hr_statement *items;
+    size_t count;
+} hr_views;
+
+const hr_statement *hr_views_find(hr_views views, const char *name); /* NULL if there is none. */
+
 typedef struct hr_query_context {
     hr_arena *arena;
     const hr_registry *registry;
     const hr_option *settings;
     bool wants_stream; /* A flow that is not `once`: see hr_source_vtable.streams_by_default. */
+    hr_views views;
 } hr_query_context;
 
 typedef struct hr_plan {

@@ -133,7 +133,7 @@ static void test_refused_by_name(HR_UNUSED void **state) {
     static const char *const cases[][2] = {
         {"CREATE OR REFRESH STREAMING TABLE t", "STREAMING TABLE"},
         {"CREATE MATERIALIZED VIEW v AS SELECT 1", "MATERIALIZED VIEW"},
-        {"CREATE OR REPLACE TEMPORARY VIEW v AS SELECT 1", "TEMPORARY VIEW"},
+        {"CREATE OR REPLACE VIEW v AS SELECT 1", "CREATE VIEW"},
         {"CREATE FLOW f AS AUTO CDC INTO t", "AUTO CDC"},
         {"INSERT INTO t SELECT 1", "INSERT"},
         {"SELECT 1 FROM a x LEFT OUTER JOIN b", "LEFT JOIN"},

@@ -13,8 +13,9 @@
 #define MESSAGE_BYTES 512
 
 static const char *const command_names[] = {
-    [COMMAND_NONE] = "help",       [COMMAND_RUN] = "run", [COMMAND_DRY_RUN] = "dry-run",
-    [COMMAND_EXPLAIN] = "explain", [COMMAND_SQL] = "sql",
+    [COMMAND_NONE] = "help",       [COMMAND_RUN] = "run",     [COMMAND_DRY_RUN] = "dry-run",
+    [COMMAND_EXPLAIN] = "explain", [COMMAND_SQL] = "sql",     [COMMAND_STATUS] = "status",
+    [COMMAND_STATE] = "state",     [COMMAND_RESET] = "reset",
 };
 
 typedef enum option_id {
@@ -22,7 +23,11 @@ typedef enum option_id {
     OPTION_WORKERS,
     OPTION_STORAGE,
     OPTION_FORMAT,
+    OPTION_MEMORY_LIMIT,
+    OPTION_REFRESH,
+    OPTION_FULL_REFRESH,
     OPTION_CONTINUOUS, /* From here on, options take no value. */
+    OPTION_FULL_REFRESH_ALL,
     OPTION_VERSION,
     OPTION_HELP,
     OPTION_UNKNOWN,
@@ -33,9 +38,29 @@ static const char *const option_names[] = {
     [OPTION_WORKERS] = "--workers",
     [OPTION_STORAGE] = "--storage",
     [OPTION_FORMAT] = "--format",
+    [OPTION_MEMORY_LIMIT] = "--memory-limit",
+    [OPTION_REFRESH] = "--refresh",
+    [OPTION_FULL_REFRESH] = "--full-refresh",
     [OPTION_CONTINUOUS] = "--continuous",
+    [OPTION_FULL_REFRESH_ALL] = "--full-refresh-all",
     [OPTION_VERSION] = "--version",
     [OPTION_HELP] = "--help",
+};
+
+#define BIT(number) (1U << (number))
+
+/* Options that would mean nothing to other commands. */
+static const struct scope {
+    unsigned options, commands;
+    const char *command_list, *hint;
+} scopes[] = {
+    {BIT(OPTION_FORMAT), BIT(COMMAND_SQL) | BIT(COMMAND_STATUS) | BIT(COMMAND_STATE),
+     "sql, status and state", "A console sink has its own option: format = 'json'."},
+    {BIT(OPTION_REFRESH) | BIT(OPTION_FULL_REFRESH) | BIT(OPTION_FULL_REFRESH_ALL),
+     BIT(COMMAND_RUN) | BIT(COMMAND_DRY_RUN), "run and dry-run", NULL},
+    {BIT(OPTION_MEMORY_LIMIT),
+     BIT(COMMAND_RUN) | BIT(COMMAND_DRY_RUN) | BIT(COMMAND_EXPLAIN) | BIT(COMMAND_SQL),
+     "run, dry-run, explain and sql", NULL},
 };
 
 typedef enum word_kind { WORD_COMMAND, WORD_OPTION, WORD_FILE } word_kind;
@@ -46,15 +71,8 @@ static const struct unsupported_word {
     word_kind kind;
     const char *pattern, *hint;
 } unsupported_words[] = {
-    {WORD_COMMAND, "status", "`headrace run` shows each flow's counts when it ends."},
-    {WORD_COMMAND, "state", NULL},
-    {WORD_COMMAND, "reset", NULL},
     {WORD_COMMAND, "prune", NULL},
     {WORD_COMMAND, "init", "A pipeline is any SQL file; `headrace run --help` shows one."},
-    {WORD_OPTION, "--refresh", NULL},
-    {WORD_OPTION, "--full-refresh", NULL},
-    {WORD_OPTION, "--full-refresh-all", NULL},
-    {WORD_OPTION, "--memory-limit", NULL},
     {WORD_OPTION, "--http", NULL},
     {WORD_OPTION, "--group", NULL},
     {WORD_FILE, "*.py", "Python pipelines cannot run yet. Declare the pipeline in SQL."},
@@ -130,10 +148,22 @@ static bool take_workers(cli_arguments *out, const char *value) {
 
 static bool take_format(cli_arguments *out, const char *value) {
     const bool json = strcasecmp(value, "json") == 0;
-    if (!json && strcasecmp(value, "table") != 0)
-        return refuse(NULL, "--format takes json or table");
+    if (!json && strcasecmp(value, "table") != 0 && strcasecmp(value, "text") != 0)
+        return refuse(NULL, "--format takes json or table, which is also called text");
     out->has_format = true;
     out->format = json ? HR_PRINT_JSON : HR_PRINT_TABLE;
+    return true;
+}
+
+static bool take_refreshes(cli_arguments *out, option_id id, char *names) {
+    for (char *name; (name = strsep(&names, ",")) != NULL;) {
+        name += strspn(name, " ");
+        for (size_t size = strlen(name); size > 0 && name[size - 1] == ' ';) name[--size] = '\0';
+        if (*name == '\0')
+            return refuse(NULL, "%s takes names of sinks or flows, separated by commas",
+                          option_names[id]);
+        out->refreshes[out->refresh_count++] = (cli_refresh){name, id == OPTION_FULL_REFRESH};
+    }
     return true;
 }
 
@@ -142,12 +172,18 @@ static bool take_value(cli_arguments *out, option_id id, char *value) {
     if (id == OPTION_CONF) return take_setting(out, value);
     if (id == OPTION_WORKERS) return take_workers(out, value);
     if (id == OPTION_FORMAT) return take_format(out, value);
-    out->storage = value;
+    if (id == OPTION_REFRESH || id == OPTION_FULL_REFRESH) return take_refreshes(out, id, value);
+    if (id == OPTION_MEMORY_LIMIT)
+        out->memory_limit = value;
+    else
+        out->storage = value;
     return true;
 }
 
 static bool take_flag(cli_arguments *out, option_id id, const char *value) {
     if (value != NULL) return refuse(NULL, "%s takes no value", option_names[id]);
+    if (id == OPTION_FULL_REFRESH_ALL)
+        out->refreshes[out->refresh_count++] = (cli_refresh){NULL, true};
     out->continuous |= id == OPTION_CONTINUOUS;
     out->version |= id == OPTION_VERSION;
     out->help |= id == OPTION_HELP;
@@ -184,6 +220,7 @@ static bool take_option(cli_arguments *out, char ***cursor) {
         if (starts_with_sql_comment(word)) return take_operand(out, word);
         return refuse_unknown(WORD_OPTION, name, option_names, COUNT_OF(option_names));
     }
+    out->given |= BIT(id);
     char *equals = strchr(word, '=');
     char *value = equals != NULL ? equals + 1 : NULL;
     if (id >= OPTION_CONTINUOUS) return take_flag(out, id, value);
@@ -207,33 +244,63 @@ static bool take_words(cli_arguments *out, char **cursor) {
     return true;
 }
 
-static bool check_operands(const cli_arguments *arguments) {
-    if (arguments->help || arguments->version || arguments->command == COMMAND_NONE) return true;
-    if (arguments->command == COMMAND_SQL)
-        return arguments->operand_count == 1 ||
-               refuse("Put the whole query in quotes, or give - to read it from standard input.",
-                      "sql takes one query, but was given %zu", arguments->operand_count);
-    if (arguments->has_format)
-        return refuse("A console sink has its own option: format = 'json'.",
-                      "--format is only for the sql command");
-    if (arguments->operand_count == 0) return check_supported(WORD_FILE, "spark-pipeline.yml");
-    for (const char **file = arguments->operands; *file != NULL; file++)
-        if (!check_supported(WORD_FILE, *file)) return false;
+static bool check_options(const cli_arguments *arguments) {
+    for (const struct scope *scope = scopes; scope < scopes + COUNT_OF(scopes); scope++) {
+        const unsigned given = arguments->given & scope->options;
+        if (given != 0 && (scope->commands & BIT(arguments->command)) == 0)
+            return refuse(scope->hint, "%s is only for %s", option_names[__builtin_ctz(given)],
+                          scope->command_list);
+    }
     return true;
+}
+
+static bool check_files(const char *const *files) {
+    for (; *files != NULL; files++)
+        if (!check_supported(WORD_FILE, *files)) return false;
+    return true;
+}
+
+static bool check_operands(const cli_arguments *arguments) {
+    static const char list_flows[] = "`headrace status` lists the flows.";
+    const size_t count = arguments->operand_count;
+    switch (arguments->command) {
+    case COMMAND_SQL:
+        return count == 1 ||
+               refuse("Put the whole query in quotes, or give - to read it from standard input.",
+                      "sql takes one query, but was given %zu", count);
+    case COMMAND_STATUS:
+        return count == 0 ||
+               refuse("It reads the folder that --storage names.", "status takes no flow or file");
+    case COMMAND_STATE:
+        return count == 1 || refuse(list_flows, "state takes one flow, but was given %zu", count);
+    case COMMAND_RESET:
+        return count > 0 ? check_files(arguments->operands + 1)
+                         : refuse(list_flows, "reset needs the name of a flow");
+    default:
+        return count > 0 ? check_files(arguments->operands)
+                         : check_supported(WORD_FILE, "spark-pipeline.yml");
+    }
 }
 
 int hr_cli_arguments_read(int argc, char **argv, cli_arguments *out) {
     if (argc < 2) return STATUS_DONE;
+    size_t most_names = (size_t)argc;
+    for (int i = 1; i < argc; i++)
+        for (const char *c = argv[i]; *c != '\0'; c++) most_names += *c == ',';
     out->settings = calloc((size_t)argc, sizeof *out->settings);
     out->operands = (const char **)calloc((size_t)argc, sizeof *out->operands);
-    if (out->settings == NULL || out->operands == NULL) {
+    out->refreshes = calloc(most_names, sizeof *out->refreshes);
+    if (out->settings == NULL || out->operands == NULL || out->refreshes == NULL) {
         hr_cli_say("error: out of memory");
         return STATUS_FAILED;
     }
-    return take_words(out, argv + 1) && check_operands(out) ? STATUS_DONE : STATUS_USAGE;
+    if (!take_words(out, argv + 1)) return STATUS_USAGE;
+    if (out->help || out->version || out->command == COMMAND_NONE) return STATUS_DONE;
+    return check_options(out) && check_operands(out) ? STATUS_DONE : STATUS_USAGE;
 }
 
 void hr_cli_arguments_free(cli_arguments *arguments) {
     free(arguments->settings);
+    free(arguments->refreshes);
     free((void *)arguments->operands);
 }

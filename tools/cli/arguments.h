@@ -11,22 +11,33 @@ typedef enum cli_command {
     COMMAND_DRY_RUN,
     COMMAND_EXPLAIN,
     COMMAND_SQL,
+    COMMAND_STATUS,
+    COMMAND_STATE,
+    COMMAND_RESET,
 } cli_command;
 
 typedef struct cli_setting {
     const char *key, *value;
 } cli_setting;
 
+typedef struct cli_refresh {
+    const char *name; /* NULL for all flows. */
+    bool is_full;
+} cli_refresh;
+
 typedef struct cli_arguments {
     cli_command command;
     bool help, version, continuous;
     uint32_t workers;
-    const char *storage; /* NULL if it was not given. */
+    unsigned given;                     /* A bit for each option. */
+    const char *storage, *memory_limit; /* NULL if it was not given. */
+    cli_refresh *refreshes;
+    size_t refresh_count;
     bool has_format;
     hr_print_format format;
     cli_setting *settings;
     size_t setting_count;
-    const char **operands; /* The files, or the query, and then NULL. */
+    const char **operands; /* What follows the command, and then NULL. */
     size_t operand_count;
 } cli_arguments;
 

@@ -1,14 +1,29 @@
 #include "help.h"
 
 #define SHARED_OPTIONS                                                               \
-    "  --conf KEY=VALUE  Add a setting, which SQL can read as ${KEY}. Repeatable.\n" \
-    "  --workers N       Use N worker threads (default: a quarter of the cores).\n"  \
-    "  --storage DIR     The pipeline's storage folder (default: .headrace).\n"      \
-    "  -h, --help        Show this help.\n"
+    "  --conf KEY=VALUE     Add a setting, which SQL reads as ${KEY}. Repeatable.\n" \
+    "  --storage DIR        The pipeline's storage folder (default: .headrace).\n"   \
+    "  -h, --help           Show this help.\n"
 
-#define PIPELINE_OPTIONS \
-    "Options:\n"         \
-    "  --continuous      Keep running, instead of ending with the input at hand.\n" SHARED_OPTIONS
+#define ENGINE_OPTIONS                                                                 \
+    "  --workers N          Use N worker threads (default: a quarter of the cores).\n" \
+    "  --memory-limit SIZE  The most memory for aggregation state, such as 512m or\n"  \
+    "                       2g (default: three quarters of what there is).\n" SHARED_OPTIONS
+
+#define PIPELINE_OPTIONS                                                        \
+    "  --continuous         Keep running, instead of ending with the input at " \
+    "hand.\n" ENGINE_OPTIONS
+
+#define RUN_OPTIONS                                                                     \
+    "Options:\n"                                                                        \
+    "  --refresh A,B        Run only these flows, or those into these sinks, and the\n" \
+    "                       flows that they depend on.\n"                               \
+    "  --full-refresh A,B   Reset every flow into these sinks, and run those.\n"        \
+    "  --full-refresh-all   Reset every flow, and run them all.\n" PIPELINE_OPTIONS
+
+#define ROW_FORMAT \
+    "Options:\n"   \
+    "  --format FORMAT      json (JSON Lines), or table (the default on a terminal).\n"
 
 static const char *const texts[] = {
     [COMMAND_NONE] = "Headrace runs Lakeflow / Spark Declarative Pipelines as one native process.\n"
@@ -20,6 +35,9 @@ static const char *const texts[] = {
                      "  dry-run FILE...  Check a pipeline, without reaching its sources or sinks.\n"
                      "  explain FILE...  Print a pipeline's flow graph and each flow's plan.\n"
                      "  sql QUERY        Run one query and print its rows.\n"
+                     "  status           Show how far each flow has come.\n"
+                     "  state FLOW       Print a flow's stored aggregation state as rows.\n"
+                     "  reset FLOW       Forget a flow's progress, so that it replays.\n"
                      "\n"
                      "Options:\n"
                      "  -h, --help       Show this help or, with a command, that command's.\n"
@@ -33,14 +51,14 @@ static const char *const texts[] = {
     [COMMAND_RUN] =
         "Usage: headrace run [OPTION...] FILE...\n"
         "\n"
-        "Runs the pipeline that the SQL files declare. Each flow takes the input that is\n"
-        "there when it starts, and ends. With --continuous, or any RealTime flow, the\n"
-        "pipeline runs until Ctrl-C or SIGTERM; it then delivers what it has read and\n"
-        "stops. A second signal ends it at once.\n"
+        "Runs the pipeline that the SQL files declare. Each flow goes on from its last\n"
+        "checkpoint, takes the input that is there when it starts, and ends. With\n"
+        "--continuous, or any RealTime flow, the pipeline runs until Ctrl-C or SIGTERM;\n"
+        "it then checkpoints and stops. A second signal ends it at once.\n"
         "\n"
         "Console sinks write to standard output. Messages, progress and each flow's final\n"
         "counts go to standard error.\n"
-        "\n" PIPELINE_OPTIONS "\n"
+        "\n" RUN_OPTIONS "\n"
         "Example: with this in ticks.sql,\n"
         "  CREATE SINK screen USING console;\n"
         "  CREATE FLOW ticks OPTIONS ('pipelines.trigger' = 'RealTime') AS\n"
@@ -51,28 +69,52 @@ static const char *const texts[] = {
         "Usage: headrace dry-run [OPTION...] FILE...\n"
         "\n"
         "Checks the syntax, names, types, options and settings of the pipeline that the\n"
-        "SQL files declare. It reads no source and writes no sink, so it needs no broker.\n"
-        "The exit status is 0 if the pipeline is valid, and 1 if it is not.\n"
-        "\n" PIPELINE_OPTIONS,
+        "SQL files declare, and that each flow still fits its checkpoint. It changes\n"
+        "nothing, and needs no broker. The exit status is 0 if the pipeline is valid,\n"
+        "and 1 if it is not.\n"
+        "\n" RUN_OPTIONS,
     [COMMAND_EXPLAIN] =
         "Usage: headrace explain [OPTION...] FILE...\n"
         "\n"
-        "Checks a pipeline as dry-run does, then prints its flow graph and the plan of\n"
-        "each flow. Secrets are left out.\n"
-        "\n" PIPELINE_OPTIONS,
+        "Validates a pipeline, then prints its flow graph and the plan of each flow.\n"
+        "Secrets are left out.\n"
+        "\n"
+        "Options:\n" PIPELINE_OPTIONS,
     [COMMAND_SQL] =
         "Usage: headrace sql [OPTION...] QUERY\n"
         "\n"
-        "Runs one query, which SET statements may precede, and prints its rows. A QUERY\n"
+        "Runs one query, which SET and views may precede, and prints its rows. A QUERY\n"
         "of - is read from standard input. A streaming query prints until Ctrl-C.\n"
-        "\n"
-        "Options:\n"
-        "  --format FORMAT   json (JSON Lines), or table (the default on a "
-        "terminal).\n" SHARED_OPTIONS "\n"
+        "\n" ROW_FORMAT ENGINE_OPTIONS "\n"
         "Examples:\n"
         "  headrace sql \"SELECT id % 3 AS k, sum(id) FROM range(100) GROUP BY 1\"\n"
         "  headrace sql \"SELECT CAST(value AS STRING) FROM STREAM read_kafka(\n"
         "      bootstrapServers => 'localhost:9092', subscribe => 'payments')\"\n",
+    [COMMAND_STATUS] =
+        "Usage: headrace status [OPTION...]\n"
+        "\n"
+        "Shows each flow as of its last checkpoint: its position, counts, state and\n"
+        "watermark, and what it waits for. It only reads the storage folder, so it works\n"
+        "while the pipeline runs. The exit status is 1 if a checkpoint is damaged.\n"
+        "\n"
+        "Options:\n"
+        "  --format FORMAT      json (a line for each flow), or text (the "
+        "default).\n" SHARED_OPTIONS,
+    [COMMAND_STATE] =
+        "Usage: headrace state [OPTION...] FLOW\n"
+        "\n"
+        "Prints the groups that a flow's aggregate held at its last checkpoint: window,\n"
+        "keys and aggregates. It only reads the storage folder, so it works while the\n"
+        "pipeline runs.\n"
+        "\n" ROW_FORMAT SHARED_OPTIONS,
+    [COMMAND_RESET] =
+        "Usage: headrace reset [OPTION...] FLOW [FILE...]\n"
+        "\n"
+        "Forgets one flow's progress, state and completion, so that the next run replays\n"
+        "it from where it first started. Its sink is not cleared. The pipeline's files\n"
+        "are only needed if the flow's source has a secret option.\n"
+        "\n"
+        "Options:\n" SHARED_OPTIONS,
 };
 
 const char *hr_cli_help(cli_command command) { return texts[command]; }

@@ -102,9 +102,13 @@ static hr_status configure(hr_engine *engine, const cli_arguments *arguments, hr
     return status;
 }
 
+static hr_print_format row_format(const cli_arguments *arguments) {
+    if (arguments->has_format) return arguments->format;
+    return isatty(STDOUT_FILENO) ? HR_PRINT_TABLE : HR_PRINT_JSON;
+}
+
 static bool declare_query(hr_engine *engine, const cli_arguments *arguments) {
-    hr_print_format format = isatty(STDOUT_FILENO) ? HR_PRINT_TABLE : HR_PRINT_JSON;
-    if (arguments->has_format) format = arguments->format;
+    const hr_print_format format = row_format(arguments);
     hr_error err;
     const char *query = arguments->operands[0];
     size_t size = strlen(query);
@@ -116,9 +120,9 @@ static bool declare_query(hr_engine *engine, const cli_arguments *arguments) {
     return declared;
 }
 
-static bool declare_files(hr_engine *engine, const cli_arguments *arguments) {
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        const char *path = arguments->operands[i];
+static bool declare_files(hr_engine *engine, const char *const *paths) {
+    for (; *paths != NULL; paths++) {
+        const char *path = *paths;
         const char *name = strcmp(path, "-") == 0 ? "stdin" : path;
         hr_error err;
         size_t size = 0;
@@ -131,7 +135,19 @@ static bool declare_files(hr_engine *engine, const cli_arguments *arguments) {
     return true;
 }
 
-static bool confirm_valid(hr_engine *engine) {
+static bool declare_run(hr_engine *engine, const cli_arguments *arguments) {
+    hr_error err;
+    if (!declare_files(engine, arguments->operands)) return false;
+    hr_status status = hr_engine_validate(engine, &err);
+    for (size_t i = 0; status == HR_OK && i < arguments->refresh_count; i++)
+        status = hr_engine_refresh(engine, arguments->refreshes[i].name,
+                                   arguments->refreshes[i].is_full, &err);
+    return succeeded(status, &err);
+}
+
+static bool dry_run(hr_engine *engine) {
+    hr_error err;
+    if (!succeeded(hr_engine_check(engine, &err), &err)) return false;
     const size_t flows = hr_engine_flow_count(engine);
     char text[64];
     (void)snprintf(text, sizeof text, "the pipeline is valid: %zu flow%s\n", flows,
@@ -165,17 +181,49 @@ static bool run_flows(hr_engine *engine, host_state *host) {
     return hr_engine_result(engine, &err) == HR_OK; /* The engine has logged each failure. */
 }
 
-static bool perform(hr_engine *engine, const cli_arguments *arguments, host_state *host) {
+static bool show_status(hr_engine *engine, const cli_arguments *arguments) {
     hr_error err;
-    if (!succeeded(configure(engine, arguments, &err), &err)) return false;
-    if (!(host->is_query ? declare_query : declare_files)(engine, arguments)) return false;
-    if (!succeeded(hr_engine_validate(engine, &err), &err)) return false;
-    if (arguments->command == COMMAND_DRY_RUN) return confirm_valid(engine);
-    if (arguments->command == COMMAND_EXPLAIN) return explain(engine);
-    return run_flows(engine, host);
+    const char *text = "";
+    const hr_status status = hr_engine_status(
+        engine, arguments->has_format ? arguments->format : HR_PRINT_TABLE, &text, &err);
+    return print_text(text) && succeeded(status, &err);
 }
 
-static bool run_command(const cli_arguments *arguments) {
+static bool show_state(hr_engine *engine, const cli_arguments *arguments, host_state *host) {
+    hr_error err;
+    bool has_state = false;
+    const hr_status status = hr_engine_query_state(engine, arguments->operands[0],
+                                                   row_format(arguments), &has_state, &err);
+    host->is_query = true; /* Only now, so that a notice of why there is no state is shown. */
+    return succeeded(status, &err) && (!has_state || run_flows(engine, host));
+}
+
+static bool perform(hr_engine *engine, const cli_arguments *arguments, host_state *host) {
+    hr_error err;
+    const char *const *operands = arguments->operands;
+    switch (arguments->command) {
+    case COMMAND_SQL: return declare_query(engine, arguments) && run_flows(engine, host);
+    case COMMAND_DRY_RUN: return declare_run(engine, arguments) && dry_run(engine);
+    case COMMAND_EXPLAIN: return declare_files(engine, operands) && explain(engine);
+    case COMMAND_STATUS: return show_status(engine, arguments);
+    case COMMAND_STATE: return show_state(engine, arguments, host);
+    case COMMAND_RESET:
+        return declare_files(engine, operands + 1) &&
+               succeeded(hr_engine_reset(engine, operands[0], &err), &err);
+    default: return declare_run(engine, arguments) && run_flows(engine, host);
+    }
+}
+
+/* The engine reads the size, but a bad one is a mistake on the command line. */
+static int limit_memory(hr_engine *engine, const char *size) {
+    hr_error err;
+    const hr_status status = hr_engine_set(engine, "headrace.memoryLimit", size, &err);
+    if (status != HR_ERR_QUERY) return succeeded(status, &err) ? STATUS_DONE : STATUS_FAILED;
+    hr_cli_say("error: --memory-limit takes a size above 0\nhint: Write, for example, 512m or 2g.");
+    return STATUS_USAGE;
+}
+
+static int run_command(const cli_arguments *arguments) {
 #ifdef HEADRACE_MIMALLOC
     static const hr_allocator allocator = {mi_malloc, mi_realloc, mi_free};
     hr_set_allocator(&allocator);
@@ -191,10 +239,13 @@ static bool run_command(const cli_arguments *arguments) {
     };
     hr_error err;
     hr_engine *engine = NULL;
-    if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return false;
-    const bool done = perform(engine, arguments, &host);
+    if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return STATUS_FAILED;
+    int status = succeeded(configure(engine, arguments, &err), &err) ? STATUS_DONE : STATUS_FAILED;
+    if (status == STATUS_DONE && arguments->memory_limit != NULL)
+        status = limit_memory(engine, arguments->memory_limit);
+    if (status == STATUS_DONE && !perform(engine, arguments, &host)) status = STATUS_FAILED;
     hr_cli_close_engine(engine);
-    return done;
+    return status;
 }
 
 static int dispatch(const cli_arguments *arguments) {
@@ -204,7 +255,7 @@ static int dispatch(const cli_arguments *arguments) {
     } else if (arguments->version) {
         done = print_text("headrace ") && print_text(hr_version()) && print_text("\n");
     } else if (arguments->command != COMMAND_NONE) {
-        done = run_command(arguments);
+        return run_command(arguments);
     } else {
         hr_cli_say("%s\nerror: no command was given", hr_cli_help(COMMAND_NONE));
         return STATUS_USAGE;

@@ -13,10 +13,16 @@
 #define RATE_SAMPLES 8 /* Rates are taken over this many refreshes. */
 #define SECONDS_A_DAY 86400
 
+static const char *const state_names[] = {
+    [HR_FLOW_WAITING] = "waiting", [HR_FLOW_STARTING] = "starting", [HR_FLOW_RUNNING] = "running",
+    [HR_FLOW_DONE] = "done",       [HR_FLOW_FAILED] = "failed",     [HR_FLOW_SKIPPED] = "skipped",
+    [HR_FLOW_BLOCKED] = "blocked",
+};
+
 /* The sum of all flows at one moment. */
 typedef struct sample {
     double time_s;
-    size_t flows, flows_in_state[HR_FLOW_FAILED + 1];
+    size_t flows, flows_in_state[HR_FLOW_BLOCKED + 1];
     hr_flow_metrics total; /* With the lowest watermark of the flows that still run. */
 } sample;
 
@@ -103,14 +109,20 @@ static progress_line compose(const sample *now, const sample *before, size_t roo
     progress_line line = {.room = room};
     const hr_flow_metrics *total = &now->total;
     const size_t running = now->flows_in_state[HR_FLOW_RUNNING];
-    const size_t failed = now->flows_in_state[HR_FLOW_FAILED];
+
     if (running == 0 && now->flows_in_state[HR_FLOW_STARTING] > 0)
         add_field(&line, "starting");
     else if (now->flows > 1 && (!terse || running < now->flows))
         add_field(&line, "%zu/%zu running", running, now->flows);
     else if (!terse)
         add_field(&line, "running");
-    if (failed > 0) add_field(&line, "%zu failed", failed);
+    static const hr_flow_state others[] = {HR_FLOW_FAILED, HR_FLOW_BLOCKED, HR_FLOW_WAITING,
+                                           HR_FLOW_SKIPPED};
+    for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
+        const size_t count = now->flows_in_state[others[i]];
+        if (count > 0 && !(terse && others[i] == HR_FLOW_SKIPPED))
+            add_field(&line, "%zu %s", count, state_names[others[i]]);
+    }
 
     const double seconds = now->time_s - before->time_s;
     add_field(&line, "in %s (%s/s)", abbreviate(total->rows_in).text,
@@ -153,10 +165,17 @@ void hr_cli_report_flows(hr_engine *engine) {
     for (size_t i = 0; i < hr_engine_flow_count(engine); i++) {
         hr_flow_metrics flow;
         hr_engine_flow_metrics(engine, i, &flow);
+        if (flow.state == HR_FLOW_SKIPPED || flow.state == HR_FLOW_BLOCKED) {
+            hr_cli_say("flow \"%s\" %s: %s", flow.name, state_names[flow.state],
+                       flow.state == HR_FLOW_SKIPPED
+                           ? "it has completed before, or is not part of this refresh"
+                           : "its turn did not come");
+            continue;
+        }
         hr_cli_say("flow \"%s\" %s: %" PRIu64 " rows in, %" PRIu64 " out, %" PRIu64
                    " late, %" PRIu64 " malformed, %" PRIu64 " future",
-                   flow.name, flow.state == HR_FLOW_FAILED ? "failed" : "done", flow.rows_in,
-                   flow.rows_out, flow.late_rows, flow.malformed_rows, flow.future_rows);
+                   flow.name, state_names[flow.state], flow.rows_in, flow.rows_out, flow.late_rows,
+                   flow.malformed_rows, flow.future_rows);
     }
 }
 

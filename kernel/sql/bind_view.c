@@ -1,0 +1,75 @@
+/* bind_view.c: writes a temporary view out in the query that reads it. */
+#include <strings.h>
+
+#include "kernel/sql/binder.h"
+
+typedef struct hr_view_read {
+    const hr_statement *view;
+    const struct hr_view_read *reader; /* NULL if that is the query itself. */
+} hr_view_read;
+
+const hr_statement *hr_views_find(hr_views views, const char *name) {
+    for (size_t i = 0; i < views.count; i++)
+        if (strcasecmp(views.items[i].name.text, name) == 0) return &views.items[i];
+    return NULL;
+}
+
+static void print_path(const hr_view_read *first, const hr_view_read *last, hr_error *err) {
+    if (last != first) print_path(first, last->reader, err);
+    hr_error_suffix(err, "%s -> ", last->view->name.text);
+}
+
+static hr_status check_cycle(const hr_view_read *read, hr_place place, hr_error *err) {
+    for (const hr_view_read *outer = read->reader; outer != NULL; outer = outer->reader) {
+        if (outer->view != read->view) continue;
+        hr_error_set(err, HR_ERR_QUERY, place, "RECURSIVE_VIEW",
+                     "views read each other in a cycle: ");
+        print_path(outer, read->reader, err);
+        hr_error_suffix(err, "%s", read->view->name.text);
+        return hr_error_hint(err, "One of them has to read a source instead.");
+    }
+    return HR_OK;
+}
+
+static hr_status refuse_read(const hr_ast_table *table, hr_error *err) {
+    if (table->stream) {
+        hr_error_set(err, HR_ERR_QUERY, table->place, "INCOMPATIBLE_BATCH_VIEW_READ",
+                     "view \"%s\" reads no stream, so it can't be read as one", table->name);
+        return hr_error_hint(err, "Leave out STREAM here, or put it before the view's source too.");
+    }
+    hr_error_set(err, HR_ERR_QUERY, table->place, "INCOMPATIBLE_STREAMING_VIEW_READ",
+                 "view \"%s\" reads a stream, so it can't be read as a batch", table->name);
+    return hr_error_hint(err, "Write STREAM %s.", table->name);
+}
+
+/* A view means the same to every reader: it sees neither their WITH names nor their settings. */
+hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_statement *view,
+                       hr_relation *out) {
+    hr_error *err = binder->planner.binding.err;
+    const hr_view_read read = {view, binder->reading};
+    HR_TRY(check_cycle(&read, table->place, err));
+    if (++binder->view_reads > HR_SQL_MAX_VIEW_READS)
+        return HR_FAIL_QUERY(err, table->place, "QUERY_TOO_COMPLEX",
+                             "the query reads views more than %d times", HR_SQL_MAX_VIEW_READS);
+
+    const hr_query_context *outer = binder->context;
+    const hr_named_query *named = binder->named;
+    const hr_query_context context = {outer->arena, outer->registry, view->settings, table->stream,
+                                      outer->views};
+    binder->context = &context;
+    binder->named = NULL;
+    binder->reading = &read;
+    const hr_status status = hr_bind_query(binder, view->query, out);
+    binder->context = outer;
+    binder->named = named;
+    binder->reading = read.reader;
+    HR_TRY(status);
+    if (out->node->streaming != table->stream) return refuse_read(table, err);
+
+    out->alias = view->name.text;
+    hr_node *scan = out->node;
+    while (scan->input != NULL) scan = scan->input;
+    scan->scan.views =
+        hr_option_copy(outer->arena, scan->scan.views, &(hr_option){view->name.text, ""});
+    return scan->scan.views == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+}
