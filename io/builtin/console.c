@@ -32,6 +32,7 @@ typedef struct console_sink {
     hr_handover *handover;
     pthread_mutex_t table_lock; /* Between the handover's thread and the control thread. */
     hr_table *table;
+    uint64_t tables_ended;
     uint32_t lane_count;
     hr_buffer texts[]; /* One a lane. */
 } console_sink;
@@ -65,7 +66,7 @@ static hr_status console_bind(hr_sink_binding *binding, hr_error *err) {
     config->schema = binding->schema;
     binding->config = config;
     if (config->format == FORMAT_TABLE) return HR_OK;
-    return hr_json_writer_new(binding->arena, binding->schema, NULL, &config->json, err);
+    return hr_json_writer_for_rows(binding->arena, binding->schema, &config->json, err);
 }
 
 static hr_status print_rows(void *context, hr_text rows, hr_error *err) {
@@ -163,7 +164,7 @@ static hr_status console_poll(void *self, uint32_t lane, bool *settled, hr_error
     return hr_handover_poll(((console_sink *)self)->handover, lane, settled, err);
 }
 
-static hr_status console_commit(void *self, uint64_t epoch, hr_error *err) {
+static hr_status console_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err) {
     console_sink *sink = self;
     const bool was_cut = atomic_exchange(&sink->rows_met, 0) > sink->row_limit;
     /* A RealTime table goes on across epochs, unless there are missing rows to own up to. */
@@ -177,7 +178,7 @@ static hr_status console_commit(void *self, uint64_t epoch, hr_error *err) {
         footer[0] = '\n';
     pthread_mutex_lock(&sink->table_lock);
     const hr_status status = hr_table_end(sink->table, footer, err);
-    if (numbers_batches(sink)) hr_table_set_batch(sink->table, epoch + 1);
+    if (numbers_batches(sink)) hr_table_set_batch(sink->table, ++sink->tables_ended);
     pthread_mutex_unlock(&sink->table_lock);
     return status;
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "io/builtin/builtin.h"
+#include "io/builtin/strands.h"
 #include "kernel/data/number.h"
 
 enum { START, END, STEP, PARTITIONS, ARGUMENT_COUNT };
@@ -11,15 +12,10 @@ typedef struct range_config {
     uint64_t rows;
 } range_config;
 
-/* Row numbers, from 0. */
-typedef struct range_slice {
-    uint64_t next, end;
-} range_slice;
-
 typedef struct range_source {
     const range_config *config;
-    bool reads_id, planned;
-    range_slice slices[]; /* One a lane. */
+    bool reads_id;
+    hr_strands strands;
 } range_source;
 
 static hr_status refuse(const hr_source_binding *binding, const char *error_class,
@@ -84,24 +80,23 @@ static hr_status range_bind(hr_source_binding *binding, hr_error *err) {
 
 static hr_status range_open(const hr_source_context *context, void **self, hr_error *err) {
     const range_config *config = context->connector.config;
-    const uint32_t lanes = context->connector.lane_count;
-    range_source *source = hr_alloc_zeroed(1, sizeof *source + lanes * sizeof(range_slice));
+    range_source *source = HR_NEW(range_source, 1);
     if (source == NULL) return HR_FAIL_MEMORY(err);
     source->config = config;
     source->reads_id = hr_usage_field(context->usage, 0) != NULL;
-    const uint32_t readers = (uint32_t)HR_MIN(config->partitions, lanes);
-    for (uint32_t lane = 0; lane < readers; lane++) {
-        source->slices[lane].next = (uint64_t)((hr_uint128)config->rows * lane / readers);
-        source->slices[lane].end = (uint64_t)((hr_uint128)config->rows * (lane + 1) / readers);
-    }
-    *self = source;
-    return HR_OK;
+    const uint32_t readers = (uint32_t)HR_MIN(config->partitions, context->connector.lane_count);
+    const hr_status status = hr_strands_open(&source->strands, &(hr_decoder){context->position},
+                                             readers, config->rows, false, err);
+    if (status == HR_OK)
+        *self = source;
+    else
+        hr_free(source);
+    return status;
 }
 
 static hr_status range_plan(void *self, bool *has_input, HR_UNUSED hr_error *err) {
-    range_source *source = self;
-    *has_input = !source->planned && source->config->rows > 0;
-    source->planned = true;
+    const range_source *source = self;
+    *has_input = hr_strands_have_rows(&source->strands, source->config->rows);
     return HR_OK;
 }
 
@@ -121,9 +116,9 @@ static const hr_column *make_ids(const range_config *config, uint64_t first_row,
 static hr_status range_read(void *self, uint32_t lane, hr_arena *arena, hr_batch *out,
                             hr_read_state *state, hr_error *err) {
     range_source *source = self;
-    range_slice *slice = &source->slices[lane];
-    const uint32_t rows = (uint32_t)HR_MIN(slice->end - slice->next, HR_BATCH_ROWS);
-    if (rows > 0) {
+    hr_strand *slice = hr_strands_current(&source->strands, lane);
+    if (slice != NULL) {
+        const uint32_t rows = (uint32_t)HR_MIN(slice->end - slice->next, HR_BATCH_ROWS);
         const hr_column **columns = HR_ARENA_NEW(arena, const hr_column *, 1);
         if (columns != NULL && source->reads_id)
             columns[0] = make_ids(source->config, slice->next, rows, arena);
@@ -131,15 +126,34 @@ static hr_status range_read(void *self, uint32_t lane, hr_arena *arena, hr_batch
         *out = (hr_batch){.rows = rows, .column_count = 1, .columns = columns};
         slice->next += rows;
     }
-    *state = slice->next < slice->end ? HR_READ_AGAIN : HR_READ_DONE;
+    *state = hr_strands_current(&source->strands, lane) != NULL ? HR_READ_AGAIN : HR_READ_DONE;
     return HR_OK;
+}
+
+static void range_mark(void *self, uint32_t lane) {
+    hr_strands_mark(&((range_source *)self)->strands, lane);
+}
+
+static hr_status range_save(void *self, HR_UNUSED bool rewrites, hr_buffer *position,
+                            HR_UNUSED hr_buffer *journal, HR_UNUSED hr_error *err) {
+    (void)hr_strands_save(&((const range_source *)self)->strands, position);
+    return HR_OK;
+}
+
+static void range_close(void *self) {
+    hr_strands_close(&((range_source *)self)->strands);
+    hr_free(self);
 }
 
 const hr_source_vtable hr_range_source = {
     .name = "range",
     .bind = range_bind,
+    .pin = hr_strands_pin,
+    .explain_position = hr_strands_explain,
     .open = range_open,
     .plan = range_plan,
     .read = range_read,
-    .close = hr_free,
+    .mark = range_mark,
+    .save = range_save,
+    .close = range_close,
 };

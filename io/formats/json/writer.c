@@ -81,6 +81,12 @@ WRITER(write_interval) {
     hr_buffer_char(out, '"');
 }
 
+WRITER(write_wide_interval) {
+    hr_column wide = *column;
+    wide.type = hr_type_of(column->type->id);
+    write_interval(writer, &wide, row, out);
+}
+
 WRITER(write_binary) {
     hr_buffer_char(out, '"');
     hr_json_encode_base64(out, hr_column_text(column, row));
@@ -203,6 +209,11 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const hr_json
     return HR_OK;
 }
 
+static void widen_intervals(hr_json_writer *writer) {
+    if (writer->write == write_interval) writer->write = write_wide_interval;
+    for (uint32_t i = 0; i < writer->child_count; i++) widen_intervals(&writer->children[i]);
+}
+
 hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_option *options,
                              const hr_json_writer **out, hr_error *err) {
     hr_json_options parsed;
@@ -211,5 +222,12 @@ hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_opti
     if (writer == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(init_writer(arena, type, &parsed, writer, err));
     *out = writer;
+    return HR_OK;
+}
+
+hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema,
+                                  const hr_json_writer **out, hr_error *err) {
+    HR_TRY(hr_json_writer_new(arena, schema, NULL, out, err));
+    widen_intervals((hr_json_writer *)*out);
     return HR_OK;
 }

@@ -11,6 +11,11 @@ typedef struct hr_json_writer hr_json_writer;
 hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_option *options,
                              const hr_json_writer **out, hr_error *err);
 
+/* A writer of rows as Spark's toJSON gives them. Unlike to_json, that spells each interval as DAY
+ * TO SECOND or YEAR TO MONTH. */
+hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema,
+                                  const hr_json_writer **out, hr_error *err);
+
 /* Appends one value of a column of the writer's type. */
 void hr_json_write(const hr_json_writer *writer, const hr_column *column, uint32_t row,
                    hr_buffer *out);
