@@ -186,6 +186,12 @@ hr_status hr_kafka_client_topic(hr_kafka_client *client, const char *name, rd_ka
                    rd_kafka_err2str(rd_kafka_last_error()));
 }
 
+void hr_kafka_client_find_leaders(hr_kafka_client *client, rd_kafka_topic_t *topic) {
+    const rd_kafka_metadata_t *metadata;
+    if (rd_kafka_metadata(client->handle, 0, topic, &metadata, 1000) == 0)
+        rd_kafka_metadata_destroy(metadata);
+}
+
 int64_t hr_kafka_client_integer(const hr_kafka_client *client, const char *name) {
     char text[32] = "";
     size_t size = sizeof text;

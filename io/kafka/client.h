@@ -37,6 +37,9 @@ void hr_kafka_client_close(hr_kafka_client *client); /* After its topics. Accept
 /* A handle for a valid topic name. Starts to look the topic up, without waiting. */
 hr_status hr_kafka_client_topic(hr_kafka_client *client, const char *name, rd_kafka_topic_t **out,
                                 hr_error *err);
+/* Refreshes what the client knows of `topic`, or if that is NULL of all that have handles. It only
+ * hastens what would happen anyway, so it gives up quietly after a second. */
+void hr_kafka_client_find_leaders(hr_kafka_client *client, rd_kafka_topic_t *topic);
 
 /* The value of an integer property. */
 int64_t hr_kafka_client_integer(const hr_kafka_client *client, const char *name);

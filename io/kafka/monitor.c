@@ -50,10 +50,7 @@ static bool look_up_one(hr_kafka_monitor *monitor, const hr_kafka_partition *par
 static hr_status introduce(hr_kafka_client *consumer, const char *name, hr_error *err) {
     rd_kafka_topic_t *topic;
     HR_TRY(hr_kafka_client_topic(consumer, name, &topic, err));
-    const rd_kafka_metadata_t *metadata;
-    if (rd_kafka_metadata(consumer->handle, 0, topic, &metadata,
-                          hr_kafka_timeout_ms(request_deadline())) == 0)
-        rd_kafka_metadata_destroy(metadata);
+    hr_kafka_client_find_leaders(consumer, topic);
     rd_kafka_topic_destroy(topic);
     return HR_OK;
 }

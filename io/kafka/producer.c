@@ -372,12 +372,14 @@ hr_status hr_kafka_route_send_headed(hr_kafka_route *route, int32_t partition,
                                      const rd_kafka_message_t *record, rd_kafka_headers_t *headers,
                                      hr_error *err) {
     hr_kafka_writer *writer = route->writer;
+    /* The RD_KAFKA_V_ macros are not ISO C, and rd_kafka_produceva frees headers twice before 2.12.
+     */
     const rd_kafka_resp_err_t code = rd_kafka_producev(
-        writer->producer->client->handle, RD_KAFKA_V_RKT(route->topic),
-        RD_KAFKA_V_PARTITION(partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(record->key, record->key_len),
-        RD_KAFKA_V_VALUE(record->payload, record->len), RD_KAFKA_V_HEADERS(headers),
-        RD_KAFKA_V_OPAQUE(&route->tickets[writer->side]), RD_KAFKA_V_END);
+        writer->producer->client->handle, RD_KAFKA_VTYPE_RKT, route->topic,
+        RD_KAFKA_VTYPE_PARTITION, partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY,
+        RD_KAFKA_VTYPE_KEY, record->key, record->key_len, RD_KAFKA_VTYPE_VALUE, record->payload,
+        record->len, RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE,
+        (void *)&route->tickets[writer->side], RD_KAFKA_VTYPE_END);
     if (code == 0) {
         count_sent(writer, record);
         return HR_OK;

@@ -22,8 +22,8 @@ typedef enum cursor_mode {
 
 typedef struct cursor {
     hr_kafka_partition known; /* The ledger's entry, as last seen. */
-    rd_kafka_topic_t *topic;  /* NULL until fetching starts. */
-    uint32_t starts;          /* Of those that the ledger counts, how many were obeyed. */
+    rd_kafka_topic_t *topic;
+    uint32_t starts; /* Of those that the ledger counts, how many were obeyed. */
     cursor_mode mode;
     /* Each record before this has been returned, and none after. Never past the limit, unless a
      * restart put it there. */
@@ -44,7 +44,7 @@ struct hr_kafka_reader {
     uint32_t count;
     cursor *cursors;
     hr_split *splits;
-    rd_kafka_topic_partition_list_t *positions; /* One for each cursor that has started. */
+    rd_kafka_topic_partition_list_t *positions; /* One for each cursor. */
     uint32_t recent;                            /* The cursor of the last message. */
 
     bool in_outage;
@@ -67,15 +67,17 @@ static hr_status fetch_from(hr_kafka_reader *reader, uint32_t split, int64_t off
     return HR_OK;
 }
 
-static hr_status obey_start(hr_kafka_reader *reader, uint32_t split, hr_error *err) {
-    cursor *at = &reader->cursors[split];
+static hr_status attach(hr_kafka_reader *reader, cursor *at, hr_error *err) {
     if (reader->intake.queue == NULL)
         hr_kafka_intake_open(&reader->intake, reader->ledger->lanes[reader->lane].consumer,
                              reader->ledger->context->connector.lanes[reader->lane].task);
-    if (at->topic == NULL) {
-        HR_TRY(hr_kafka_client_topic(reader->intake.consumer, at->known.topic, &at->topic, err));
-        rd_kafka_topic_partition_list_add(reader->positions, at->known.topic, at->known.id);
-    }
+    rd_kafka_topic_partition_list_add(reader->positions, at->known.topic, at->known.id);
+    return hr_kafka_client_topic(reader->intake.consumer, at->known.topic, &at->topic, err);
+}
+
+static hr_status obey_start(hr_kafka_reader *reader, uint32_t split, hr_error *err) {
+    cursor *at = &reader->cursors[split];
+    if (at->starts == at->known.starts) return HR_OK;
     at->starts = at->known.starts;
     at->mode = READING;
     at->position = at->known.start;
@@ -125,17 +127,27 @@ static hr_status copy_ledger(hr_kafka_reader *reader, bool *limits_moved, hr_err
     return HR_OK;
 }
 
-static hr_status follow_ledger(hr_kafka_reader *reader, hr_error *err) {
-    bool limits_moved = false;
+static hr_status consult_ledger(hr_kafka_reader *reader, bool *limits_moved, hr_error *err) {
     pthread_mutex_lock(&reader->ledger->lock);
-    const hr_status status = copy_ledger(reader, &limits_moved, err);
+    const hr_status status = copy_ledger(reader, limits_moved, err);
     pthread_mutex_unlock(&reader->ledger->lock);
     HR_TRY(status);
+    for (uint32_t i = 0; i < reader->count; i++)
+        if (reader->cursors[i].topic == NULL) HR_TRY(attach(reader, &reader->cursors[i], err));
+    return HR_OK;
+}
 
+static hr_status follow_ledger(hr_kafka_reader *reader, hr_error *err) {
+    bool limits_moved = false;
+    HR_TRY(consult_ledger(reader, &limits_moved, err));
+    /* A fetch may leave as soon as one partition has started, and if that one has nothing to read,
+     * the others wait until it times out. */
+    for (uint32_t i = 0; i < reader->count; i++)
+        if (reader->cursors[i].known.start < reader->cursors[i].known.end)
+            HR_TRY(obey_start(reader, i, err));
     for (uint32_t i = 0; i < reader->count; i++) {
-        cursor *at = &reader->cursors[i];
-        if (at->starts != at->known.starts) HR_TRY(obey_start(reader, i, err));
-        note_sample(reader, at);
+        HR_TRY(obey_start(reader, i, err));
+        note_sample(reader, &reader->cursors[i]);
     }
     reader->has_unreached = true;
     reader->intake.skipped = true; /* In case a marker went by unnoticed. */
@@ -359,6 +371,14 @@ uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **
     return reader->count;
 }
 
+static hr_status begin(hr_kafka_reader *reader, hr_error *err) {
+    bool limits_moved = false;
+    HR_TRY(consult_ledger(reader, &limits_moved, err));
+    /* Otherwise the partitions would start in the order in which their leaders become known. */
+    if (reader->count > 0) hr_kafka_client_find_leaders(reader->intake.consumer, NULL);
+    return follow_ledger(reader, err);
+}
+
 hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monitor, uint32_t lane,
                                hr_kafka_reader **out, hr_error *err) {
     hr_kafka_reader *reader = HR_NEW(hr_kafka_reader, 1);
@@ -368,7 +388,7 @@ hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monito
     reader->lane = lane;
     reader->is_limited = ledger->bounded || !ledger->context->connector.real_time;
     reader->positions = rd_kafka_topic_partition_list_new(0);
-    const hr_status status = follow_ledger(reader, err);
+    const hr_status status = begin(reader, err);
     if (status == HR_OK)
         *out = reader;
     else
@@ -379,7 +399,7 @@ hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monito
 void hr_kafka_reader_close(hr_kafka_reader *reader) {
     if (reader == NULL) return;
     for (uint32_t i = 0; i < reader->count; i++)
-        if (reader->cursors[i].topic != NULL)
+        if (reader->cursors[i].starts > 0)
             rd_kafka_consume_stop(reader->cursors[i].topic, reader->cursors[i].known.id);
     hr_kafka_intake_close(&reader->intake);
     rd_kafka_topic_partition_list_destroy(reader->positions);

@@ -1,5 +1,5 @@
 /* reader.h: one lane of a Kafka source. It fetches the lane's partitions without a consumer group,
- * and knows the position in each. Threads: one at a time; only closing blocks. */
+ * and knows the position in each. Threads: one at a time; only opening and closing block. */
 #pragma once
 
 #include "io/kafka/ledger.h"
