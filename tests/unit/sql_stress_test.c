@@ -7,6 +7,13 @@
 #include "check.h"
 #include "planning.h"
 
+/* ThreadSanitizer keeps most of a megabyte of its own state on each thread's stack. */
+#ifdef __SANITIZE_THREAD__
+#define STACK_BYTES (4 << 20)
+#else
+#define STACK_BYTES (512 << 10)
+#endif
+
 static const char *const samples[] = {
     ("SET t = 'out'; SET n = 10; CREATE SINK s USING kafka OPTIONS (a.b = '${brokers}', t ${t});"
      "CREATE FLOW f COMMENT 'c' DEPENDS ON (a, b) OPTIONS (x -1) AS UPDATE INTO s "
@@ -129,7 +136,7 @@ static void check_shape(const shape *form, unsigned count, const char *error_cla
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    assert_int_equal(pthread_attr_setstacksize(&attributes, 512 << 10), 0);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, STACK_BYTES), 0);
     assert_int_equal(pthread_create(&thread, &attributes, run_job, &work), 0);
     pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
