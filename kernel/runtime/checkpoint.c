@@ -14,7 +14,8 @@ void hr_checkpoint_free(hr_checkpointer *self) {
 }
 
 bool hr_checkpoint_is_bloated(const hr_checkpointer *self) {
-    if (self->store == NULL) return false;
+    /* A log that was just rewritten is as small as it gets, whatever the estimate says. */
+    if (self->store == NULL || self->rewrites) return false;
     const hr_log_extent log = hr_store_current(self->store)->log;
     return log.size > MOST_BLOAT * (self->saved_bytes + log.journal_bytes) + SLACK_BYTES;
 }
