@@ -8,7 +8,12 @@
 
 bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store) {
     const hr_manifest *stored = hr_store_current(store);
-    return stored == NULL || (stored->epochs == 0 && !hr_manifest_has_source(stored, &flow->spec));
+    if (stored == NULL) return true;
+    if (!hr_manifest_has_source(stored, &flow->spec)) return stored->epochs == 0;
+    const hr_scan *scan = &hr_node_scan(flow->spec.root)->scan;
+    return stored->totals.rows_in == 0 && !stored->is_complete && !hr_store_is_in_doubt(store) &&
+           scan->source->is_pin_obsolete != NULL &&
+           scan->source->is_pin_obsolete(scan->config, stored->position);
 }
 
 static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr_error *err) {

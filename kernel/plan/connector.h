@@ -101,6 +101,9 @@ typedef struct hr_source_vtable {
 
     /* Control; may be NULL. Appends where a new flow starts, before any flow runs. */
     hr_status (*pin)(const hr_pin_context *context, hr_buffer *position, hr_error *err);
+    /* Any thread; may be NULL. Whether `config` now reads something else than `position` is in, so
+     * that a flow that has read nothing yet is pinned anew. */
+    bool (*is_pin_obsolete)(const void *config, hr_text position);
     /* Control; may be NULL. Before a reset: fails if reading can no longer start at what `pin`
      * gave. */
     hr_status (*check_replay)(const hr_pin_context *context, hr_text position, hr_error *err);
