@@ -70,6 +70,16 @@ static const struct {
     {PRODUCER | REAL_TIME, "linger.ms", "0"},
 };
 
+/* These outrank the user's, which are meant for reading in bulk. */
+static const struct {
+    const char *name, *value;
+} probing[] = {
+    {"enable.partition.eof", "true"},
+    {"fetch.wait.max.ms", "1"},
+    {"fetch.min.bytes", "1"},
+    {"max.partition.fetch.bytes", "4096"},
+};
+
 static const char *sayable(const hr_kafka_client *client, const char *reason) {
     for (const hr_option *each = client->properties; each != NULL; each = each->next)
         if (each->secret && each->value[0] != '\0' && strstr(reason, each->value) != NULL)
@@ -123,6 +133,9 @@ static bool configure(const hr_kafka_client_config *config, rd_kafka_conf_t *con
     }
     for (const hr_option *each = config->settings->properties; each != NULL; each = each->next)
         if (rd_kafka_conf_set(conf, each->key, each->value, reason, size) != 0) return false;
+    for (size_t i = 0; config->probes && i < HR_COUNT_OF(probing); i++)
+        if (rd_kafka_conf_set(conf, probing[i].name, probing[i].value, reason, size) != 0)
+            return false;
 
     rd_kafka_conf_set_log_cb(conf, on_log);
     if (config->settings->role == HR_KAFKA_PRODUCER) {
@@ -207,6 +220,23 @@ void hr_kafka_client_wake(hr_kafka_client *client) {
         hr_option_text(client->properties, "sasl.password", "")));
 }
 
+rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, rd_kafka_event_t **answer) {
+    *answer = rd_kafka_queue_poll(queue, -1);
+    const rd_kafka_resp_err_t code =
+        *answer != NULL ? rd_kafka_event_error(*answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    if (code != 0) rd_kafka_event_destroy(*answer);
+    rd_kafka_queue_destroy(queue);
+    return code;
+}
+
+rd_kafka_AdminOptions_t *hr_kafka_client_admin_options(hr_kafka_client *client,
+                                                       int64_t deadline_us) {
+    rd_kafka_AdminOptions_t *options =
+        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_ANY);
+    rd_kafka_AdminOptions_set_request_timeout(options, hr_kafka_timeout_ms(deadline_us), NULL, 0);
+    return options;
+}
+
 int hr_kafka_timeout_ms(int64_t deadline_us) {
     const int64_t left_ms = (deadline_us - hr_now_us()) / HR_MILLISECOND;
     return (int)HR_MAX(left_ms, 1);
@@ -234,7 +264,7 @@ hr_kafka_cause hr_kafka_client_cause(hr_kafka_client *client, rd_kafka_resp_err_
 hr_status hr_kafka_client_fail_unreachable(hr_kafka_client *client, rd_kafka_resp_err_t code,
                                            hr_error *err) {
     const hr_kafka_cause cause = hr_kafka_client_cause(client, code);
-    hr_error_set(err, HR_ERR_IO, hr_nowhere(), NULL, "cannot reach Kafka at %s: %s",
+    hr_error_set(err, HR_ERR_OUTAGE, hr_nowhere(), NULL, "cannot reach Kafka at %s: %s",
                  hr_option_shown(servers(client)), cause.text);
     return hr_error_hint(err, "Check that the broker is running, its address, and "
                               "kafka.security.protocol with its credentials.");
@@ -244,8 +274,10 @@ hr_status hr_kafka_client_fail_topic(hr_kafka_client *client, const char *topic,
                                      rd_kafka_resp_err_t code, hr_error *err) {
     const char *shown = hr_kafka_topic_shown(topic, secret);
     const char *brokers = hr_option_shown(servers(client));
+    const hr_status status =
+        code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE ? HR_ERR_OUTAGE : HR_ERR_IO;
     if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-        return HR_FAIL(err, HR_ERR_IO, "cannot use Kafka topic \"%s\" at %s: %s", shown, brokers,
+        return HR_FAIL(err, status, "cannot use Kafka topic \"%s\" at %s: %s", shown, brokers,
                        rd_kafka_err2str(code));
 
     hr_error_set(err, HR_ERR_IO, hr_nowhere(), NULL, "Kafka topic \"%s\" does not exist at %s",

@@ -23,6 +23,7 @@ typedef struct hr_kafka_client_config {
     const hr_kafka_settings *settings;
     bool continuous, real_time;
     bool reports_ends; /* A consumer gets a message at each partition's end. */
+    bool probes;       /* A consumer that only ever wants one record of a partition, at once. */
     /* A producer's callbacks. */
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
     int32_t (*partitioner)(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
@@ -46,6 +47,13 @@ int64_t hr_kafka_client_integer(const hr_kafka_client *client, const char *name)
 /* Makes the threads that talk to brokers look again at whether to fetch. Does not block. */
 void hr_kafka_client_wake(hr_kafka_client *client);
 
+/* Waits for the answer to the one administrative request that was sent to `queue`, and destroys the
+ * queue. Unless it returns an error, the caller destroys `*answer`. */
+rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, rd_kafka_event_t **answer);
+/* Options under which such a request is answered by `deadline_us`. The caller destroys them. */
+rd_kafka_AdminOptions_t *hr_kafka_client_admin_options(hr_kafka_client *client,
+                                                       int64_t deadline_us);
+
 /* The milliseconds left until `deadline_us`, as a timeout for librdkafka. */
 int hr_kafka_timeout_ms(int64_t deadline_us);
 /* Sleeps before another attempt. False, at once, if there is no time for one. */
@@ -57,6 +65,7 @@ typedef struct hr_kafka_cause {
 
 /* Why a request ended in `code`, without secrets. */
 hr_kafka_cause hr_kafka_client_cause(hr_kafka_client *client, rd_kafka_resp_err_t code);
+/* With HR_ERR_OUTAGE. */
 hr_status hr_kafka_client_fail_unreachable(hr_kafka_client *client, rd_kafka_resp_err_t code,
                                            hr_error *err);
 /* For a topic whose metadata holds `code`. May ask the broker for a name to suggest. */

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "io/kafka/client.h"
-#include "io/kafka/source_options.h"
+#include "io/kafka/position.h"
 
 typedef struct hr_kafka_cluster {
     const hr_kafka_source_options *options;
@@ -23,7 +23,9 @@ typedef struct hr_kafka_listing {
     /* Not 0 if there was no answer, or one that leaves open whether `topic` exists. */
     rd_kafka_resp_err_t problem;
     const char *topic;
-    hr_kafka_offsets partitions; /* Those of the subscription that exist, sorted. */
+    /* Those of the subscription that exist, sorted. Each offset is the `topic_id` of an identity.
+     */
+    hr_kafka_offsets partitions;
 } hr_kafka_listing;
 
 hr_status hr_kafka_cluster_list(hr_kafka_cluster *cluster, hr_arena *arena, int64_t deadline_us,
@@ -36,3 +38,8 @@ hr_status hr_kafka_cluster_list(hr_kafka_cluster *cluster, hr_arena *arena, int6
  * HR_KAFKA_LATEST. Returns why, if any is left at HR_KAFKA_NO_ANSWER. */
 rd_kafka_resp_err_t hr_kafka_cluster_look_up(hr_kafka_cluster *cluster, hr_kafka_offsets list,
                                              int64_t deadline_us);
+
+/* Replaces each witness of the sorted `points` with the first committed record from there on, or
+ * with HR_KAFKA_NO_WITNESS. Gives up on a silence of HR_KAFKA_OPEN_TIMEOUT_US. */
+hr_status hr_kafka_cluster_probe(hr_kafka_cluster *cluster, hr_kafka_point *points, size_t count,
+                                 hr_error *err);

@@ -1,13 +1,12 @@
 #include "io/kafka/ledger.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 hr_status hr_kafka_ledger_open(hr_kafka_ledger *ledger, const hr_source_context *context,
                                hr_error *err) {
     pthread_mutex_init(&ledger->lock, NULL);
     ledger->context = context;
     ledger->options = context->connector.config;
+    ledger->judge =
+        (hr_kafka_judge){ledger->options, context->connector.host, context->connector.flow};
     ledger->bounded = !context->connector.continuous || !ledger->options->streaming;
     ledger->lanes = HR_NEW(hr_kafka_lane, context->connector.lane_count);
     return ledger->lanes == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
@@ -30,12 +29,12 @@ hr_kafka_partition *hr_kafka_ledger_split(const hr_kafka_ledger *ledger, uint32_
 
 hr_status hr_kafka_ledger_draft(hr_kafka_ledger *ledger, const hr_kafka_offset *which,
                                 hr_kafka_partition *out, hr_error *err) {
-    const char *shown = hr_kafka_topic_shown(which->topic, ledger->options->secret_topics);
+    const hr_kafka_label label = hr_kafka_label_of(which, ledger->options->secret_topics);
     *out = (hr_kafka_partition){
         .topic = hr_arena_string(&ledger->names, hr_text_of(which->topic)),
-        .label = hr_arena_printf(&ledger->names, "topic \"%s\" partition %" PRId32, shown,
-                                 which->partition),
+        .label = hr_arena_string(&ledger->names, hr_text_of(label.text)),
         .id = which->partition,
+        .identity.witness = HR_KAFKA_NO_WITNESS,
         .starts = 1,
         .last = HR_KAFKA_NO_LIMIT,
         .rejected = -1,
@@ -81,6 +80,7 @@ void hr_kafka_ledger_restart(hr_kafka_ledger *ledger, size_t index, int64_t offs
     partition->rejected = -1;
     partition->deleted = false;
     if (rewound) partition->end = offset;
+    if (rewound) partition->identity = (hr_kafka_identity){.witness = HR_KAFKA_NO_WITNESS};
     if (rewound && ledger->bounded) partition->last = offset;
     if (partition->limit != HR_KAFKA_NO_LIMIT)
         partition->limit = rewound ? offset : HR_MAX(partition->limit, offset);
@@ -144,33 +144,4 @@ void hr_kafka_ledger_announce(hr_kafka_ledger *ledger, bool wake) {
         atomic_store(&ledger->lanes[i].has_news, true);
         if (wake) hr_task_wake(connector->lanes[i].task);
     }
-}
-
-hr_status hr_kafka_ledger_lose(const hr_kafka_ledger *ledger, const char *kind, hr_error *err,
-                               const char *format, ...) {
-    char error_class[sizeof err->error_class];
-    (void)snprintf(error_class, sizeof error_class, "KAFKA_DATA_LOSS.%s", kind);
-    hr_error loss;
-    va_list args;
-    va_start(args, format);
-    hr_error_vset(&loss, HR_ERR_DATA, hr_nowhere(), error_class, format, args);
-    va_end(args);
-
-    if (ledger->options->fail_on_data_loss) {
-        *err = loss;
-        return hr_error_hint(err, "Records may be lost. To go on without them, set the option "
-                                  "failOnDataLoss to false.");
-    }
-    const hr_connector_context *connector = &ledger->context->connector;
-    hr_log(connector->host, HR_LOG_WARNING, "flow \"%s\" goes on, as failOnDataLoss is false: %s",
-           connector->flow, loss.message);
-    return HR_OK;
-}
-
-hr_status hr_kafka_ledger_lose_range(const hr_kafka_ledger *ledger, const char *kind,
-                                     const hr_kafka_partition *partition, int64_t from,
-                                     int64_t earliest, hr_error *err) {
-    return hr_kafka_ledger_lose(ledger, kind, err,
-                                "offsets %" PRId64 " to %" PRId64 " of %s are no longer in Kafka",
-                                from, earliest - 1, partition->label);
 }

@@ -8,15 +8,15 @@
 #include <stdatomic.h>
 
 #include "io/kafka/client.h"
-#include "io/kafka/source_options.h"
-
-#define HR_KAFKA_NO_LIMIT INT64_MAX
+#include "io/kafka/loss.h"
+#include "io/kafka/position.h"
 
 /* Offsets that end something are one past its last record. */
 typedef struct hr_kafka_partition {
     const char *topic;
     const char *label; /* `topic "a" partition 1`, without secrets. */
     int32_t id;
+    hr_kafka_identity identity; /* Its witness is as of `start`. */
 
     int64_t start;   /* Where the reader is to go each time that `starts` rises. */
     uint32_t starts; /* From 1. */
@@ -39,6 +39,7 @@ typedef struct hr_kafka_lane {
 typedef struct hr_kafka_ledger {
     const hr_source_context *context;
     const hr_kafka_source_options *options;
+    hr_kafka_judge judge;
     bool bounded; /* The read has an end. */
     hr_kafka_lane *lanes;
     hr_arena names;
@@ -82,14 +83,5 @@ void hr_kafka_ledger_restart(hr_kafka_ledger *ledger, size_t index, int64_t offs
 hr_status hr_kafka_ledger_plan(hr_kafka_ledger *ledger, bool *has_input, hr_error *err);
 void hr_kafka_ledger_fail(hr_kafka_ledger *ledger, const hr_error *failure);
 
-/* These need no lock. */
-
-/* Has the readers look at their next `read`, and with `wake` brings that about. */
+/* Has the readers look at their next `read`, and with `wake` brings that about. Needs no lock. */
 void hr_kafka_ledger_announce(hr_kafka_ledger *ledger, bool wake);
-/* Fails with Spark's KAFKA_DATA_LOSS.`kind`, or only logs if failOnDataLoss is false. */
-hr_status hr_kafka_ledger_lose(const hr_kafka_ledger *ledger, const char *kind, hr_error *err,
-                               const char *format, ...) HR_PRINTF(4);
-/* The same, for the offsets from `from` up to `earliest`, where the log now starts. */
-hr_status hr_kafka_ledger_lose_range(const hr_kafka_ledger *ledger, const char *kind,
-                                     const hr_kafka_partition *partition, int64_t from,
-                                     int64_t earliest, hr_error *err);

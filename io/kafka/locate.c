@@ -2,194 +2,259 @@
 
 #include <inttypes.h>
 
-/* A topic made just now may not have reached the broker that we ask. */
-#define NEW_TOPIC_GRACE_US HR_SECOND
-
-typedef struct search {
-    hr_kafka_cluster *cluster;
-    hr_kafka_ledger *ledger;
-    const hr_kafka_source_options *options;
-    hr_arena arena;
-    hr_kafka_offsets partitions;
-    hr_error *err;
-} search;
-
-static const char *shown(const search *self, const hr_kafka_offset *item) {
-    return hr_kafka_topic_shown(item->topic, self->options->secret_topics);
+static hr_kafka_label label_at(const hr_kafka_survey *survey, size_t index) {
+    return hr_kafka_label_of(&survey->partitions.items[index],
+                             survey->judge.options->secret_topics);
 }
 
-/* The first of `wanted` that `list` lacks, or NULL. */
-static const hr_kafka_offset *first_absent(hr_kafka_offsets wanted, hr_kafka_offsets list) {
-    for (size_t i = 0; i < wanted.count; i++)
-        if (hr_kafka_offsets_find(list, wanted.items[i].topic, wanted.items[i].partition) == NULL)
-            return &wanted.items[i];
-    return NULL;
-}
-
-static hr_status fail_absent(const search *self, const hr_kafka_offset *absent) {
-    hr_kafka_client *client = self->cluster->client;
-    rd_kafka_topic_t *topic;
-    HR_TRY(hr_kafka_client_topic(client, absent->topic, &topic, self->err));
-    const rd_kafka_metadata_t *metadata;
-    int partition_count = 0;
-    if (rd_kafka_metadata(client->handle, 0, topic, &metadata, 1000) == 0) {
-        partition_count = metadata->topic_cnt == 1 ? metadata->topics[0].partition_cnt : 0;
-        rd_kafka_metadata_destroy(metadata);
-    }
-    rd_kafka_topic_destroy(topic);
-    if (partition_count == 0)
-        return hr_kafka_client_fail_topic(client, absent->topic, self->options->secret_topics,
-                                          RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, self->err);
-    hr_error_set(self->err, HR_ERR_IO, hr_nowhere(), NULL,
-                 "Kafka topic \"%s\" has no partition %" PRId32, shown(self, absent),
-                 absent->partition);
-    return hr_error_hint(self->err, "Its partitions are 0 to %d.", partition_count - 1);
-}
-
-static hr_status find_partitions(search *self) {
-    hr_kafka_client *client = self->cluster->client;
-    const int64_t deadline_us = hr_now_us() + HR_KAFKA_OPEN_TIMEOUT_US;
-    int64_t grace_ends_us = 0;
-    for (;;) {
-        hr_kafka_listing listing;
-        HR_TRY(
-            hr_kafka_cluster_list(self->cluster, &self->arena, deadline_us, &listing, self->err));
-        if (listing.problem != 0) {
-            if (listing.problem != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED &&
-                hr_kafka_pause(deadline_us))
-                continue;
-            if (listing.topic == NULL)
-                return hr_kafka_client_fail_unreachable(client, listing.problem, self->err);
-            return hr_kafka_client_fail_topic(client, listing.topic, self->options->secret_topics,
-                                              listing.problem, self->err);
-        }
-        self->partitions = listing.partitions;
-        const hr_kafka_offset *absent = first_absent(self->options->named, listing.partitions);
-        if (absent == NULL) return HR_OK;
-        if (grace_ends_us == 0) grace_ends_us = hr_now_us() + NEW_TOPIC_GRACE_US;
-        if (!hr_kafka_pause(HR_MIN(grace_ends_us, deadline_us))) return fail_absent(self, absent);
-    }
-}
-
-/* What `bound` asks for in each partition. */
-static hr_status spread(search *self, const hr_kafka_bound *bound, hr_kafka_offsets *out) {
-    *out = hr_kafka_offsets_like(&self->arena, self->partitions, bound->everywhere);
-    if (self->arena.failed) return HR_FAIL_MEMORY(self->err);
-    if (!bound->by_partition) return HR_OK;
-
-    const hr_kafka_offset *unlisted = first_absent(self->partitions, bound->listed);
-    const hr_kafka_offset *odd =
-        unlisted != NULL ? unlisted : first_absent(bound->listed, self->partitions);
-    if (odd != NULL) {
-        const bool secret = self->options->secret_topics || bound->option->secret;
-        hr_error_set(self->err, HR_ERR_QUERY, bound->option->place,
-                     bound->by_time ? "KAFKA_TIMESTAMP_OFFSET_DOES_NOT_MATCH_ASSIGNED"
-                                    : "KAFKA_START_OFFSET_DOES_NOT_MATCH_ASSIGNED",
-                     "option \"%s\" %s topic \"%s\" partition %" PRId32, bound->option->key,
-                     unlisted != NULL ? "leaves out" : "names, but the source does not read,",
-                     hr_kafka_topic_shown(odd->topic, secret), odd->partition);
-        return hr_error_hint(self->err, "List exactly the partitions that are read.");
-    }
-    for (size_t i = 0; i < out->count; i++) out->items[i].offset = bound->listed.items[i].offset;
+/* A point at the start of each partition. */
+static hr_status draft(hr_kafka_survey *survey, hr_kafka_position *out, hr_error *err) {
+    const size_t count = survey->partitions.count;
+    *out = (hr_kafka_position){survey->judge.options->subscription, survey->awaits_topics, false,
+                               HR_ARENA_ARRAY(&survey->arena, hr_kafka_point, count), count};
+    if (out->points == NULL) return HR_FAIL_MEMORY(err);
+    for (size_t i = 0; i < count; i++)
+        out->points[i] =
+            (hr_kafka_point){survey->earliest.items[i],
+                             HR_KAFKA_NO_LIMIT,
+                             {survey->partitions.items[i].offset, HR_KAFKA_NO_WITNESS}};
     return HR_OK;
 }
 
-/* Retries, since the leaders of a new topic take a moment to be ready. */
-static hr_status look_up(search *self, const hr_kafka_bound *bound, hr_kafka_offsets *out) {
-    const int64_t deadline_us = hr_now_us() + HR_KAFKA_OPEN_TIMEOUT_US;
-    for (;;) {
-        HR_TRY(spread(self, bound, out));
-        const rd_kafka_resp_err_t problem =
-            hr_kafka_cluster_look_up(self->cluster, *out, deadline_us);
-        if (problem == 0) return HR_OK;
-        if (!hr_kafka_pause(deadline_us))
-            return hr_kafka_client_fail_unreachable(self->cluster->client, problem, self->err);
-        hr_kafka_listing refreshed;
-        HR_TRY(
-            hr_kafka_cluster_list(self->cluster, &self->arena, deadline_us, &refreshed, self->err));
-    }
+/* For an offset that the options give. */
+static hr_status check_within(const hr_kafka_survey *survey, size_t index, const char *what,
+                              int64_t *offset, hr_error *err) {
+    const int64_t asked = *offset, end = survey->ends.items[index].offset;
+    if (asked <= end) return HR_OK;
+    *offset = end;
+    return hr_kafka_lose(&survey->judge, "COULD_NOT_READ_OFFSET_RANGE", err,
+                         "reading is to %s at offset %" PRId64 ", but %s ends at %" PRId64, what,
+                         asked, label_at(survey, index).text, end);
 }
 
-/* Leaves offsets, HR_KAFKA_EARLIEST and HR_KAFKA_LATEST. */
-static hr_status resolve(search *self, const hr_kafka_bound *bound, bool needs_match,
-                         hr_kafka_offsets *out) {
-    if (!bound->by_time) return spread(self, bound, out);
-    HR_TRY(look_up(self, bound, out));
-    for (size_t i = 0; needs_match && i < out->count; i++) {
-        if (out->items[i].offset != HR_KAFKA_LATEST) continue;
-        hr_error_set(self->err, HR_ERR_DATA, bound->option->place, NULL,
-                     "topic \"%s\" partition %" PRId32 " has no record at or after the time in "
-                     "option \"%s\"",
-                     shown(self, &out->items[i]), out->items[i].partition, bound->option->key);
-        return hr_error_hint(self->err, "To start such a partition at its end, set the option "
-                                        "startingOffsetsByTimestampStrategy to latest.");
-    }
+static hr_status check_kept(const hr_kafka_survey *survey, size_t index, const char *kind,
+                            hr_kafka_point *point, hr_error *err) {
+    const int64_t earliest = survey->earliest.items[index].offset;
+    const int64_t kept = HR_MIN(earliest, point->last);
+    if (point->next.offset < kept)
+        HR_TRY(hr_kafka_lose_range(&survey->judge, kind, label_at(survey, index).text,
+                                   point->next.offset, kept, err));
+    point->next.offset = HR_MAX(point->next.offset, earliest);
+    point->last = HR_MAX(point->last, point->next.offset);
     return HR_OK;
 }
 
-static hr_status check_within(const search *self, const hr_kafka_partition *partition,
-                              const char *what, int64_t *offset) {
-    if (*offset <= partition->end) return HR_OK;
-    const int64_t asked = *offset;
-    *offset = partition->end;
-    return hr_kafka_ledger_lose(self->ledger, "COULD_NOT_READ_OFFSET_RANGE", self->err,
-                                "reading is to %s at offset %" PRId64 ", but %s ends at %" PRId64,
-                                what, asked, partition->label, partition->end);
+static hr_status set_end(const hr_kafka_survey *survey, size_t index, int64_t asked, int64_t latest,
+                         hr_kafka_point *point, hr_error *err) {
+    point->last = asked < 0 ? latest : asked;
+    return check_within(survey, index, "end", &point->last, err);
 }
 
-static hr_status settle(const search *self, hr_kafka_partition *partition, int64_t earliest,
-                        int64_t start, int64_t last) {
+static hr_status check_asked(const hr_kafka_survey *survey, size_t index, int64_t start,
+                             int64_t last, hr_error *err) {
+    const hr_kafka_source_options *options = survey->judge.options;
     if (start >= 0 && last >= 0 && start > last)
-        return HR_FAIL_QUERY(self->err, self->options->end.option->place, NULL,
+        return HR_FAIL_QUERY(err, options->end.option->place, NULL,
                              "reading %s is to start at offset %" PRId64
                              ", after its end at %" PRId64,
-                             partition->label, start, last);
-    if (start < 0) start = start == HR_KAFKA_EARLIEST ? earliest : partition->end;
-    if (last < 0) last = partition->end;
-
-    if (start < HR_MIN(earliest, last))
-        HR_TRY(hr_kafka_ledger_lose_range(self->ledger, "START_OFFSET_RESET", partition, start,
-                                          earliest, self->err));
-    HR_TRY(check_within(self, partition, "start", &start));
-    HR_TRY(check_within(self, partition, "end", &last));
-    partition->start = HR_MAX(start, earliest);
-    if (self->ledger->bounded) partition->last = HR_MAX(last, partition->start);
-    return HR_OK;
+                             label_at(survey, index).text, start, last);
+    if (start != HR_KAFKA_LATEST || !options->start.by_time || options->latest_if_no_time)
+        return HR_OK;
+    hr_error_set(err, HR_ERR_DATA, options->start.option->place, NULL,
+                 "%s has no record at or after the time in option \"%s\"",
+                 label_at(survey, index).text, options->start.option->key);
+    return hr_error_hint(err, "To start such a partition at its end, set the option "
+                              "startingOffsetsByTimestampStrategy to latest.");
 }
 
-static hr_status locate(search *self) {
-    const hr_kafka_source_options *options = self->options;
-    HR_TRY(find_partitions(self));
-
-    /* The ends come last, so that all that was found before lies within them. */
-    hr_kafka_offsets starts, lasts, earliest, ends;
-    HR_TRY(resolve(self, &options->start, !options->latest_if_no_time, &starts));
-    HR_TRY(resolve(self, &options->end, false, &lasts));
-    HR_TRY(look_up(self, &(hr_kafka_bound){.everywhere = HR_KAFKA_EARLIEST}, &earliest));
-    const int64_t sampled_us = hr_now_us();
-    HR_TRY(look_up(self, &(hr_kafka_bound){.everywhere = HR_KAFKA_LATEST}, &ends));
-
-    for (size_t i = 0; i < ends.count; i++) {
-        hr_kafka_partition partition;
-        HR_TRY(hr_kafka_ledger_draft(self->ledger, &ends.items[i], &partition, self->err));
-        partition.end = ends.items[i].offset;
-        partition.sampled_us = sampled_us;
-        HR_TRY(settle(self, &partition, earliest.items[i].offset, starts.items[i].offset,
-                      lasts.items[i].offset));
-        HR_TRY(hr_kafka_ledger_add(self->ledger, &partition, self->err));
+/* A record from the end of each log, which retention takes last, stands in for a topic id. */
+static hr_status find_witnesses(const hr_kafka_survey *survey, hr_kafka_position *position,
+                                hr_error *err) {
+    for (size_t i = 0; i < position->count; i++) {
+        const int64_t earliest = survey->earliest.items[i].offset;
+        const int64_t end = survey->ends.items[i].offset;
+        hr_kafka_identity *identity = &position->points[i].identity;
+        /* The very last offset may be a transaction's marker. */
+        if (identity->topic_id == 0 && end > earliest)
+            identity->witness = HR_MAX(end - 2, earliest);
     }
+    return hr_kafka_cluster_probe(survey->cluster, position->points, position->count, err);
+}
 
-    const hr_connector_context *connector = &self->ledger->context->connector;
-    if (ends.count == 0)
-        hr_log(connector->host, HR_LOG_WARNING, "flow \"%s\": no topic at %s matches \"%s\"%s",
-               connector->flow, options->settings.brokers, hr_option_shown(options->pattern),
-               self->ledger->bounded ? "" : "; waiting for one");
+hr_status hr_kafka_locate_start(hr_kafka_survey *survey, hr_shared *pins, hr_kafka_position *out,
+                                hr_error *err) {
+    const hr_kafka_source_options *options = survey->judge.options;
+    /* The flows that it waits for may add to what a batch reads. */
+    const bool has_end = !options->streaming && !survey->awaits_topics;
+    hr_kafka_offsets starts, lasts;
+    HR_TRY(hr_kafka_survey_list(survey, NULL, err));
+    HR_TRY(hr_kafka_survey_resolve(survey, &options->start, &starts, err));
+    HR_TRY(hr_kafka_survey_resolve(survey, &options->end, &lasts, err));
+    HR_TRY(hr_kafka_survey_measure(survey, err));
+    hr_kafka_offsets latest = survey->ends;
+    if (pins != NULL) HR_TRY(hr_kafka_survey_agree(survey, pins, &latest, err));
+
+    HR_TRY(draft(survey, out, err));
+    out->has_end = has_end;
+    for (size_t i = 0; i < out->count; i++) {
+        hr_kafka_point *point = &out->points[i];
+        const int64_t start = starts.items[i].offset, last = lasts.items[i].offset;
+        /* Another flow may have looked just after this one. */
+        survey->ends.items[i].offset = HR_MAX(survey->ends.items[i].offset, latest.items[i].offset);
+        HR_TRY(check_asked(survey, i, start, last, err));
+        if (start != HR_KAFKA_EARLIEST)
+            point->next.offset = start < 0 ? latest.items[i].offset : start;
+        HR_TRY(check_within(survey, i, "start", &point->next.offset, err));
+        if (has_end) HR_TRY(set_end(survey, i, last, latest.items[i].offset, point, err));
+        HR_TRY(check_kept(survey, i, "START_OFFSET_RESET", point, err));
+    }
+    return pins != NULL ? find_witnesses(survey, out, err) : HR_OK;
+}
+
+typedef struct resumption {
+    hr_kafka_survey *survey;
+    hr_kafka_position stored;
+    /* For each of the survey's partitions: its stored point or NULL, and what Kafka now has at the
+     * offset of that point's witness. */
+    const hr_kafka_point **olds;
+    hr_kafka_point *probes;
+} resumption;
+
+static bool is_finished(const hr_kafka_point *point) { return point->next.offset >= point->last; }
+
+static hr_status judge_absent(const resumption *self, const hr_kafka_point *point, hr_error *err) {
+    const hr_kafka_judge *judge = &self->survey->judge;
+    const hr_kafka_label label = hr_kafka_label_of(
+        &point->next, judge->options->secret_topics || hr_kafka_point_is_masked(point));
+    if (is_finished(point)) return HR_OK;
+    if (hr_kafka_position_is_subscribed(&self->stored, point, judge->options))
+        return hr_kafka_lose_partition(judge, label.text, err);
+    hr_log(judge->host, HR_LOG_WARNING,
+           "flow \"%s\" no longer subscribes to %s, and forgets its offset %" PRId64, judge->flow,
+           label.text, point->next.offset);
     return HR_OK;
 }
 
-hr_status hr_kafka_locate(hr_kafka_cluster *cluster, hr_kafka_ledger *ledger, hr_error *err) {
-    search self = {cluster, ledger, ledger->options, .err = err};
-    const hr_status status = locate(&self);
-    hr_arena_free(&self.arena);
-    return status;
+static hr_status pair_up(resumption *self, hr_error *err) {
+    hr_kafka_survey *survey = self->survey;
+    self->olds = HR_ARENA_ARRAY(&survey->arena, const hr_kafka_point *, survey->partitions.count);
+    bool *is_listed = HR_ARENA_NEW(&survey->arena, bool, self->stored.count);
+    if (self->olds == NULL || is_listed == NULL) return HR_FAIL_MEMORY(err);
+    for (size_t i = 0; i < survey->partitions.count; i++) {
+        const hr_kafka_offset *item = &survey->partitions.items[i];
+        self->olds[i] = hr_kafka_position_find(&self->stored, item->topic, item->partition);
+        if (self->olds[i] != NULL) is_listed[self->olds[i] - self->stored.points] = true;
+    }
+    for (size_t i = 0; i < self->stored.count; i++)
+        if (!is_listed[i]) HR_TRY(judge_absent(self, &self->stored.points[i], err));
+    return HR_OK;
+}
+
+static hr_status probe_witnesses(resumption *self, hr_error *err) {
+    hr_kafka_survey *survey = self->survey;
+    hr_kafka_position probes;
+    HR_TRY(draft(survey, &probes, err));
+    self->probes = probes.points;
+    for (size_t i = 0; i < probes.count; i++) {
+        const hr_kafka_point *old = self->olds[i];
+        hr_kafka_identity *now = &probes.points[i].identity;
+        if (old == NULL || is_finished(old) || (old->identity.topic_id != 0 && now->topic_id != 0))
+            continue;
+        const int64_t witness = old->identity.witness;
+        if (witness >= survey->earliest.items[i].offset && witness < survey->ends.items[i].offset)
+            now->witness = witness;
+    }
+    return hr_kafka_cluster_probe(survey->cluster, probes.points, probes.count, err);
+}
+
+/* A witness that retention or compaction has taken says nothing. */
+static hr_status check_identity(const resumption *self, size_t index, bool *is_same,
+                                hr_error *err) {
+    const hr_kafka_judge *judge = &self->survey->judge;
+    const hr_kafka_label label = label_at(self->survey, index);
+    const hr_kafka_point *old = self->olds[index];
+    const hr_kafka_identity *was = &old->identity, *now = &self->probes[index].identity;
+    const int64_t end = self->survey->ends.items[index].offset;
+    const int64_t reached = old->last != HR_KAFKA_NO_LIMIT ? old->last : old->next.offset;
+    const int64_t old_end = HR_MAX(reached, hr_add_saturating(was->witness, 1));
+    *is_same = false;
+    if (end < old_end) return hr_kafka_lose_tail(judge, label.text, old_end, end, err);
+    if (was->topic_id != 0 && now->topic_id != 0 && was->topic_id != now->topic_id)
+        return hr_kafka_lose_topic(judge, label.text, err);
+    if (now->witness != HR_KAFKA_NO_WITNESS && now->witness == was->witness &&
+        now->fingerprint != was->fingerprint)
+        return hr_kafka_lose(judge, "PARTITION_OFFSET_CHANGED", err,
+                             "%s now has another record at offset %" PRId64
+                             ", so it was truncated, or deleted and made again",
+                             label.text, was->witness);
+    *is_same = true;
+    return HR_OK;
+}
+
+static hr_status resume_known(const resumption *self, size_t index, hr_kafka_point *point,
+                              hr_error *err) {
+    const hr_kafka_point *old = self->olds[index];
+    bool is_same = true;
+    if (!is_finished(old)) HR_TRY(check_identity(self, index, &is_same, err));
+    point->last = old->last;
+    if (is_same) {
+        point->next.offset = old->next.offset;
+        point->identity.witness = old->identity.witness;
+        point->identity.fingerprint = old->identity.fingerprint;
+    } else if (old->last != HR_KAFKA_NO_LIMIT) {
+        point->last = HR_MIN(old->last, self->survey->ends.items[index].offset);
+    }
+    return HR_OK;
+}
+
+static hr_status resume_added(const resumption *self, size_t index, hr_kafka_point *point,
+                              hr_error *err) {
+    const hr_kafka_survey *survey = self->survey;
+    const hr_kafka_source_options *options = survey->judge.options;
+    const hr_kafka_offset *at = &point->next;
+    const bool was_subscribed =
+        self->stored.subscription == options->subscription ||
+        (!options->assigned &&
+         hr_kafka_position_find(&self->stored, at->topic, HR_KAFKA_ANY_PARTITION) != NULL);
+    if (!was_subscribed) return HR_OK;
+    if (self->stored.has_end) {
+        point->last = at->offset;
+        return HR_OK;
+    }
+    /* The options may name an offset in a topic that the flow has waited for. */
+    const hr_kafka_offset *asked =
+        hr_kafka_offsets_find(options->start.listed, at->topic, at->partition);
+    if (!survey->awaits_topics || options->start.by_time || asked == NULL || asked->offset < 0)
+        return hr_kafka_check_added(&survey->judge, label_at(survey, index).text, at->offset, err);
+    point->next.offset = asked->offset;
+    return check_within(survey, index, "start", &point->next.offset, err);
+}
+
+hr_status hr_kafka_locate_stored(hr_kafka_survey *survey, hr_text stored, hr_kafka_position *out,
+                                 hr_error *err) {
+    const hr_kafka_source_options *options = survey->judge.options;
+    resumption self = {survey};
+    HR_TRY(hr_kafka_position_decode(&survey->arena, stored, &self.stored, err));
+    survey->awaits_topics |= self.stored.awaits_topics;
+    HR_TRY(hr_kafka_survey_list(survey, &self.stored, err));
+    HR_TRY(pair_up(&self, err));
+    const bool seeks_end =
+        !options->streaming &&
+        (!self.stored.has_end || self.stored.subscription != options->subscription);
+    hr_kafka_offsets lasts = {0};
+    if (seeks_end) HR_TRY(hr_kafka_survey_resolve(survey, &options->end, &lasts, err));
+    HR_TRY(hr_kafka_survey_measure(survey, err));
+    HR_TRY(probe_witnesses(&self, err));
+
+    HR_TRY(draft(survey, out, err));
+    out->has_end = !options->streaming;
+    for (size_t i = 0; i < out->count; i++) {
+        hr_kafka_point *point = &out->points[i];
+        HR_TRY((self.olds[i] != NULL ? resume_known : resume_added)(&self, i, point, err));
+        if (seeks_end && point->last == HR_KAFKA_NO_LIMIT)
+            HR_TRY(set_end(survey, i, lasts.items[i].offset, survey->ends.items[i].offset, point,
+                           err));
+        HR_TRY(check_kept(survey, i, "COULD_NOT_READ_OFFSET_RANGE", point, err));
+    }
+    return HR_OK;
 }

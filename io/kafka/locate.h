@@ -1,8 +1,16 @@
-/* locate.h: finds, when a source opens, its partitions and where reading them starts and ends. */
+/* locate.h: finds where a source reads, from its options or from a stored position.
+ * Threads: one at a time. Each call blocks on the survey's questions. */
 #pragma once
 
-#include "io/kafka/cluster.h"
-#include "io/kafka/ledger.h"
+#include "io/kafka/survey.h"
 
-/* Fills the empty ledger. Blocks for up to HR_KAFKA_OPEN_TIMEOUT_US on each question. */
-hr_status hr_kafka_locate(hr_kafka_cluster *cluster, hr_kafka_ledger *ledger, hr_error *err);
+/* Each takes a survey that has asked nothing yet, and gives a position in its arena, with the
+ * points in the order of its partitions. */
+
+/* Where the options say. With `pins`, the position is one to store: "latest" is the same for all
+ * that share them, and each log can be told from a later one. */
+hr_status hr_kafka_locate_start(hr_kafka_survey *survey, hr_shared *pins, hr_kafka_position *out,
+                                hr_error *err);
+/* Where `stored` says, as far as Kafka and the subscription still allow. Judges what is lost. */
+hr_status hr_kafka_locate_stored(hr_kafka_survey *survey, hr_text stored, hr_kafka_position *out,
+                                 hr_error *err);

@@ -65,10 +65,7 @@ static hr_status add_partitions(hr_kafka_monitor *monitor, hr_kafka_offsets adde
         hr_kafka_partition partition;
         HR_TRY(hr_kafka_ledger_draft(ledger, item, &partition, err));
         partition.start = partition.end = item->offset;
-        if (item->offset != 0)
-            HR_TRY(hr_kafka_ledger_lose_range(ledger,
-                                              "ADDED_PARTITION_DOES_NOT_START_FROM_OFFSET_ZERO",
-                                              &partition, 0, item->offset, err));
+        HR_TRY(hr_kafka_check_added(&ledger->judge, partition.label, item->offset, err));
         hr_kafka_client *consumer;
         HR_TRY(hr_kafka_ledger_next_consumer(ledger, &consumer, err));
         const bool has_met = i >= lane_count && added.items[i - lane_count].topic == item->topic;
@@ -99,9 +96,7 @@ static hr_status note_presence(hr_kafka_monitor *monitor, size_t index, bool lis
     const int64_t since_us =
         partition->missing_since_us != 0 ? partition->missing_since_us : now_us;
     const bool deleted = !listed && !partition->deleted && now_us - since_us >= DELETED_AFTER_US;
-    if (deleted)
-        HR_TRY(hr_kafka_ledger_lose(ledger, "PARTITIONS_DELETED", err, "%s has been deleted",
-                                    partition->label));
+    if (deleted) HR_TRY(hr_kafka_lose_partition(&ledger->judge, partition->label, err));
 
     pthread_mutex_lock(&ledger->lock);
     partition->missing_since_us = listed ? 0 : since_us;
@@ -109,6 +104,21 @@ static hr_status note_presence(hr_kafka_monitor *monitor, size_t index, bool lis
     pthread_mutex_unlock(&ledger->lock);
     if (deleted) hr_kafka_ledger_announce(ledger, true);
     return listed && partition->deleted ? start_over(monitor, index, err) : HR_OK;
+}
+
+static hr_status note_topic_id(hr_kafka_monitor *monitor, size_t index, int64_t topic_id,
+                               hr_error *err) {
+    hr_kafka_ledger *ledger = monitor->ledger;
+    hr_kafka_partition *partition = hr_kafka_ledger_at(ledger, index);
+    if (topic_id == 0 || topic_id == partition->identity.topic_id) return HR_OK;
+    if (partition->identity.topic_id != 0) {
+        HR_TRY(hr_kafka_lose_topic(&ledger->judge, partition->label, err));
+        return start_over(monitor, index, err);
+    }
+    pthread_mutex_lock(&ledger->lock);
+    partition->identity.topic_id = topic_id;
+    pthread_mutex_unlock(&ledger->lock);
+    return HR_OK;
 }
 
 static hr_status review_partitions(hr_kafka_monitor *monitor, hr_error *err) {
@@ -125,8 +135,10 @@ static hr_status review_partitions(hr_kafka_monitor *monitor, hr_error *err) {
         const hr_kafka_partition *partition = hr_kafka_ledger_at(ledger, i);
         hr_kafka_offset *listed =
             hr_kafka_offsets_find(listing.partitions, partition->topic, partition->id);
-        if (listed != NULL) listed->offset = HR_KAFKA_NO_ANSWER; /* Marks it as known. */
         HR_TRY(note_presence(monitor, i, listed != NULL, err));
+        if (listed == NULL) continue;
+        HR_TRY(note_topic_id(monitor, i, listed->offset, err));
+        listed->offset = HR_KAFKA_NO_ANSWER; /* Marks it as known. */
     }
     if (ledger->bounded) return HR_OK;
 
@@ -146,10 +158,8 @@ static bool is_present(const hr_kafka_partition *partition) {
 
 static hr_status go_backwards(hr_kafka_monitor *monitor, size_t index, int64_t from, int64_t to,
                               hr_error *err) {
-    HR_TRY(hr_kafka_ledger_lose(monitor->ledger, "PARTITION_OFFSET_CHANGED", err,
-                                "the end of %s went back from offset %" PRId64 " to %" PRId64
-                                ", so it was truncated, or deleted and made again",
-                                hr_kafka_ledger_at(monitor->ledger, index)->label, from, to));
+    const char *label = hr_kafka_ledger_at(monitor->ledger, index)->label;
+    HR_TRY(hr_kafka_lose_tail(&monitor->ledger->judge, label, from, to, err));
     return start_over(monitor, index, err);
 }
 
@@ -197,13 +207,13 @@ static hr_status judge_rejection(hr_kafka_monitor *monitor, size_t index, int64_
     if (position > end) return go_backwards(monitor, index, position, end, err);
 
     if (position < earliest)
-        HR_TRY(hr_kafka_ledger_lose_range(ledger, "COULD_NOT_READ_OFFSET_RANGE", partition,
-                                          position, earliest, err));
+        HR_TRY(hr_kafka_lose_range(&ledger->judge, "COULD_NOT_READ_OFFSET_RANGE", partition->label,
+                                   position, earliest, err));
     else
-        HR_TRY(hr_kafka_ledger_lose(ledger, "PARTITION_OFFSET_CHANGED", err,
-                                    "%s lost offset %" PRId64 " and has reached it again, so it "
-                                    "was truncated, or deleted and made again",
-                                    partition->label, position));
+        HR_TRY(hr_kafka_lose(&ledger->judge, "PARTITION_OFFSET_CHANGED", err,
+                             "%s lost offset %" PRId64 " and has reached it again, so it "
+                             "was truncated, or deleted and made again",
+                             partition->label, position));
     hr_kafka_ledger_restart(ledger, index, HR_MAX(position, earliest), false);
     return HR_OK;
 }

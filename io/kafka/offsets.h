@@ -22,7 +22,9 @@ typedef struct hr_kafka_offsets {
  * shape, or the arena has failed. */
 bool hr_kafka_offsets_parse(hr_arena *arena, const char *text, bool bare, hr_kafka_offsets *out);
 
-/* By topic, then partition. False if a partition is there twice. */
+/* By topic, then partition. For qsort and bsearch, over anything that starts with an offset. */
+int hr_kafka_offset_compare(const void *left, const void *right);
+/* False if a partition is there twice. */
 bool hr_kafka_offsets_sort(hr_kafka_offsets list);
 /* In a sorted list; NULL if it is not there. */
 hr_kafka_offset *hr_kafka_offsets_find(hr_kafka_offsets list, const char *topic, int32_t partition);

@@ -13,6 +13,9 @@ typedef struct producer {
     pthread_mutex_t lock;
     hr_kafka_writer *writers;
     atomic_uint waiting_count, closed_count;
+    /* If it is, its writers are on different workers, and `counting` guards what reports change. */
+    bool is_transactional;
+    pthread_mutex_t counting;
 } producer;
 
 /* What each message points to. A route has one for each side of a barrier. */
@@ -47,7 +50,21 @@ struct hr_kafka_writer {
     bool wants_room, has_heard;
     int64_t silent_since_us;
     hr_error failure;
+    rd_kafka_resp_err_t refusal;
 };
+
+typedef struct producer_config {
+    hr_kafka_client_config client;
+    bool is_transactional;
+} producer_config;
+
+static void lock_counts(const hr_kafka_writer *writer) {
+    if (writer->producer->is_transactional) pthread_mutex_lock(&writer->producer->counting);
+}
+
+static void unlock_counts(const hr_kafka_writer *writer) {
+    if (writer->producer->is_transactional) pthread_mutex_unlock(&writer->producer->counting);
+}
 
 static int64_t undelivered(const hr_kafka_writer *writer) {
     return writer->undelivered[0] + writer->undelivered[1];
@@ -73,15 +90,33 @@ static const char *hint_for(rd_kafka_resp_err_t code) {
     }
 }
 
+/* After an error that ends the producer or its transaction, records fail only as a consequence. */
+static rd_kafka_resp_err_t root_cause(const producer *self, rd_kafka_resp_err_t code,
+                                      bool *is_consequence) {
+    rd_kafka_resp_err_t root = rd_kafka_fatal_error(self->client->handle, NULL, 0);
+    if (root == 0 && self->is_transactional &&
+        (code == RD_KAFKA_RESP_ERR__STATE || code == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+         code == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)) {
+        /* It can't succeed, and asks no broker. No other call gives the transaction's error. */
+        rd_kafka_error_t *error = rd_kafka_begin_transaction(self->client->handle);
+        root = rd_kafka_error_txn_requires_abort(error) ? rd_kafka_error_code(error) : code;
+        rd_kafka_error_destroy(error);
+    }
+    *is_consequence = root != 0;
+    return *is_consequence ? root : code;
+}
+
+/* With the counts locked. */
 static hr_status refuse(const hr_kafka_route *route, int32_t partition, size_t size,
                         rd_kafka_resp_err_t code, hr_error *err) {
-    const hr_kafka_writer *writer = route->writer;
-    /* After a fatal error, records fail only as purged. */
-    const rd_kafka_resp_err_t fatal =
-        rd_kafka_fatal_error(writer->producer->client->handle, NULL, 0);
-    if (fatal != 0) code = fatal;
-    const bool is_io = fatal != 0 || code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT;
-    hr_error_set(err, is_io ? HR_ERR_IO : HR_ERR_DATA, hr_nowhere(), NULL,
+    hr_kafka_writer *writer = route->writer;
+    bool is_consequence;
+    code = root_cause(writer->producer, code, &is_consequence);
+    if (writer->refusal == 0) writer->refusal = code;
+    hr_status status = is_consequence ? HR_ERR_IO : HR_ERR_DATA;
+    if (code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        status = HR_ERR_OUTAGE;
+    hr_error_set(err, status, hr_nowhere(), NULL,
                  "cannot write a record of %zu bytes to Kafka topic \"%s\"", size,
                  hr_kafka_topic_shown(route->name.data, writer->secret_topic));
     if (partition >= 0) hr_error_suffix(err, " partition %" PRId32, partition);
@@ -131,15 +166,18 @@ static void free_writer(hr_kafka_writer *writer) {
     hr_free(writer);
 }
 
-static hr_status create_producer(const void *config, void **object, hr_error *err) {
+static hr_status create_producer(const void *argument, void **object, hr_error *err) {
+    const producer_config *config = argument;
     producer *self = HR_NEW(producer, 1);
     if (self == NULL) return HR_FAIL_MEMORY(err);
-    const hr_status status = hr_kafka_client_open(config, &self->client, err);
+    const hr_status status = hr_kafka_client_open(&config->client, &self->client, err);
     if (status != HR_OK) {
         hr_free(self);
         return status;
     }
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->counting, NULL);
+    self->is_transactional = config->is_transactional;
     self->reports = rd_kafka_queue_get_main(self->client->handle);
     rd_kafka_queue_cb_event_enable(self->reports, on_reports_queued, self);
     *object = self;
@@ -161,21 +199,25 @@ static void destroy_producer(void *object) {
         free_writer(writer);
     }
     pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->counting);
     hr_free(self);
 }
 
 static hr_status acquire_producer(const hr_connector_context *context, uint32_t lane,
-                                  const hr_kafka_settings *settings, producer **out,
+                                  const hr_kafka_writer_config *wanted, producer **out,
                                   hr_error *err) {
     static const hr_shared_kind kind = {create_producer, destroy_producer};
-    const hr_kafka_client_config config = {.settings = settings,
-                                           .continuous = context->continuous,
-                                           .real_time = context->real_time,
-                                           .delivered = on_report,
-                                           .partitioner = place_key};
+    const hr_kafka_settings *settings = wanted->settings;
+    const producer_config config = {{.settings = settings,
+                                     .continuous = context->continuous,
+                                     .real_time = context->real_time,
+                                     .delivered = on_report,
+                                     .partitioner = place_key},
+                                    wanted->is_transactional};
     hr_buffer key = {0};
-    hr_buffer_printf(&key, "%" PRIu32 " %d %d", context->lanes[lane].worker, config.continuous,
-                     config.real_time);
+    hr_buffer_printf(&key, "%" PRIu32 " %d %d",
+                     wanted->is_transactional ? 0 : context->lanes[lane].worker,
+                     context->continuous, context->real_time);
     for (const hr_option *each = settings->properties; each != NULL; each = each->next)
         hr_buffer_printf(&key, " %s %d %zu %s", each->key, each->secret, strlen(each->value),
                          each->value);
@@ -194,7 +236,7 @@ hr_status hr_kafka_writer_open(const hr_connector_context *context, uint32_t lan
                                hr_error *err) {
     hr_kafka_writer *writer = HR_NEW(hr_kafka_writer, 1);
     if (writer == NULL) return HR_FAIL_MEMORY(err);
-    hr_status status = acquire_producer(context, lane, config->settings, &writer->producer, err);
+    hr_status status = acquire_producer(context, lane, config, &writer->producer, err);
     if (status != HR_OK) {
         free_writer(writer);
         return status;
@@ -223,10 +265,22 @@ hr_status hr_kafka_writer_open(const hr_connector_context *context, uint32_t lan
     return status;
 }
 
+hr_kafka_client *hr_kafka_writer_client(const hr_kafka_writer *writer) {
+    return writer->producer->client;
+}
+
+static const hr_kafka_route *first_route(const hr_kafka_writer *writer) {
+    return writer->routes.size > 0 ? HR_BUFFER_ITEMS(&writer->routes, hr_kafka_route *)[0] : NULL;
+}
+
+const char *hr_kafka_writer_any_topic(const hr_kafka_writer *writer) {
+    const hr_kafka_route *route = first_route(writer);
+    return route != NULL ? route->name.data : NULL;
+}
+
 static hr_status await_metadata(hr_kafka_writer *writer, hr_error *err) {
     hr_kafka_client *client = writer->producer->client;
-    const hr_kafka_route *route =
-        writer->routes.size > 0 ? HR_BUFFER_ITEMS(&writer->routes, hr_kafka_route *)[0] : NULL;
+    const hr_kafka_route *route = first_route(writer);
     const int64_t deadline_us = hr_now_us() + HR_KAFKA_OPEN_TIMEOUT_US;
     rd_kafka_resp_err_t problem, topic_problem = RD_KAFKA_RESP_ERR_NO_ERROR;
     /* A broker that creates topics on demand first answers that there is none. */
@@ -341,7 +395,9 @@ static bool is_full(const hr_kafka_writer *writer) {
 }
 
 bool hr_kafka_writer_has_room(hr_kafka_writer *writer) {
+    lock_counts(writer);
     writer->wants_room = is_full(writer);
+    unlock_counts(writer);
     return !writer->wants_room;
 }
 
@@ -357,15 +413,18 @@ hr_status hr_kafka_route_send(hr_kafka_route *route, int32_t partition, rd_kafka
     rd_kafka_produce_batch(route->topic, partition, RD_KAFKA_MSG_F_COPY, records, (int)count);
 
     *sent = count;
+    lock_counts(writer);
     for (uint32_t i = 0; i < count; i++) {
         if (HR_LIKELY(records[i].err == 0))
             count_sent(writer, &records[i]);
         else
             *sent = HR_MIN(*sent, i);
     }
-    if (*sent == count) return HR_OK;
     const rd_kafka_message_t *bad = &records[*sent];
-    return refuse(route, partition, bad->key_len + bad->len, bad->err, err);
+    const hr_status status =
+        *sent == count ? HR_OK : refuse(route, partition, bad->key_len + bad->len, bad->err, err);
+    unlock_counts(writer);
+    return status;
 }
 
 hr_status hr_kafka_route_send_headed(hr_kafka_route *route, int32_t partition,
@@ -380,24 +439,30 @@ hr_status hr_kafka_route_send_headed(hr_kafka_route *route, int32_t partition,
         RD_KAFKA_VTYPE_KEY, record->key, record->key_len, RD_KAFKA_VTYPE_VALUE, record->payload,
         record->len, RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE,
         (void *)&route->tickets[writer->side], RD_KAFKA_VTYPE_END);
+    hr_status status = HR_OK;
+    lock_counts(writer);
     if (code == 0) {
         count_sent(writer, record);
-        return HR_OK;
+    } else {
+        rd_kafka_headers_destroy(headers);
+        status = refuse(route, partition, record->key_len + record->len, code, err);
     }
-    rd_kafka_headers_destroy(headers);
-    return refuse(route, partition, record->key_len + record->len, code, err);
+    unlock_counts(writer);
+    return status;
 }
 
 void hr_kafka_writer_seal(hr_kafka_writer *writer) {
+    lock_counts(writer);
     assert(writer->undelivered[!writer->side] == 0);
     writer->side = !writer->side;
+    unlock_counts(writer);
 }
 
 static bool waits_for_reports(const hr_kafka_writer *writer) {
     return writer->wants_room || writer->undelivered[!writer->side] > 0;
 }
 
-hr_status hr_kafka_writer_poll(hr_kafka_writer *writer, bool *settled, int64_t *silence_us,
+static hr_status serve_reports(hr_kafka_writer *writer, bool *settled, int64_t *silence_us,
                                hr_error *err) {
     producer *self = writer->producer;
     /* Before the queue is emptied, so that the next report after that finds the flag set. */
@@ -426,6 +491,21 @@ hr_status hr_kafka_writer_poll(hr_kafka_writer *writer, bool *settled, int64_t *
     }
     writer->has_heard = false;
     return HR_OK;
+}
+
+hr_status hr_kafka_writer_poll(hr_kafka_writer *writer, bool *settled, int64_t *silence_us,
+                               hr_error *err) {
+    lock_counts(writer);
+    const hr_status status = serve_reports(writer, settled, silence_us, err);
+    unlock_counts(writer);
+    return status;
+}
+
+rd_kafka_resp_err_t hr_kafka_writer_refusal(hr_kafka_writer *writer) {
+    lock_counts(writer);
+    const rd_kafka_resp_err_t code = writer->refusal;
+    unlock_counts(writer);
+    return code;
 }
 
 hr_kafka_cause hr_kafka_writer_why_silent(hr_kafka_writer *writer) {

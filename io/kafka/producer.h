@@ -1,5 +1,6 @@
 /* producer.h: one lane's share of a Kafka producer, and its count of what is undelivered. The flows
  * on one worker that have the same settings share a producer, and each serves the reports of all.
+ * A transactional producer is instead shared by the lanes of one flow.
  * Threads: open, await and close are for the control thread; the rest, which never blocks, is for
  * the lane's worker. */
 #pragma once
@@ -14,6 +15,7 @@ typedef struct hr_kafka_writer_config {
     const char *topic; /* NULL if rows name their own. */
     bool secret_topic;
     bool pins_keys; /* A key stays in its partition even if the topic gets more of them. */
+    bool is_transactional;
 } hr_kafka_writer_config;
 
 /* Starts to connect. */
@@ -23,6 +25,10 @@ hr_status hr_kafka_writer_open(const hr_connector_context *context, uint32_t lan
 /* Before the worker's calls: waits until a broker answers and the topic, if it is fixed, exists. */
 hr_status hr_kafka_writer_await(hr_kafka_writer *writer, hr_error *err);
 void hr_kafka_writer_close(hr_kafka_writer *writer); /* Accepts NULL. */
+
+hr_kafka_client *hr_kafka_writer_client(const hr_kafka_writer *writer);
+/* A topic that it has a route to, or NULL. Any thread, while the lane is not writing. */
+const char *hr_kafka_writer_any_topic(const hr_kafka_writer *writer);
 
 /* The route lasts as long as the writer. Fails for a name that Kafka does not allow. */
 hr_status hr_kafka_writer_route(hr_kafka_writer *writer, hr_text topic, hr_kafka_route **out,
@@ -45,3 +51,5 @@ void hr_kafka_writer_seal(hr_kafka_writer *writer);
 hr_status hr_kafka_writer_poll(hr_kafka_writer *writer, bool *settled, int64_t *silence_us,
                                hr_error *err);
 hr_kafka_cause hr_kafka_writer_why_silent(hr_kafka_writer *writer);
+/* Why Kafka first refused one of the writer's records, or 0. */
+rd_kafka_resp_err_t hr_kafka_writer_refusal(hr_kafka_writer *writer);

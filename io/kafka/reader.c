@@ -28,6 +28,8 @@ typedef struct cursor {
     /* Each record before this has been returned, and none after. Never past the limit, unless a
      * restart put it there. */
     int64_t position;
+    int64_t witness; /* As in an identity: the last record returned, if there was one. */
+    uint64_t fingerprint;
     /* In a backlog the newest sample stays out of reach, so an older one is kept as the aim. */
     milestone aim, newest;
     /* Two values of rd_kafka_position that prove nothing: the one left from before a restart, and
@@ -46,6 +48,8 @@ struct hr_kafka_reader {
     hr_split *splits;
     rd_kafka_topic_partition_list_t *positions; /* One for each cursor. */
     uint32_t recent;                            /* The cursor of the last message. */
+
+    hr_buffer marked;
 
     bool in_outage;
     bool is_limited;    /* Reading ends at the cursors' limits. */
@@ -81,6 +85,8 @@ static hr_status obey_start(hr_kafka_reader *reader, uint32_t split, hr_error *e
     at->starts = at->known.starts;
     at->mode = READING;
     at->position = at->known.start;
+    at->witness = at->known.identity.witness;
+    at->fingerprint = at->known.identity.fingerprint;
     at->aim = at->newest = (milestone){0};
     return fetch_from(reader, split, at->position, err);
 }
@@ -276,7 +282,14 @@ static hr_status build_batch(hr_kafka_reader *reader, hr_arena *arena, hr_batch 
                             reader->cursors[origins[bad_row].split].known.label,
                             origins[bad_row].position);
     }
-    for (uint32_t row = 0; row < rows; row++) rd_kafka_message_destroy(reader->records[row]);
+    for (uint32_t row = 0; row < rows; row++) {
+        if (row + 1 == rows || origins[row + 1].split != origins[row].split) {
+            cursor *at = &reader->cursors[origins[row].split];
+            at->witness = origins[row].position;
+            at->fingerprint = hr_kafka_fingerprint(reader->records[row]);
+        }
+        rd_kafka_message_destroy(reader->records[row]);
+    }
     return status;
 }
 
@@ -379,6 +392,24 @@ static hr_status begin(hr_kafka_reader *reader, hr_error *err) {
     return follow_ledger(reader, err);
 }
 
+/* A partition that is left out, being deleted or too new, is read from its start after a restart.
+ */
+void hr_kafka_reader_mark(hr_kafka_reader *reader) {
+    /* Otherwise a marker that retention takes would look like a lost record. */
+    if (hr_kafka_intake_count(&reader->intake) == 0) pass_markers(reader);
+    const bool has_end = !reader->ledger->options->streaming;
+    reader->marked.size = 0;
+    for (uint32_t i = 0; i < reader->count; i++) {
+        const cursor *at = &reader->cursors[i];
+        const hr_kafka_point point = {{at->known.topic, at->known.id, at->position},
+                                      has_end ? at->known.last : HR_KAFKA_NO_LIMIT,
+                                      {at->known.identity.topic_id, at->witness, at->fingerprint}};
+        if (!at->known.deleted) hr_buffer_append(&reader->marked, &point, sizeof point);
+    }
+}
+
+const hr_buffer *hr_kafka_reader_marked(const hr_kafka_reader *reader) { return &reader->marked; }
+
 hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monitor, uint32_t lane,
                                hr_kafka_reader **out, hr_error *err) {
     hr_kafka_reader *reader = HR_NEW(hr_kafka_reader, 1);
@@ -405,6 +436,7 @@ void hr_kafka_reader_close(hr_kafka_reader *reader) {
     rd_kafka_topic_partition_list_destroy(reader->positions);
     for (uint32_t i = 0; i < reader->count; i++)
         if (reader->cursors[i].topic != NULL) rd_kafka_topic_destroy(reader->cursors[i].topic);
+    hr_buffer_free(&reader->marked);
     hr_free(reader->cursors);
     hr_free(reader->splits);
     hr_free(reader);

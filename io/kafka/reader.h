@@ -16,3 +16,8 @@ void hr_kafka_reader_close(hr_kafka_reader *reader); /* Accepts NULL. */
 hr_status hr_kafka_reader_read(hr_kafka_reader *reader, hr_arena *arena, hr_batch *out,
                                hr_read_state *state, hr_error *err);
 uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **splits);
+
+/* As `mark` in connector.h. */
+void hr_kafka_reader_mark(hr_kafka_reader *reader);
+/* The hr_kafka_points of the last mark. Until the next, any thread may read them. */
+const hr_buffer *hr_kafka_reader_marked(const hr_kafka_reader *reader);

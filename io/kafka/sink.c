@@ -2,7 +2,7 @@
 
 #include "io/kafka/kafka.h"
 #include "io/kafka/producer.h"
-#include "io/kafka/sink_options.h"
+#include "io/kafka/transaction.h"
 #include "kernel/data/builder.h"
 
 #define RUN_ROWS 256
@@ -11,6 +11,8 @@
 typedef struct sink_lane {
     hr_kafka_writer *writer;
     bool is_stalled;
+    atomic_bool
+        is_held; /* From its seal until the commit: later rows are for the next transaction. */
     rd_kafka_message_t run[RUN_ROWS]; /* Only to hand keys and values to librdkafka. */
 } sink_lane;
 
@@ -21,6 +23,8 @@ typedef struct sink {
     uint32_t stalled_count;
     hr_kafka_outage outage;
     sink_lane *lanes;
+    bool is_transactional;
+    hr_kafka_transactions transactions;
 } sink;
 
 /* The columns that make up the records of one batch. Each but `values` may be NULL. */
@@ -30,6 +34,7 @@ typedef struct record_columns {
 
 static void sink_close(void *self) {
     sink *kafka = self;
+    hr_kafka_transactions_end(&kafka->transactions);
     for (uint32_t i = 0; kafka->lanes != NULL && i < kafka->context->lane_count; i++)
         hr_kafka_writer_close(kafka->lanes[i].writer);
     pthread_mutex_destroy(&kafka->lock);
@@ -40,17 +45,26 @@ static void sink_close(void *self) {
 static hr_status open_lanes(sink *kafka, hr_error *err) {
     const hr_connector_context *context = kafka->context;
     const hr_option *topic = kafka->options->topic;
-    const hr_kafka_writer_config config = {.settings = &kafka->options->settings,
+    const hr_kafka_settings *settings = &kafka->options->settings;
+    if (kafka->is_transactional) {
+        hr_kafka_transactions_init(&kafka->transactions, context);
+        settings = &kafka->transactions.settings;
+    }
+    const hr_kafka_writer_config config = {.settings = settings,
                                            .topic = topic != NULL ? topic->value : NULL,
                                            .secret_topic = topic != NULL && topic->secret,
-                                           .pins_keys = kafka->options->updating};
+                                           .pins_keys = kafka->options->updating,
+                                           .is_transactional = kafka->is_transactional};
     hr_kafka_note_unused(config.settings, context);
     if ((kafka->lanes = HR_NEW(sink_lane, context->lane_count)) == NULL) return HR_FAIL_MEMORY(err);
     for (uint32_t i = 0; i < context->lane_count; i++)
         HR_TRY(hr_kafka_writer_open(context, i, &config, &kafka->lanes[i].writer, err));
-    for (uint32_t i = 0; i < context->lane_count; i++)
+    const uint32_t producer_count = kafka->is_transactional ? 1 : context->lane_count;
+    for (uint32_t i = 0; i < producer_count; i++)
         HR_TRY(hr_kafka_writer_await(kafka->lanes[i].writer, err));
-    return HR_OK;
+    if (!kafka->is_transactional) return HR_OK;
+    return hr_kafka_transactions_start(&kafka->transactions,
+                                       hr_kafka_writer_client(kafka->lanes[0].writer), err);
 }
 
 static hr_status sink_open(const hr_connector_context *context, void **self, hr_error *err) {
@@ -58,6 +72,7 @@ static hr_status sink_open(const hr_connector_context *context, void **self, hr_
     if (kafka == NULL) return HR_FAIL_MEMORY(err);
     kafka->context = context;
     kafka->options = context->config;
+    kafka->is_transactional = kafka->options->delivery != NULL;
     pthread_mutex_init(&kafka->lock, NULL);
     const hr_status status = open_lanes(kafka, err);
     if (status == HR_OK)
@@ -188,12 +203,20 @@ static hr_status send_run(const sink *kafka, sink_lane *lane, const record_colum
     return status;
 }
 
+static hr_status explain(const sink *kafka, const sink_lane *lane, hr_error *err) {
+    if (!kafka->is_transactional) return err->status;
+    return hr_kafka_transactions_explain(&kafka->transactions,
+                                         hr_kafka_writer_refusal(lane->writer), err);
+}
+
 /* Takes a batch whole or not at all, so that no row is encoded twice. */
 static hr_status sink_write(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
                             hr_arena *scratch, hr_error *err) {
-    const sink *kafka = self;
+    sink *kafka = self;
+    sink_lane *writing = &kafka->lanes[lane];
     const hr_kafka_sink_options *options = kafka->options;
-    if (!hr_kafka_writer_has_room(kafka->lanes[lane].writer)) return HR_OK;
+    if (writing->is_held || !hr_kafka_writer_has_room(writing->writer)) return HR_OK;
+    if (kafka->is_transactional) hr_kafka_transactions_note_rows(&kafka->transactions);
 
     record_columns columns = {.topics = column_at(batch, options->topic_column),
                               .partitions = column_at(batch, options->partition_column),
@@ -202,12 +225,14 @@ static hr_status sink_write(void *self, uint32_t lane, const hr_batch *batch, ui
         !encode(&options->value, batch, scratch, &columns.values))
         return HR_FAIL_MEMORY(err);
     while (*row < batch->rows)
-        HR_TRY(send_run(kafka, &kafka->lanes[lane], &columns, batch->rows, row, err));
+        if (send_run(kafka, writing, &columns, batch->rows, row, err) != HR_OK)
+            return explain(kafka, writing, err);
     return HR_OK;
 }
 
 static void sink_seal(void *self, uint32_t lane) {
     const sink *kafka = self;
+    kafka->lanes[lane].is_held = kafka->is_transactional;
     hr_kafka_writer_seal(kafka->lanes[lane].writer);
 }
 
@@ -230,10 +255,38 @@ static hr_status sink_poll(void *self, uint32_t lane, bool *settled, hr_error *e
     sink *kafka = self;
     sink_lane *polled = &kafka->lanes[lane];
     int64_t silence_us;
-    HR_TRY(hr_kafka_writer_poll(polled->writer, settled, &silence_us, err));
+    if (hr_kafka_writer_poll(polled->writer, settled, &silence_us, err) != HR_OK)
+        return explain(kafka, polled, err);
     const bool is_stalled = silence_us >= STALLED_AFTER_US;
     if (HR_UNLIKELY(is_stalled || polled->is_stalled))
         track_outage(kafka, polled, is_stalled, hr_now_us() - silence_us);
+    return HR_OK;
+}
+
+static hr_status sink_recover(void *self, hr_text pending, bool *is_lost, hr_error *err) {
+    sink *kafka = self;
+    if (!kafka->is_transactional) return HR_OK;
+    return hr_kafka_transactions_recover(&kafka->transactions, pending, is_lost, err);
+}
+
+static hr_status sink_prepare(void *self, HR_UNUSED uint64_t checkpoint, hr_buffer *pending,
+                              hr_error *err) {
+    sink *kafka = self;
+    if (!kafka->is_transactional) return HR_OK;
+    const char *topic = NULL;
+    for (uint32_t i = 0; topic == NULL && i < kafka->context->lane_count; i++)
+        topic = hr_kafka_writer_any_topic(kafka->lanes[i].writer);
+    return hr_kafka_transactions_prepare(&kafka->transactions, topic, pending, err);
+}
+
+static hr_status sink_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err) {
+    sink *kafka = self;
+    if (!kafka->is_transactional) return HR_OK;
+    HR_TRY(hr_kafka_transactions_commit(&kafka->transactions, err));
+    for (uint32_t i = 0; i < kafka->context->lane_count; i++) {
+        kafka->lanes[i].is_held = false;
+        hr_task_wake(kafka->context->lanes[i].task);
+    }
     return HR_OK;
 }
 
@@ -242,8 +295,11 @@ const hr_sink_vtable hr_kafka_sink = {
     .check = hr_kafka_sink_check,
     .bind = hr_kafka_sink_bind,
     .open = sink_open,
+    .recover = sink_recover,
     .write = sink_write,
     .seal = sink_seal,
     .poll = sink_poll,
+    .prepare = sink_prepare,
+    .commit = sink_commit,
     .close = sink_close,
 };

@@ -2,6 +2,9 @@
 
 #include <strings.h>
 
+/* What a transaction gets beyond the trigger's interval, to be delivered and checkpointed in. */
+#define COMMIT_ALLOWANCE_US HR_MINUTE
+
 static hr_status read_options(hr_arena *arena, const hr_option *options, const hr_option *settings,
                               hr_place place, hr_kafka_sink_options *out, hr_error *err) {
     /* Spark's sink takes includeHeaders too, and writes headers whatever it says. */
@@ -13,11 +16,7 @@ static hr_status read_options(hr_arena *arena, const hr_option *options, const h
     HR_TRY(hr_options_check(options, known, "the kafka sink", err));
     HR_TRY(hr_option_bool(options, "includeHeaders", &headers, err));
     HR_TRY(hr_option_choice(options, "delivery", deliveries, &delivery, err));
-    if (delivery != 0) {
-        hr_error_set(err, HR_ERR_QUERY, hr_option_find(options, "delivery")->place, NULL,
-                     "delivery = 'exactly_once' is not supported");
-        return hr_error_hint(err, "The kafka sink delivers 'at_least_once'.");
-    }
+    out->delivery = delivery != 0 ? hr_option_find(options, "delivery") : NULL;
     out->topic = hr_option_find(options, "topic");
     if (out->topic != NULL && !hr_kafka_is_topic_name(hr_text_of(out->topic->value)))
         return hr_option_refuse(out->topic, HR_KAFKA_TOPIC_RULE, err);
@@ -119,12 +118,28 @@ static hr_status bind_usage(hr_sink_binding *binding, const hr_kafka_sink_option
     return HR_OK;
 }
 
+static hr_status bind_transactions(const hr_sink_binding *binding, hr_kafka_sink_options *out,
+                                   hr_error *err) {
+    static const char key[] = "transaction.timeout.ms";
+    const int64_t wanted_ms =
+        hr_add_saturating(binding->interval_us, COMMIT_ALLOWANCE_US) / HR_MILLISECOND;
+    int64_t timeout_ms = HR_MIN(wanted_ms, INT32_MAX);
+    HR_TRY(hr_option_int(out->settings.properties, key, 1, INT32_MAX, &timeout_ms, err));
+    out->transaction_timeout_us = timeout_ms * HR_MILLISECOND;
+    if (!binding->real_time || out->transaction_timeout_us > binding->interval_us) return HR_OK;
+    hr_error_set(err, HR_ERR_QUERY, binding->place, NULL,
+                 "a Kafka transaction would time out before pipelines.trigger.interval is over");
+    return hr_error_hint(err, "Shorten the interval, or raise kafka.%s.", key);
+}
+
 hr_status hr_kafka_sink_bind(hr_sink_binding *binding, hr_error *err) {
     hr_kafka_sink_options *out = HR_ARENA_NEW(binding->arena, hr_kafka_sink_options, 1);
     if (out == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(read_options(binding->arena, binding->options, binding->settings, binding->place, out,
                         err));
     out->updating = binding->updating;
+    binding->is_exactly_once = out->delivery != NULL;
+    if (binding->is_exactly_once) HR_TRY(bind_transactions(binding, out, err));
     out->topic_column = HR_KAFKA_NO_COLUMN;
     if (out->topic == NULL) {
         HR_TRY(find_typed(binding, "topic", is_string, "string", &out->topic_column, err));

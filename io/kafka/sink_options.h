@@ -20,6 +20,8 @@ typedef struct hr_kafka_sink_options {
     uint32_t topic_column, partition_column, headers_column;
     hr_kafka_payload key, value;
     bool updating;
+    const hr_option *delivery; /* NULL unless it is exactly once. */
+    int64_t transaction_timeout_us;
 } hr_kafka_sink_options;
 
 hr_status hr_kafka_sink_check(const hr_option *options, const hr_option *settings, hr_place place,

@@ -1,6 +1,7 @@
 #include "io/kafka/source_options.h"
 
 #include <strings.h>
+#include <xxhash.h>
 
 #include "io/kafka/columns.h"
 
@@ -84,6 +85,7 @@ static hr_status read_subscription(const hr_source_binding *binding, hr_kafka_so
                              "subscribePattern and assign");
 
     out->secret_topics = given->secret;
+    out->subscription = XXH3_64bits_withSeed(given->value, strlen(given->value), pattern != NULL);
     out->pattern = pattern;
     out->assigned = partitions != NULL;
     if (topics != NULL) return read_topics(binding->arena, topics, &out->named, err);

@@ -26,6 +26,7 @@ typedef struct hr_kafka_source_options {
     hr_kafka_offsets named;
     bool assigned;
     bool secret_topics;
+    uint64_t subscription; /* A hash of the option that says what to read. */
 
     hr_kafka_bound start, end;
     bool latest_if_no_time; /* A starting timestamp that no record has reached is no error. */

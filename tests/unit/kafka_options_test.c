@@ -184,7 +184,6 @@ static void test_bad_sink_options(HR_UNUSED void **state) {
         {"topic=t", "needs the address of a broker"},
         {BROKERS "topik=t", "Did you mean \"topic\"?"},
         {BROKERS "topic=a/b", "letters, digits"},
-        {SINK "delivery=exactly_once", "'exactly_once' is not supported"},
         {SINK "delivery=at_most_once", "at_least_once"},
         {SINK "kafka.acks=1", "must be all"},
         {SINK "kafka.enable.idempotence=false", "must be true"},
