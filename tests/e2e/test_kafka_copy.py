@@ -83,14 +83,19 @@ def test_records_fetched_far_ahead_of_their_micro_batch_are_fetched_again(headra
 def test_an_outage_is_logged_and_loses_nothing(headrace, private_broker):
     kafka = private_broker.client()
     source, targets = kafka.topic(2), [kafka.topic(2) for _ in range(3)]
+
+    def start(sql, *args, **options):
+        return headrace.start_pipeline(sql, "--storage", kafka.unique_name(), *args, **options)
+
     copies = [
-        headrace.start_pipeline(copying(kafka.address, source, target, trigger), "--continuous")
+        start(copying(kafka.address, source, target, trigger), "--continuous")
         for target, trigger in zip(targets, [REAL_TIME, MICRO_BATCH], strict=False)
     ]
     counting = "SELECT CAST(value AS STRING) AS value, 0 AS partition FROM STREAM "
     sql = kafka_sink(kafka.address, topic=targets[2])
-    counter = headrace.start_pipeline(sql + flow(counting + "rate(rowsPerSecond => 50)", REAL_TIME))
-    # These two give up: the first is triggered and never served, the second has a timeout.
+    counter = start(sql + flow(counting + "rate(rowsPerSecond => 50)", REAL_TIME))
+    # These two give up: the first is triggered and never served; the second has a timeout, after
+    # which it waits to start again.
     kafka.produce(slow := kafka.topic(1), ["x"], kafka.producer())
     waiting = {"kafka.fetch.min.bytes": 10**6, "kafka.fetch.max.wait.ms": 60_000}
     read = read_kafka(
@@ -100,9 +105,10 @@ def test_an_outage_is_logged_and_loses_nothing(headrace, private_broker):
         startingOffsets="earliest",
     )
     noop = "CREATE SINK target USING noop;"
-    reading = headrace.start_pipeline(noop + flow(f"SELECT * FROM STREAM {read}"))
+    once = {"pipelines.maxFlowRetryAttempts": 0}
+    reading = start(noop + flow(f"SELECT * FROM STREAM {read}"), conf=once)
     sink = kafka_sink(kafka.address, {"kafka.delivery.timeout.ms": 1000}, topic=kafka.topic(1))
-    writing = headrace.start_pipeline(sink + flow(counting + "rate(rowsPerSecond => 5)", REAL_TIME))
+    writing = start(sink + flow(counting + "rate(rowsPerSecond => 5)", REAL_TIME))
 
     before, after = assorted(300, seed=3), assorted(300, seed=4)
     for record in before + after:
@@ -114,7 +120,8 @@ def test_an_outage_is_logged_and_loses_nothing(headrace, private_broker):
         pipeline.wait_for_log("unable to read from Kafka")
     counter.wait_for_log("unable to write to Kafka")
     assert "cannot reach Kafka" in reading.wait(1).stderr
-    assert "timed out" in writing.wait(1).stderr
+    writing.wait_for_log("waits for an outage to end")
+    assert "timed out" in writing.stop().stderr
 
     private_broker.start()
     kafka = private_broker.client()

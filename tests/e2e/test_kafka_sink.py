@@ -76,7 +76,7 @@ def test_rows_name_their_topics_unless_the_option_does(headrace, kafka):
     assert values == [[0, 1, 6, 7], [2, 3, 8, 9], [4, 5, 10, 11]]
 
     fixed = kafka.unique_name()
-    headrace.run_pipeline(kafka_sink(kafka.address, topic=fixed) + query)
+    headrace.run_pipeline(kafka_sink(kafka.address, topic=fixed) + query, "--full-refresh-all")
     assert [int(r.value) for r in kafka.consume(fixed)] == list(range(12))
 
 

@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from confluent_kafka import TopicPartition
 
 from support import Record, wait_until
 from support.kafka_sql import REAL_TIME, TRIGGERS, flow, printing, read_kafka, refusing_address
@@ -34,12 +33,7 @@ def printed(process, count):
 
 def follow(headrace, kafka, trigger, *args, **options):
     sql = printing(PLACES + "STREAM " + read_kafka(kafka.address, options), trigger)
-    return headrace.start_pipeline(sql, "--continuous", *args)
-
-
-def delete_records(kafka, topic, partition, before):
-    for answer in kafka.admin.delete_records([TopicPartition(topic, partition, before)]).values():
-        answer.result()
+    return headrace.start_pipeline(sql, "--continuous", "--storage", kafka.unique_name(), *args)
 
 
 @pytest.fixture(scope="module")
@@ -182,7 +176,7 @@ def test_small_micro_batches_wait(headrace, kafka):
         read = read_kafka(kafka.address, pace, subscribe=topic, startingOffsets="earliest")
         query = f"SELECT count(*) AS n FROM STREAM {read}"
         sql = printing(query, TRIGGERS["micro-batch"], "UPDATE")
-        return headrace.start_pipeline(sql, "--continuous")
+        return headrace.start_pipeline(sql, "--continuous", "--storage", delay)
 
     patient, hasty = counter("15m"), counter("500ms")
     assert printed(patient, 1) == printed(hasty, 1) == [{"n": 1}]  # The first never waits.
@@ -281,7 +275,8 @@ def test_records_behind_an_open_transaction_are_not_late(headrace, kafka):
     kafka.produce(witness_topic, records)
     witness = query.replace(topic, witness_topic)
     conf = {"headrace.idleTimeout": "2 seconds"}
-    printed(headrace.start_pipeline(printing(witness, REAL_TIME), conf=conf), 1)
+    witness_sql = printing(witness, REAL_TIME)
+    printed(headrace.start_pipeline(witness_sql, "--storage", "witness", conf=conf), 1)
 
     producer.commit_transaction()
     assert printed(process, 1) == [{"n": 2}]
@@ -290,7 +285,7 @@ def test_records_behind_an_open_transaction_are_not_late(headrace, kafka):
 def test_deleted_records(headrace, kafka):
     topic = kafka.topic(1)
     kafka.produce(topic, ["v"] * 10)
-    delete_records(kafka, topic, 0, 6)
+    kafka.delete_records(topic, 0, 6)
     options = {"subscribe": topic, "startingOffsets": {topic: {"0": 2}}}
     gap = f'offsets 2 to 5 of topic "{topic}" partition 0'
 
@@ -315,7 +310,7 @@ def test_records_deleted_ahead_of_a_running_flow(headrace, kafka, strict):
         headrace, kafka, TRIGGERS["micro-batch"], **options | one_at_a_time, failOnDataLoss=strict
     )
     printed(process, 1)
-    delete_records(kafka, topic, 0, 497)
+    kafka.delete_records(topic, 0, 497)
     process.wait_for_log("are no longer in Kafka")
     first_lost = int(re.search(r"offsets (\d+) to 496 of", process.stderr)[1])
     if strict:

@@ -61,3 +61,16 @@ command_test() {
     done
     say "All tests passed ($preset)"
 }
+
+command_soak() {
+    local kills=${1-1000}
+    [[ $# -le 1 && $kills =~ ^[1-9][0-9]*$ ]] || wrong_usage "soak takes a number of kills."
+    build_for_use headrace
+    need_python test
+    need_kafka
+    share_broker
+    cd "$root"
+    say "Killing a pipeline $kills times"
+    HEADRACE_KILLS=$kills HEADRACE_SEED=${HEADRACE_SEED-$RANDOM} \
+        pytest --quiet -rP --show-capture=log tests/e2e/test_kafka_crash.py::test_kills
+}

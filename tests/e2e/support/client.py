@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from .waiting import TIMEOUT_S, wait_until
@@ -66,16 +73,23 @@ class Kafka:
         self.admin.delete_topics([topic])[topic].result(TIMEOUT_S)
         wait_until(lambda: self.partition_count(topic) == 0, f"the deletion of {topic}")
 
+    def delete_records(self, topic: str, partition: int, before: int) -> None:
+        for answer in self.admin.delete_records([TopicPartition(topic, partition, before)]).values():
+            answer.result(TIMEOUT_S)
+
     def partition_count(self, topic: str) -> int:
         """0 when the topic does not exist. Asking does not create it."""
         found = self.admin.list_topics(timeout=TIMEOUT_S).topics.get(topic)
         return len(found.partitions) if found else 0
 
-    def end_offsets(self, topic: str) -> list[int]:
+    def end_offsets(self, topic: str, committed: bool = False) -> list[int]:
+        """If `committed`, an open transaction holds a partition's end back."""
         partitions = [TopicPartition(topic, p) for p in range(self.partition_count(topic))]
         if not partitions:
             return []
-        answers = self.admin.list_offsets({p: OffsetSpec.latest() for p in partitions})
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        wanted = {p: OffsetSpec.latest() for p in partitions}
+        answers = self.admin.list_offsets(wanted, isolation_level=level)
         offsets = {p.partition: answer.result(TIMEOUT_S).offset for p, answer in answers.items()}
         return [offsets[p.partition] for p in partitions]
 

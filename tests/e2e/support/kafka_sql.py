@@ -10,6 +10,16 @@ REAL_TIME = "OPTIONS ('pipelines.trigger' = 'RealTime', 'pipelines.trigger.inter
 MICRO_BATCH = "OPTIONS ('pipelines.trigger.interval' = '50 milliseconds')"
 TRIGGERS = {"real-time": REAL_TIME, "micro-batch": MICRO_BATCH}
 
+# What the log says of a checkpoint that was in doubt.
+LOST = "whose Kafka transaction did not commit"
+COMMITTED = "whose Kafka transaction did commit"
+
+
+def every(interval: str, real_time: bool = True) -> str:
+    """The options of a flow with that trigger interval."""
+    trigger = "'pipelines.trigger' = 'RealTime', " if real_time else ""
+    return f"OPTIONS ({trigger}'pipelines.trigger.interval' = '{interval}')"
+
 
 def _literal(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value)
@@ -18,15 +28,15 @@ def _literal(value: Any) -> str:
 
 def read_kafka(address: str, options: dict[str, Any] | None = None, **named: Any) -> str:
     """A call of read_kafka. Values that are not text are written as JSON."""
-    every = {"bootstrapServers": address} | (options or {}) | named
-    arguments = ", ".join(f"`{name}` => {_literal(value)}" for name, value in every.items())
+    merged = {"bootstrapServers": address} | (options or {}) | named
+    arguments = ", ".join(f"`{name}` => {_literal(value)}" for name, value in merged.items())
     return f"read_kafka({arguments})"
 
 
 def kafka_sink(address: str, options: dict[str, Any] | None = None, **named: Any) -> str:
     """Declares the sink `target`."""
-    every = {"kafka.bootstrap.servers": address} | (options or {}) | named
-    pairs = ", ".join(f"'{name}' = {_literal(value)}" for name, value in every.items())
+    merged = {"kafka.bootstrap.servers": address} | (options or {}) | named
+    pairs = ", ".join(f"'{name}' = {_literal(value)}" for name, value in merged.items())
     return f"CREATE SINK target USING kafka OPTIONS ({pairs});\n"
 
 
