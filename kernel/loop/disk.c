@@ -107,7 +107,8 @@ hr_status hr_disk_sync_folder(hr_disk *disk, const char *path, hr_error *err) {
     return status;
 }
 
-/* Syncs the parent even if the folder is there: whoever made it may have died before doing so. */
+/* Syncs the parent even if the folder is there: whoever made it may not have done so yet, or ever.
+ * A folder is only made in one whose own name is durable, so that is as far up as doubt goes. */
 static hr_status make_folder(hr_disk *disk, hr_arena *arena, const char *path, hr_error *err) {
     size_t size = strlen(path);
     while (size > 1 && path[size - 1] == '/') size--;
@@ -116,13 +117,13 @@ static hr_status make_folder(hr_disk *disk, hr_arena *arena, const char *path, h
     const char *parent = size == 0 ? "." : hr_arena_string(arena, (hr_text){path, size});
     if (parent == NULL) return HR_FAIL_MEMORY(err);
 
-    hr_io make = {HR_IO_MAKE_FOLDER, .path = path};
-    hr_disk_run(disk, &make, 1);
-    if (make.result == -ENOENT && size > 0) {
-        HR_TRY(make_folder(disk, arena, parent, err));
-        hr_disk_run(disk, &make, 1);
+    struct stat facts;
+    hr_io examine = {HR_IO_STAT, .path = path, .data = &facts};
+    hr_disk_run(disk, &examine, 1);
+    if (examine.result < 0) {
+        if (size > 0 && strcmp(parent, path) != 0) HR_TRY(make_folder(disk, arena, parent, err));
+        HR_TRY(do_unless(disk, &(hr_io){HR_IO_MAKE_FOLDER, .path = path}, EEXIST, err));
     }
-    if (make.result != -EEXIST) HR_TRY(hr_io_status(&make, err));
 
     /* A parent that we may only pass through is not one that we have written to. */
     hr_io open = {HR_IO_OPEN, .flags = O_RDONLY | O_DIRECTORY, .path = parent};
