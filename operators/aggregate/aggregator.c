@@ -92,8 +92,10 @@ static void stats(const void *aggregator, hr_operator_stats *out) {
     const hr_aggregator *self = aggregator;
     const hr_table_totals *totals = &self->buckets.totals;
     const hr_bucket *earliest = hr_buckets_earliest(&self->buckets);
+    const size_t span_bytes =
+        HR_BUFFER_COUNT(&self->buckets.heap, hr_bucket *) * HR_SAVED_SPAN_BYTES;
     *out = (hr_operator_stats){self->late_rows, totals->entries, totals->bytes + self->heap_bytes,
-                               totals->entry_bytes + self->heap_bytes,
+                               totals->entry_bytes + self->heap_bytes + span_bytes,
                                earliest != NULL ? earliest->due_us : HR_END_OF_TIME};
 }
 

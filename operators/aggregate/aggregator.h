@@ -39,6 +39,9 @@ typedef struct hr_snapshot {
     hr_window_span block_span; /* Of the block's last entry. */
 } hr_snapshot;
 
+/* What a snapshot takes for a bucket, besides its entries. */
+#define HR_SAVED_SPAN_BYTES (1 + sizeof(hr_window_span))
+
 typedef struct hr_aggregator {
     hr_operator_context context;
     const hr_aggregate *plan;
