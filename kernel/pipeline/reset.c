@@ -29,7 +29,7 @@ static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr
 
 hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
                       hr_shared *pins, hr_error *err) {
-    if (!hr_needs_pin(flow, store)) return HR_OK;
+    if (!hr_needs_pin(flow, store)) return hr_store_sync(store, err);
     const hr_node *scan = hr_node_scan(flow->spec.root);
     const hr_pin_context context = {flow->spec.name, scan->scan.config, flow->predecessor_count > 0,
                                     pipeline->host, pins};

@@ -3,7 +3,8 @@
 
 #include "kernel/pipeline/pipeline.h"
 
-/* Unless the flow has a position for its source, asks the source for one and stores it. */
+/* Unless the flow has a position for its source, asks the source for one and stores it.
+ * Either way its start, or its completion, is durable afterwards, for other flows to rely on. */
 hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
                       hr_shared *pins, hr_error *err);
 bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store);

@@ -267,13 +267,13 @@ static hr_status pin(job *self, hr_error *err) {
 }
 
 static hr_flow_state perform(job *self, hr_error *err) {
-    const hr_store *store = self->assignment->store;
+    hr_store *store = self->assignment->store;
     const bool is_new = store == NULL || hr_needs_pin(self->definition, store);
     if (pin(self, err) != HR_OK) return HR_FLOW_FAILED;
     if (!self->assignment->is_selected) return HR_FLOW_SKIPPED;
     const hr_manifest *stored = store == NULL ? NULL : hr_store_current(store);
     if (stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store))
-        return HR_FLOW_SKIPPED;
+        return hr_store_settle(store, false, err) == HR_OK ? HR_FLOW_SKIPPED : HR_FLOW_FAILED;
     const bool is_proven = self->definition->predecessor_count > 0 ||
                            (!is_new && stored != NULL && stored->epochs > 0);
     if (!await_turn(self)) return HR_FLOW_BLOCKED;
