@@ -46,6 +46,8 @@ typedef enum hr_function_flags {
     HR_AGGREGATE = 1,     /* Its bind sets `data` to an hr_accumulator, and no kernel. */
     HR_VOLATILE = 2,      /* Equal arguments may give different results, so it is never folded. */
     HR_NULL_ON_FAULT = 4, /* A try_ function: a row that it cannot compute becomes NULL. */
+    /* Its constant arguments are a schema and options, and do not decide which value a field is. */
+    HR_NAMED_FIELDS = 8,
 } hr_function_flags;
 
 typedef struct hr_function {

@@ -62,8 +62,8 @@ static uint64_t mix_type(hr_arena *arena, uint64_t meaning, const hr_type *type)
 
 static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base);
 
-/* `is_base` says that only a field is taken of it. Its type and its constant arguments, such as a
- * schema, may then change. */
+/* `is_base` says that only a field is taken of it. Its type, and the schema of a from_json, may
+ * then change. */
 static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *expr, bool is_base) {
     if (expr->kind == HR_EXPR_COLUMN) return trace_column(trace, input, expr->index, is_base);
     uint64_t meaning = is_base ? 0 : mix_type(trace->arena, 0, expr->type);
@@ -75,8 +75,9 @@ static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *e
         return key == NULL ? 0 : mix(meaning, hr_key_hash_one(hr_column_text(key, 0)));
     }
     meaning = mix_name(meaning, expr->function->name);
+    const bool skips_constants = is_base && (expr->function->flags & HR_NAMED_FIELDS);
     for (uint32_t i = 0; i < expr->arg_count; i++)
-        if (!is_base || expr->args[i]->kind != HR_EXPR_LITERAL)
+        if (!skips_constants || expr->args[i]->kind != HR_EXPR_LITERAL)
             meaning = mix(meaning, trace_expr(trace, input, expr->args[i], false));
     return meaning;
 }

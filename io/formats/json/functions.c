@@ -129,7 +129,8 @@ static hr_status bind_to_json(hr_binding *binding, hr_expr *call) {
 }
 
 const hr_function hr_json_functions[] = {
-    {"from_json", 2, 3, bind_from_json, .usage = "from_json(text, schema[, options])",
+    {"from_json", 2, 3, bind_from_json, .flags = HR_NAMED_FIELDS,
+     .usage = "from_json(text, schema[, options])",
      .summary = "Reads JSON text as a struct, an array or a map."},
     {"to_json", 1, 2, bind_to_json, .usage = "to_json(value[, options])",
      .summary = "Writes a struct, an array or a map as JSON text."},
