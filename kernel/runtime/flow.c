@@ -139,7 +139,8 @@ static hr_status run_planned(hr_flow *flow, int64_t watermark_us, hr_error *err)
 }
 
 /* As in Spark, a micro-batch runs under the watermark that the ones before it reached, and one
- * without input runs if that watermark has something to close. */
+ * without input runs if that watermark has something to close. One also runs to store that
+ * aggregates were added or removed. */
 static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     const hr_flow_spec *spec = commons->spec;
@@ -153,9 +154,10 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
         const int64_t watermark_us = has_input
                                          ? progress->watermark_us
                                          : HR_MAX(progress->watermark_us, progress->fastest_us);
-        const bool has_work = has_input || (flow->graph.closes_state &&
-                                            (watermark_us > flow->checkpointer.applied_us ||
-                                             hr_checkpoint_is_bloated(&flow->checkpointer)));
+        const bool has_work =
+            has_input || flow->checkpointer.must_rewrite ||
+            (flow->graph.closes_state && (watermark_us > flow->checkpointer.applied_us ||
+                                          hr_checkpoint_is_bloated(&flow->checkpointer)));
         if (has_work) HR_TRY(run_planned(flow, watermark_us, err));
         if (spec->is_continuous) {
             const int64_t pause_us = HR_MAX(spec->interval_us, has_input ? 0 : SHORTEST_POLL_US);
