@@ -1,19 +1,22 @@
 /* Each test runs on io_uring and on epoll. Where the system denies io_uring, the first run is
  * reported as skipped. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "kernel/base/codec.h"
 #include "kernel/base/ring.h"
 #include "kernel/base/thread.h"
-#include "kernel/loop/loop.h"
+#include "kernel/loop/disk.h"
 
 /* Only a lost wake-up takes this long. */
 #define PATIENCE_US (30 * HR_SECOND)
@@ -239,6 +242,170 @@ static void test_falls_back_to_epoll_where_io_uring_is_denied(HR_UNUSED void **s
     assert_int_equal(status, 0);
 }
 
+/* More than a ring holds. */
+enum { PIECES = 200, PIECE_BYTES = 1000 };
+
+/* A task that submits all of its operations at once. */
+typedef struct porter {
+    hr_task *task;
+    hr_io *ios;
+    int count;
+    atomic_int submitted, ended;
+} porter;
+
+static bool step_porter(void *context) {
+    porter *self = context;
+    const bool is_first = self->submitted == 0;
+    int ended = 0;
+    for (int i = 0; i < self->count; i++) {
+        if (is_first)
+            hr_task_submit(self->task, &self->ios[i]);
+        else
+            ended += !self->ios[i].is_pending;
+    }
+    self->ended = ended;
+    self->submitted = self->count;
+    return false;
+}
+
+/* Without `waits`, it stops the task as soon as that has submitted them. */
+static void carry(const worker *runner, hr_io *ios, int count, bool waits) {
+    porter self = {.ios = ios, .count = count};
+    self.task = hr_task_new(runner->loop, step_porter, &self);
+    hr_task_start(self.task);
+    assert_true(reaches(waits ? &self.ended : &self.submitted, count));
+    end_task(self.task);
+    for (int i = 0; i < count; i++) assert_false(ios[i].is_pending);
+}
+
+static int64_t carry_one(const worker *runner, hr_io io) {
+    carry(runner, &io, 1, true);
+    return io.result;
+}
+
+typedef struct scratch {
+    hr_arena arena;
+    char *folder;
+} scratch;
+
+static scratch scratch_new(void) {
+    scratch made = {0};
+    const char *parent = getenv("TMPDIR");
+    made.folder = hr_arena_printf(&made.arena, "%s/loop-XXXXXX", parent != NULL ? parent : "/tmp");
+    assert_non_null(mkdtemp(made.folder));
+    return made;
+}
+
+static const char *inside(scratch *self, const char *name) {
+    return hr_arena_printf(&self->arena, "%s/%s", self->folder, name);
+}
+
+/* The test has to leave the folder empty. */
+static void scratch_free(scratch *self) {
+    assert_int_equal(rmdir(self->folder), 0);
+    hr_arena_free(&self->arena);
+}
+
+static void test_task_runs_each_file_operation(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    scratch place = scratch_new();
+    const char *folder = inside(&place, "a"), *old = inside(&place, "a/old"),
+               *new = inside(&place, "a/new");
+    const hr_io open = {HR_IO_OPEN, .flags = O_RDWR | O_CREAT, .path = old};
+    assert_int_equal(carry_one(&runner, open), -ENOENT);
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_MAKE_FOLDER, .path = folder}), 0);
+    const int fd = (int)carry_one(&runner, open);
+    assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+
+    char text[16] = "headrace";
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_WRITE, fd, .data = text, .size = 8}), 8);
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_SYNC, fd}), 0);
+    hr_io read = {HR_IO_READ, fd, .data = text, .size = sizeof text, .offset = 4};
+    assert_int_equal(carry_one(&runner, read), 4);
+    assert_string_equal(text, "racerace");
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_CLOSE, fd}), 0);
+    assert_int_equal(carry_one(&runner, read), -EBADF);
+
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_RENAME, .path = old, .new_path = new}), 0);
+    struct stat facts = {0};
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_STAT, .path = new, .data = &facts}), 0);
+    assert_int_equal(facts.st_size, 8);
+    hr_buffer names = {.arena = &place.arena};
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_LIST, .path = folder, .data = &names}), 0);
+    assert_int_equal(names.size, 4);
+    assert_string_equal(names.data, "new");
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_REMOVE, .path = new}), 0);
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_REMOVE, .path = new}), -ENOENT);
+    assert_int_equal(rmdir(folder), 0);
+    scratch_free(&place);
+    end_worker(&runner);
+}
+
+static void cut_into_pieces(hr_io *ios, hr_io_op op, int fd, char *bytes) {
+    for (size_t i = 0; i < PIECES; i++)
+        ios[i] = (hr_io){op, fd, .data = bytes + i * PIECE_BYTES, .size = PIECE_BYTES,
+                         .offset = i * PIECE_BYTES};
+}
+
+static void test_many_operations_end_even_if_the_task_stops(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    scratch place = scratch_new();
+    hr_error err;
+    hr_disk *disk;
+    hr_file file;
+    check_ok(hr_disk_open(hr_loop_kind_of(runner.loop), &disk, &err), &err);
+    check_ok(hr_file_open(disk, inside(&place, "file"), O_RDWR | O_CREAT, &file, &err), &err);
+    static char written[PIECES * PIECE_BYTES], read[sizeof written];
+    static hr_io ios[PIECES];
+    for (size_t round = 0; round < 12; round++) {
+        for (size_t i = 0; i < sizeof written; i++) written[i] = (char)(i % 251 + round);
+        cut_into_pieces(ios, HR_IO_WRITE, file.fd, written);
+        carry(&runner, ios, PIECES, round % 2 == 0);
+        for (size_t i = 0; i < PIECES; i++) assert_int_equal(ios[i].result, PIECE_BYTES);
+        cut_into_pieces(ios, HR_IO_READ, file.fd, read);
+        if (round % 3 == 0)
+            hr_disk_run(disk, ios, PIECES);
+        else
+            carry(&runner, ios, PIECES, round % 3 == 1);
+        assert_memory_equal(read, written, sizeof written);
+    }
+    check_ok(hr_disk_remove(disk, file.path, &err), &err);
+    hr_file_close(disk, &file);
+    hr_disk_close(disk);
+    scratch_free(&place);
+    end_worker(&runner);
+}
+
+static void test_disk_saves_and_loads_whole_files(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    scratch place = scratch_new();
+    hr_error err;
+    hr_disk *disk;
+    check_ok(hr_disk_open(hr_loop_kind_of(runner.loop), &disk, &err), &err);
+    const char *folder = inside(&place, "a//b/"), *path = inside(&place, "a/b/file");
+    for (int i = 0; i < 2; i++) check_ok(hr_disk_make_folders(disk, folder, &err), &err);
+    static const char contents[8192] = "contents";
+    static const size_t sizes[] = {8192, 4097, 4096, 0};
+    for (size_t i = 0; i < HR_COUNT_OF(sizes); i++) {
+        hr_buffer loaded = {.arena = &place.arena};
+        check_ok(hr_disk_save(disk, folder, "file", (hr_text){contents, sizes[i]}, &err), &err);
+        check_ok(hr_disk_load(disk, path, &loaded, &err), &err);
+        assert_true(hr_text_equal(hr_buffer_text(&loaded), (hr_text){contents, sizes[i]}));
+    }
+    assert_int_equal(hr_disk_make_folders(disk, inside(&place, "a/b/file/c"), &err), HR_ERR_IO);
+    check_contains(err.message, "a/b/file/c\": Not a directory");
+    for (int i = 0; i < 2; i++) check_ok(hr_disk_remove(disk, path, &err), &err);
+    assert_int_equal(hr_disk_load(disk, path, &(hr_buffer){0}, &err), HR_ERR_IO);
+    check_contains(err.message, path);
+    assert_int_equal(rmdir(folder) | rmdir(inside(&place, "a")), 0);
+    hr_disk_close(disk);
+    scratch_free(&place);
+    end_worker(&runner);
+}
+
 #define ON_BOTH(test)                                                              \
     {#test " on io_uring", test, NULL, NULL, &(hr_loop_kind){HR_LOOP_IO_URING}}, { \
 #test " on epoll", test, NULL, NULL, &(hr_loop_kind) { HR_LOOP_EPOLL }     \
@@ -252,6 +419,9 @@ int main(void) {
         ON_BOTH(test_busy_task_starves_no_one_and_stops),
         ON_BOTH(test_quit_is_never_missed),
         ON_BOTH(test_ring_between_loops_loses_no_wake_up),
+        ON_BOTH(test_task_runs_each_file_operation),
+        ON_BOTH(test_many_operations_end_even_if_the_task_stops),
+        ON_BOTH(test_disk_saves_and_loads_whole_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,6 +26,19 @@ int planning_teardown(HR_UNUSED void **state) {
     return 0;
 }
 
+static hr_status plan_query(hr_arena *arena, const hr_statement *statement, hr_plan *plan,
+                            hr_error *err) {
+    const hr_query_context context = {arena, &registry, statement->settings};
+    HR_TRY(hr_sql_bind(&context, statement->query, plan, err));
+    return hr_sql_optimize(&context, plan, &hr_usage_all, err);
+}
+
+hr_status planning_plan(hr_arena *arena, const char *query, hr_plan *plan, hr_error *err) {
+    const hr_statement *statement;
+    HR_TRY(hr_sql_parse(arena, "test.sql", hr_text_of(query), NULL, &statement, err));
+    return plan_query(arena, statement, plan, err);
+}
+
 hr_status planning_explain(hr_arena *arena, hr_text sql, hr_buffer *out, hr_error *err) {
     static const hr_option password = {"my.password", "hunter2-xyz"};
     static const hr_option settings = {"brokers", "b:1", .next = &password};
@@ -33,10 +46,8 @@ hr_status planning_explain(hr_arena *arena, hr_text sql, hr_buffer *out, hr_erro
     HR_TRY(hr_sql_parse(arena, "test.sql", sql, &settings, &statement, err));
     for (; statement != NULL; statement = statement->next) {
         if (statement->query == NULL) continue;
-        const hr_query_context context = {arena, &registry, statement->settings};
         hr_plan plan;
-        HR_TRY(hr_sql_bind(&context, statement->query, &plan, err));
-        HR_TRY(hr_sql_optimize(&context, &plan, &hr_usage_all, err));
+        HR_TRY(plan_query(arena, statement, &plan, err));
         hr_sql_explain(plan.root, 0, out);
     }
     return hr_buffer_terminate(out) == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
