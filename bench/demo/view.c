@@ -68,7 +68,7 @@ hr_view hr_view_open(const char *sql_path, const hr_schedule *schedule) {
     heading(&view, title);
     const hr_payment first = hr_payment_at(schedule, 0);
     hr_payment_text text;
-    hr_payment_format(&first, &text);
+    hr_payment_format(schedule, &first, &text);
     printf("  %s%s%s\n\n", style(&view, DIM), text.value, style(&view, PLAIN));
     fflush(stdout);
     view.next_draw_us = schedule->start_us + (view.on_terminal ? 0 : HR_SECOND_US);

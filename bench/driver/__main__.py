@@ -13,10 +13,11 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 
 from . import report
-from .measure import Bench, Engine, Settings
+from .measure import Bench
 from .processes import BenchError
 from .report import Results
-from .workloads import COPY_LOOP, ENGINES, HEADRACE, WORKLOADS, Workload
+from .rig import Engine, Settings
+from .workloads import COPY_LOOP, ENGINES, HEADRACE, WORKLOADS, Setup, Workload
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -39,6 +40,12 @@ def count(text: str) -> int:
 
 def counts(text: str) -> list[int]:
     return [count(part) for part in text.split(",")]
+
+
+def key_count(text: str) -> int:
+    if not 1000 <= int(text) <= 50_000_000:
+        raise argparse.ArgumentTypeError("must be from 1000 to 50000000")
+    return int(text)
 
 
 def seconds(text: str) -> float:
@@ -65,6 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--warm-up", type=seconds, default=2.0, help="untimed seconds before it (default: 2)")
     add("--broker-warm-up", type=seconds, default=40.0, help="seconds of load first (default: 40)")
     add("--backlog", type=count, default=3_000_000, help="records to drain (default: 3000000)")
+    add("--keys", type=key_count, default=10_000_000, help="in large state (default: 10000000)")
     add("--build", type=Path, default=BUILD, metavar="FOLDER", help="where the programs are")
     add("--output", type=Path, metavar="FILE", help="the JSON (default: bench.json in the build)")
     arguments = parser.parse_args()
@@ -81,8 +89,11 @@ def parse_arguments() -> argparse.Namespace:
 def plan(arguments: argparse.Namespace) -> dict[Workload, list[Engine]]:
     chosen = {}
     for workload in WORKLOADS:
-        engines = [Engine(workload.floor)] if workload.floor else []
-        engines += [Engine(HEADRACE, workers) for workers in arguments.workers]
+        floor = workload.floor
+        engines = [Engine(floor)] if isinstance(floor, str) else []
+        setups = [floor] if isinstance(floor, Setup) else []
+        setups += [workload.setup, *workload.others]
+        engines += [Engine(HEADRACE, workers, s) for workers in arguments.workers for s in setups]
         engines = [engine for engine in engines if engine.kind in arguments.engines]
         if engines and workload.name in arguments.workloads:
             chosen[workload] = engines
@@ -92,7 +103,8 @@ def plan(arguments: argparse.Namespace) -> dict[Workload, list[Engine]]:
 def warm_broker_up(bench: Bench, duration_s: float) -> None:
     """A new broker's latency is several times its usual one until its JIT compiler is done."""
     print("Warming the broker up", file=sys.stderr)
-    busiest = max(WORKLOADS, key=lambda workload: workload.rate or 0)
+    copies = [workload for workload in WORKLOADS if workload.floor == COPY_LOOP]
+    busiest = max(copies, key=lambda workload: workload.rate)
     deadline = time.monotonic() + duration_s
     while time.monotonic() < deadline:
         bench.run(busiest, Engine(COPY_LOOP))
@@ -121,6 +133,7 @@ def main() -> int:
         seconds=arguments.seconds,
         warm_up_seconds=arguments.warm_up,
         backlog=arguments.backlog,
+        keys=arguments.keys,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

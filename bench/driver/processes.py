@@ -26,6 +26,7 @@ class Child:
         self._stdout = Path(self._scratch.name, "stdout")
         self._stderr = Path(self._scratch.name, "stderr")
         with self._stdout.open("w") as stdout, self._stderr.open("w") as stderr:
+            self.started_s = time.time()
             self._process = subprocess.Popen(
                 self._words, cwd=self._scratch.name, stdout=stdout, stderr=stderr
             )
@@ -48,7 +49,7 @@ class Child:
         if self._process.poll() is not None:
             raise self._failure(f"ended with status {self._process.returncode}")
 
-    def _wait_for(self, condition: Callable[[], bool], what: str, poll_s: float) -> None:
+    def wait_for(self, condition: Callable[[], bool], what: str, poll_s: float) -> None:
         deadline = time.monotonic() + TIMEOUT_S
         while not condition():
             self.require_running()
@@ -57,15 +58,24 @@ class Child:
             time.sleep(poll_s)
 
     def wait_until_running(self) -> None:
-        self._wait_for(lambda: " is running" in self._stderr.read_text(), "start", 0.001)
+        self.wait_for(lambda: " is running" in self._stderr.read_text(), "start", 0.001)
 
     def wait(self) -> None:
         if self._process.wait() != 0:
             raise self._failure("failed")
 
+    def stop(self) -> None:
+        """Asks it to end, and requires a clean end."""
+        self._process.terminate()
+        try:
+            self._process.wait(TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise self._failure(f"did not stop within {TIMEOUT_S:g} s") from None
+        self.wait()
+
     def report(self) -> dict[str, int]:
         """The JSON object that the process has printed."""
-        self._wait_for(lambda: self._stdout.read_text().endswith("\n"), "report", 0.02)
+        self.wait_for(lambda: self._stdout.read_text().endswith("\n"), "report", 0.02)
         fields: dict[str, int] = json.loads(self._stdout.read_text())
         return fields
 

@@ -8,11 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .measure import Engine, Metrics
-from .workloads import HEADRACE, Workload
+from .rig import Engine, Metrics
+from .workloads import HEADRACE, Setup, Target, Workload
 
 # Each metric's label and number format, in the order of the table's rows.
 METRICS = {
+    "keys_held": ("Keys held", ",.0f"),
+    "keys_changed": ("Keys changed", ",.0f"),
+    "log_mb": ("State log, MB", ",.1f"),
+    "checkpoint_kb": ("Written, kB", ",.0f"),
+    "checkpoint_cpu_ms": ("CPU, ms", ".2f"),
+    "first_output_ms": ("Start to first output, ms", ",.0f"),
     "p50_ms": ("p50 latency, ms", ".2f"),
     "p90_ms": ("p90 latency, ms", ".2f"),
     "p99_ms": ("p99 latency, ms", ".2f"),
@@ -22,6 +28,7 @@ METRICS = {
     "cpu_us_per_record": ("CPU a record, µs", ".2f"),
     "outputs": ("Records written", ",.0f"),
     "peak_memory_mb": ("Peak memory, MB", ",.1f"),
+    "loading_memory_mb": ("Peak memory while loading, MB", ",.1f"),
     "idle_cpu_percent": ("Idle CPU, % of a core", ".2f"),
 }
 
@@ -42,15 +49,23 @@ class Results:
 
     def ratio(self, engine: Engine, metric: str) -> float | None:
         """Headrace's median over the floor's, if both were measured."""
-        if engine.kind != HEADRACE or self.workload.floor is None:
+        floor = self.workload.floor
+        if engine.kind != HEADRACE or floor is None or floor == engine.setup:
             return None
-        ours, floor = self.median(engine, metric), self.median(Engine(self.workload.floor), metric)
-        return ours / floor if ours is not None and floor else None
+        other = (
+            Engine(HEADRACE, engine.workers, floor) if isinstance(floor, Setup) else Engine(floor)
+        )
+        ours, theirs = self.median(engine, metric), self.median(other, metric)
+        return ours / theirs if ours is not None and theirs else None
+
+    def targets(self, engine: Engine) -> tuple[Target, ...]:
+        is_judged = engine.kind == HEADRACE and engine.setup == self.workload.setup
+        return self.workload.targets if is_judged else ()
 
     def verdicts(self, engine: Engine) -> dict[str, bool]:
         """Whether each target that this run could judge is met."""
         verdicts = {}
-        for target in self.workload.targets if engine.kind == HEADRACE else ():
+        for target in self.targets(engine):
             value = (self.ratio if target.relative else self.median)(engine, target.metric)
             if value is not None:
                 verdicts[target.metric] = target.is_met(value)
@@ -69,7 +84,7 @@ def _cells(results: Results, engine: Engine, metric: str) -> list[str]:
 
     ratio = results.ratio(engine, metric)
     verdict = ""
-    for target in results.workload.targets:
+    for target in results.targets(engine):
         if target.metric == metric:
             met = results.verdicts(engine).get(metric)
             verdict = f"{target.bound} {target.limit:g}{'x' if target.relative else ''}"

@@ -36,7 +36,7 @@ class Topics:
         finally:
             self._admin.delete_topics([name])[name].result(TIMEOUT_S)
 
-    def record_count(self, name: str) -> int:
+    def offset_count(self, name: str) -> int:
         ends = {TopicPartition(name, number): OffsetSpec.latest() for number in range(PARTITIONS)}
         answers = self._admin.list_offsets(ends).values()
         return sum(answer.result(TIMEOUT_S).offset for answer in answers)
@@ -46,7 +46,7 @@ class Topics:
         if name not in self._admin.list_topics(timeout=TIMEOUT_S).topics:
             return False
         try:
-            return self.record_count(name) == 0
+            return self.offset_count(name) == 0
         except KafkaException:
             return False
 

@@ -10,6 +10,12 @@ COPY_LOOP = "copy-loop"
 CONSUME_LOOP = "consume-loop"
 ENGINES = (HEADRACE, COPY_LOOP, CONSUME_LOOP)
 
+# A file in bench/pipelines, and what its output holds.
+Pipeline = Literal["copies", "totals", "balances"]
+
+# Longer than any run, so that the only checkpoint is that of a clean stop.
+HOUR_MS = 3_600_000
+
 
 @dataclass(frozen=True)
 class Target:
@@ -29,13 +35,31 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Setup:
+    """A way to run Headrace. The counts are shares of `--keys`."""
+
+    name: str = ""
+    interval_ms: int = 300_000
+    is_exactly_once: bool = False
+    held: float = 0  # Keys in the checkpoint from which it starts.
+    has_long_log: bool = False  # That checkpoint's log is just short of being rewritten.
+    changed: float = 0  # Keys that a measured checkpoint has to write.
+
+
+DEFAULTS = Setup()
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     title: str
-    pipeline: Literal["copies", "totals"]  # A file in bench/pipelines, and what its output holds.
-    rate: int | None  # Records a second; None drains a backlog.
-    floor: str | None
-    targets: tuple[Target, ...]
+    pipeline: Pipeline
+    method: Literal["follow", "grow", "drain", "restore", "checkpoint", "start", "restart"]
+    rate: int = 0  # Records a second, to follow or to grow by.
+    floor: str | Setup | None = None  # What ratios are taken against.
+    targets: tuple[Target, ...] = ()
+    setup: Setup = DEFAULTS  # The one that the targets are for.
+    others: tuple[Setup, ...] = ()
     measures_idle: bool = False
 
 
@@ -43,20 +67,36 @@ _CLOSE_TO_THE_FLOOR = (
     Target("p50_ms", "at most", 1.25, relative=True),
     Target("p99_ms", "at most", 1.25, relative=True),
 )
+_EXACTLY_ONCE = (
+    Setup("exactly-once-20ms", interval_ms=20, is_exactly_once=True),
+    Setup("exactly-once-1s", interval_ms=1000, is_exactly_once=True),
+)
+_CHECKPOINTS = Setup(interval_ms=1000, held=1)
+_NO_CHECKPOINTS = Setup("no-checkpoints", interval_ms=HOUR_MS, held=1)
+_UNDISTURBED = (Target("p99.9_ms", "at most", 2, relative=True),)
+_RESTORED = (
+    Target("first_output_ms", "at most", 5000),
+    Target("peak_memory_mb", "at most", 1000),
+    Target("loading_memory_mb", "at most", 1000),
+)
+_STARTED = (Target("first_output_ms", "at most", 200),)
 
 WORKLOADS = (
     Workload(
         name="copy-5k",
         title="Pass-through at 5,000 records/s",
         pipeline="copies",
+        method="follow",
         rate=5_000,
         floor=COPY_LOOP,
         targets=_CLOSE_TO_THE_FLOOR,
+        others=_EXACTLY_ONCE,
     ),
     Workload(
         name="copy-50k",
         title="Pass-through at 50,000 records/s",
         pipeline="copies",
+        method="follow",
         rate=50_000,
         floor=COPY_LOOP,
         targets=_CLOSE_TO_THE_FLOOR,
@@ -65,18 +105,19 @@ WORKLOADS = (
         name="copy-backlog",
         title="Pass-through, draining a backlog",
         pipeline="copies",
-        rate=None,
+        method="drain",
         floor=COPY_LOOP,
         targets=(
             Target("records_per_s", "at least", 0.8, relative=True),
             Target("longest_gap_ms", "under", 500),
         ),
+        others=_EXACTLY_ONCE,
     ),
     Workload(
         name="totals-backlog",
         title="Windowed JSON aggregate, draining a backlog",
         pipeline="totals",
-        rate=None,
+        method="drain",
         floor=CONSUME_LOOP,
         targets=(Target("cpu_us_per_record", "at most", 2.5, relative=True),),
     ),
@@ -84,9 +125,68 @@ WORKLOADS = (
         name="totals-10k",
         title="Windowed JSON aggregate at 10,000 records/s, then idle",
         pipeline="totals",
+        method="follow",
         rate=10_000,
-        floor=None,
         targets=(Target("peak_memory_mb", "at most", 40), Target("idle_cpu_percent", "under", 1)),
         measures_idle=True,
+    ),
+    Workload(
+        name="keys-restore",
+        title="Restoring large state",
+        pipeline="balances",
+        method="restore",
+        targets=_RESTORED,
+        setup=Setup(held=1),
+    ),
+    Workload(
+        name="keys-restore-worst",
+        title="Restoring large state from a log that is about to be rewritten",
+        pipeline="balances",
+        method="restore",
+        targets=_RESTORED,
+        setup=Setup(held=1, has_long_log=True),
+    ),
+    Workload(
+        name="keys-checkpoint",
+        title="One checkpoint, by keys held and keys changed",
+        pipeline="balances",
+        method="checkpoint",
+        floor=Setup("few-held", held=0.01, changed=0.001),
+        setup=Setup(held=1, changed=0.001),
+        others=(Setup("more-changed", held=1, changed=0.01),),
+    ),
+    Workload(
+        name="keys-held",
+        title="Large state at 50,000 records/s, with a checkpoint each second",
+        pipeline="balances",
+        method="follow",
+        rate=50_000,
+        floor=_NO_CHECKPOINTS,
+        targets=_UNDISTURBED,
+        setup=_CHECKPOINTS,
+    ),
+    Workload(
+        name="keys-growing",
+        title="Large state that gains 50,000 keys/s, with a checkpoint each second",
+        pipeline="balances",
+        method="grow",
+        rate=50_000,
+        floor=_NO_CHECKPOINTS,
+        targets=_UNDISTURBED,
+        setup=_CHECKPOINTS,
+    ),
+    Workload(
+        name="start",
+        title="A first start",
+        pipeline="balances",
+        method="start",
+        targets=_STARTED,
+    ),
+    Workload(
+        name="restart",
+        title="A restart from a small checkpoint",
+        pipeline="balances",
+        method="restart",
+        targets=_STARTED,
     ),
 )

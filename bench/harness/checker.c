@@ -26,6 +26,16 @@ static group *find_group(hr_checker *checker, int64_t event_us, int64_t card) {
     return &checker->groups[minute * checker->schedule.cards + card];
 }
 
+static void count_earlier_payments(hr_checker *checker) {
+    hr_schedule past = checker->schedule;
+    past.earlier = 0;
+    for (uint32_t id = 0; id < checker->schedule.earlier; id++) {
+        const hr_payment payment = hr_payment_at(&past, id);
+        checker->groups[payment.card].payments++;
+        checker->groups[payment.card].cents += payment.cents;
+    }
+}
+
 hr_checker *hr_checker_new(const hr_schedule *schedule, hr_expectation expectation,
                            uint32_t warm_up_count) {
     hr_checker *checker = hr_zeroed(1, sizeof *checker);
@@ -41,6 +51,7 @@ hr_checker *hr_checker_new(const hr_schedule *schedule, hr_expectation expectati
     const size_t group_count = (size_t)checker->minute_count * schedule->cards;
     checker->groups = hr_zeroed(group_count, sizeof(group));
     for (size_t i = 0; i < group_count; i++) checker->groups[i].next = NO_PAYMENT;
+    if (expectation == HR_EXPECT_BALANCES) count_earlier_payments(checker);
     checker->next_in_group = hr_zeroed(schedule->count, sizeof(uint32_t));
     for (uint32_t id = schedule->count; id-- > 0;) {
         const hr_payment payment = hr_payment_at(schedule, id);
@@ -93,20 +104,24 @@ static void take_copy(hr_checker *checker, const rd_kafka_message_t *output, con
     if (card == NULL) reject(json, "no such card");
     const hr_payment payment = reflect(checker, card, json, arrival_us);
     hr_payment_text sent;
-    hr_payment_format(&payment, &sent);
+    hr_payment_format(&checker->schedule, &payment, &sent);
     if (strcmp(json, sent.value) != 0) reject(json, "not this card's next payment");
     if (output->key_len != sent.key_size || memcmp(output->key, sent.key, sent.key_size) != 0) {
         reject(json, "the key changed");
     }
 }
 
-static void take_total(hr_checker *checker, const char *json, int64_t arrival_us) {
+static int64_t read_minute_us(const char *json) {
     struct tm minute = {0};
     if (strptime(after(json, "\"minute\":\""), "%Y-%m-%dT%H:%M:00", &minute) == NULL) {
         reject(json, "not the start of a minute");
     }
-    group *total =
-        find_group(checker, timegm(&minute) * HR_SECOND_US, number_after(json, "\"card\":\"card-"));
+    return timegm(&minute) * HR_SECOND_US;
+}
+
+static void take_total(hr_checker *checker, const char *json, int64_t arrival_us) {
+    const int64_t minute_us = checker->expectation == HR_EXPECT_TOTALS ? read_minute_us(json) : 0;
+    group *total = find_group(checker, minute_us, number_after(json, "\"card\":\"card-"));
     if (total == NULL) reject(json, "no such minute or card");
     const int64_t payments = number_after(json, "\"payments\":");
     if (payments < total->payments) reject(json, "the count went backwards");

@@ -19,6 +19,7 @@ static const char *const consumer_defaults[] = {
     "enable.auto.commit", "false",
     "enable.auto.offset.store", "false",
     "auto.offset.reset", "error",
+    "isolation.level", "read_committed",
     "fetch.wait.max.ms", "100",
     /* A full fetch queue suspends fetching for up to a second, so it is never allowed to fill. */
     "queued.min.messages", "10000000",

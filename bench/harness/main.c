@@ -12,18 +12,20 @@
 #include "bench/harness/timeline.h"
 
 #define SILENCE_LIMIT_MS 30000
+#define MAX_PARTITIONS 1024
 
 static const char usage[] =
     "Usage: headrace-load COMMAND --brokers ADDRESS OPTION...\n"
     "\n"
     "  send     --output TOPIC SCHEDULE     Send payments, each when it is due.\n"
     "  fill     --output TOPIC SCHEDULE     The same in large batches, to make a backlog.\n"
-    "  check    --input TOPIC SCHEDULE --expect copies|totals [--warm-up COUNT]\n"
+    "  check    --input TOPIC SCHEDULE --expect copies|totals|balances [--warm-up COUNT]\n"
     "                                       Check and time an engine's output; print JSON.\n"
     "  copy     --input TOPIC --output TOPIC  The floor: copy records, until killed.\n"
     "  consume  --input TOPIC --count N     Only read; print JSON, then wait to be killed.\n"
     "\n"
-    "SCHEDULE is --start-us EPOCH_MICROSECONDS --rate PER_SECOND --count N --cards N.\n";
+    "SCHEDULE is --start-us EPOCH_MICROSECONDS --rate PER_SECOND --count N --cards N\n"
+    "[--in-rounds] [--earlier N].\n";
 
 typedef struct arguments {
     const char *brokers, *input, *output, *expect;
@@ -61,7 +63,8 @@ static arguments parse_arguments(int argc, char **argv) {
         {"output", required_argument, NULL, 'o'},   {"expect", required_argument, NULL, 'e'},
         {"start-us", required_argument, NULL, 's'}, {"rate", required_argument, NULL, 'r'},
         {"count", required_argument, NULL, 'n'},    {"cards", required_argument, NULL, 'c'},
-        {"warm-up", required_argument, NULL, 'w'},  {0},
+        {"warm-up", required_argument, NULL, 'w'},  {"in-rounds", no_argument, NULL, 'R'},
+        {"earlier", required_argument, NULL, 'E'},  {0},
     };
     arguments args = {0};
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has started.
@@ -75,6 +78,8 @@ static arguments parse_arguments(int argc, char **argv) {
         case 'r': args.schedule.rate = (uint32_t)parse_number(optarg, INT32_MAX); break;
         case 'n': args.schedule.count = (uint32_t)parse_number(optarg, INT32_MAX); break;
         case 'c': args.schedule.cards = (uint32_t)parse_number(optarg, HR_MAX_CARDS); break;
+        case 'R': args.schedule.in_rounds = true; break;
+        case 'E': args.schedule.earlier = (uint32_t)parse_number(optarg, INT32_MAX); break;
         case 'w': args.warm_up_count = (uint32_t)parse_number(optarg, INT32_MAX); break;
         default: wrong_usage();
         }
@@ -114,12 +119,19 @@ static void print_span(hr_timeline *timeline, uint64_t outputs) {
            outputs, span.first_ms, span.last_ms, span.longest_gap_ms);
 }
 
+static hr_expectation parse_expectation(const char *name) {
+    if (strcmp(name, "copies") == 0) return HR_EXPECT_COPIES;
+    if (strcmp(name, "totals") == 0) return HR_EXPECT_TOTALS;
+    if (strcmp(name, "balances") == 0) return HR_EXPECT_BALANCES;
+    wrong_usage();
+}
+
 static void run_check(const arguments *args) {
     static const double percents[] = {50, 90, 99, 99.9, 100};
-    const bool totals = strcmp(required(args->expect), "totals") == 0;
-    if (!totals && strcmp(args->expect, "copies") != 0) wrong_usage();
-    hr_checker *checker = hr_checker_new(
-        required_schedule(args), totals ? HR_EXPECT_TOTALS : HR_EXPECT_COPIES, args->warm_up_count);
+    const hr_expectation expectation = parse_expectation(required(args->expect));
+    /* The last offset read, plus one. The driver compares their sum with the topic's ends. */
+    int64_t reached[MAX_PARTITIONS] = {0}, offsets = 0;
+    hr_checker *checker = hr_checker_new(required_schedule(args), expectation, args->warm_up_count);
     hr_timeline appends = {0};
     hr_reader reader;
     hr_reader_open(&reader, args->brokers, required(args->input), NULL);
@@ -128,11 +140,16 @@ static void run_check(const arguments *args) {
         const size_t count = read_or_give_up(&reader, checker->payments, args->schedule.count);
         const int64_t arrival_us = hr_wall_us();
         for (size_t i = 0; i < count; i++) {
-            hr_checker_take(checker, reader.records[i], arrival_us);
-            hr_timeline_add(&appends, rd_kafka_message_timestamp(reader.records[i], NULL));
+            const rd_kafka_message_t *record = reader.records[i];
+            hr_checker_take(checker, record, arrival_us);
+            hr_timeline_add(&appends, rd_kafka_message_timestamp(record, NULL));
+            if (record->partition >= MAX_PARTITIONS) hr_fail("the topic has too many partitions");
+            offsets += record->offset + 1 - reached[record->partition];
+            reached[record->partition] = record->offset + 1;
         }
     }
     print_span(&appends, checker->outputs);
+    printf(",\"offsets\":%" PRId64, offsets);
     for (size_t i = 0; i < sizeof percents / sizeof *percents; i++) {
         printf(",\"p%g_us\":%" PRId64, percents[i],
                hr_histogram_percentile(&checker->latency_us, percents[i]));

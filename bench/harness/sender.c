@@ -7,7 +7,7 @@ void hr_send(hr_writer *writer, const hr_schedule *schedule) {
     for (uint32_t id = 0; id < schedule->count; id++) {
         const hr_payment payment = hr_payment_at(schedule, id);
         hr_payment_text text;
-        hr_payment_format(&payment, &text);
+        hr_payment_format(schedule, &payment, &text);
         if (payment.due_us > now_us) {
             hr_sleep_until(payment.due_us);
             now_us = hr_wall_us();

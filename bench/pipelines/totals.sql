@@ -3,7 +3,7 @@ CREATE SINK totals USING kafka
   OPTIONS ('kafka.bootstrap.servers' = '${brokers}', topic = '${output}');
 
 CREATE FLOW spend_per_card
-  OPTIONS ('pipelines.trigger' = 'RealTime', 'pipelines.trigger.interval' = '5 minutes')
+  OPTIONS ('pipelines.trigger' = 'RealTime', 'pipelines.trigger.interval' = '${interval}')
 AS UPDATE INTO totals
 SELECT window.start AS minute, p.card, count(*) AS payments, sum(p.cents) AS cents
 FROM (SELECT from_json(CAST(value AS STRING), 'card STRING, cents BIGINT, ts TIMESTAMP') AS p

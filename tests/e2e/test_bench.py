@@ -117,25 +117,63 @@ def test_latency_counts_from_when_a_record_was_due(kafka):
         assert before_s - due_s <= latency_s <= (after_s - due_s) * 1.01
 
 
-def test_the_driver_runs_and_reports(kafka, tmp_path):
-    workloads = "copy-5k,copy-backlog,totals-backlog,totals-10k"
-    options = ["--repeats=1", "--seconds=0.2", "--warm-up=0.1", "--backlog=5000"]
+def rounds(kafka, command, topic, earlier):
+    option = f"--output={topic}" if command == "fill" else f"--input={topic}"
+    return load(kafka, command, option, "--in-rounds", f"--earlier={earlier}", "--expect=balances")
+
+
+@pytest.mark.parametrize(
+    ("counted", "complaint"),
+    [
+        (lambda earlier, later: earlier + later, None),
+        (lambda _, later: later[:5], "the count went backwards"),
+        (lambda earlier, later: earlier[5:] + later, "the sum is not right"),
+        (lambda earlier, later: earlier * 2 + later, "more payments than were sent"),
+    ],
+)
+def test_balances_must_count_earlier_payments_once(kafka, counted, complaint):
+    source, output = kafka.topic(partitions=1), kafka.topic(partitions=1)
+    for earlier in (0, COUNT):
+        assert rounds(kafka, "fill", source, earlier).returncode == 0
+    sent = [record.json() for record in kafka.consume(source, 2 * COUNT)]
+    cents = collections.defaultdict(list)
+    for payment in counted(sent[:COUNT], sent[COUNT:]):
+        cents[payment["card"]].append(payment["cents"])
+    rows = [{"card": card, "payments": len(c), "cents": sum(c)} for card, c in cents.items()]
+    kafka.produce(output, compact(rows))
+    done = rounds(kafka, "check", output, COUNT)
+
+    assert [len(card) for card in cents] == [16] * 5
+    assert done.returncode == (1 if complaint else 0)
+    assert (complaint or "") in done.stderr
+
+
+def drive(kafka, folder, workloads):
+    options = ["--repeats=1", "--seconds=0.2", "--warm-up=0.1", "--backlog=5000", "--keys=20000"]
     options += ["--broker-warm-up=0.1"]
     options += [f"--broker={kafka.address}", f"--build={BUILD}", f"--workloads={workloads}"]
     done = subprocess.run(
         [sys.executable, "-m", "driver", *options, "--workers=2", "--output=results.json"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(ROOT / "bench")},
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "bench"), "TMPDIR": str(folder)},
         capture_output=True,
         text=True,
     )
 
     assert done.returncode == 0, done.stderr
     assert "p99 latency" in done.stdout
-    results = json.loads((tmp_path / "results.json").read_text())["workloads"]
-    assert {
-        name: set(result["headrace-2w"]["targets_met"]) for name, result in results.items()
-    } == {
+    assert [path.name for path in folder.iterdir()] == ["results.json"]
+    return json.loads((folder / "results.json").read_text())["workloads"]
+
+
+def judged(results):
+    return {name: set(result["headrace-2w"]["targets_met"]) for name, result in results.items()}
+
+
+def test_the_driver_runs_and_reports(kafka, tmp_path):
+    results = drive(kafka, tmp_path, "copy-5k,copy-backlog,totals-backlog,totals-10k")
+
+    assert judged(results) == {
         "copy-5k": {"p50_ms", "p99_ms"},
         "copy-backlog": {"records_per_s", "longest_gap_ms"},
         "totals-backlog": {"cpu_us_per_record"},
@@ -143,3 +181,32 @@ def test_the_driver_runs_and_reports(kafka, tmp_path):
     }
     assert results["copy-backlog"]["copy-loop"]["medians"]["outputs"] == 5000
     assert results["copy-5k"]["headrace-2w"]["medians"]["outputs"] == 1500
+    for engine in ("exactly-once-20ms-2w", "exactly-once-1s-2w"):
+        assert results["copy-5k"][engine]["medians"]["outputs"] == 1500
+        assert results["copy-backlog"][engine]["medians"]["outputs"] == 5000
+        assert results["copy-5k"][engine]["targets_met"] == {}
+
+
+def test_the_driver_measures_state(kafka, tmp_path):
+    workloads = "keys-restore,keys-restore-worst,keys-checkpoint,keys-growing,restart"
+    results = drive(kafka, tmp_path, workloads)
+
+    def median(workload, metric, engine="headrace-2w"):
+        return results[workload][engine]["medians"][metric]
+
+    restored = {"first_output_ms", "peak_memory_mb", "loading_memory_mb"}
+    assert judged(results) == {
+        "keys-restore": restored,
+        "keys-restore-worst": restored,
+        "keys-checkpoint": set(),
+        "keys-growing": {"p99.9_ms"},
+        "restart": {"first_output_ms"},
+    }
+    assert median("keys-restore-worst", "log_mb") > 1.9 * median("keys-restore", "log_mb")
+    assert median("keys-growing", "keys_held") > 40960  # Five eighths of 65,536 slots.
+    few_held, many_held, more_changed = (
+        median("keys-checkpoint", "checkpoint_kb", engine)
+        for engine in ("few-held-2w", "headrace-2w", "more-changed-2w")
+    )
+    assert many_held == pytest.approx(few_held, rel=0.1)
+    assert more_changed > 3 * many_held
