@@ -42,15 +42,14 @@ typedef struct hr_lines {
 } hr_lines;
 
 /* Once the piece before is finished. */
-void hr_line_reader_start(hr_line_reader *reader, const hr_file_piece *piece);
+void hr_line_reader_start(hr_line_reader *self, const hr_file_piece *piece);
 /* Gives up to a batch of lines. With none, and `io` pending, the task will be woken. If a line is
  * too long, it fails with HR_ERR_DATA and gives that line's offset. */
-hr_status hr_line_reader_next(hr_line_reader *reader, hr_arena *arena, hr_lines *out,
-                              hr_error *err);
+hr_status hr_line_reader_next(hr_line_reader *self, hr_arena *arena, hr_lines *out, hr_error *err);
 static inline bool hr_line_reader_is_finished(const hr_line_reader *reader) {
     return !reader->is_busy && reader->cursor == reader->ready.size;
 }
-void hr_line_reader_close(hr_line_reader *reader, hr_disk *disk); /* After its task has stopped. */
+void hr_line_reader_close(hr_line_reader *self, hr_disk *disk); /* After its task has stopped. */
 
 /* The number, from 1, of the line at `offset`. It reads the file up to there; 0 if that fails. */
 uint64_t hr_line_number_at(hr_disk *disk, const char *path, uint64_t offset);

@@ -19,13 +19,13 @@ typedef struct hr_file_planner {
 
 /* Makes the first listing, which is the only one unless the flow is continuous. The planner starts
  * out zeroed, and is closed even if this fails. */
-hr_status hr_file_planner_open(hr_file_planner *planner, const hr_connector_context *context,
+hr_status hr_file_planner_open(hr_file_planner *self, const hr_connector_context *context,
                                hr_file_catalog *catalog, hr_error *err);
-void hr_file_planner_close(hr_file_planner *planner);
+void hr_file_planner_close(hr_file_planner *self);
 
 /* Appends the hr_file_pieces of up to `most_files`. Lists again first, if the last listing is used
  * up and `next_listing_us` has come. */
-hr_status hr_file_planner_next(hr_file_planner *planner, int64_t most_files, hr_buffer *pieces,
+hr_status hr_file_planner_next(hr_file_planner *self, int64_t most_files, hr_buffer *pieces,
                                hr_error *err);
 /* True if all that had been written by `listed_us` has been planned. */
-bool hr_file_planner_is_caught_up(const hr_file_planner *planner);
+bool hr_file_planner_is_caught_up(const hr_file_planner *self);

@@ -11,6 +11,16 @@
 /* So that the first rows of a large backlog do not wait until all of it is planned. */
 #define MOST_REAL_TIME_FILES 256
 
+/* A warning does not hold up a checkpoint to count the lines of more than this. */
+#define MOST_COUNTED_BYTES ((uint64_t)64 << 20)
+
+/* The first malformed line of a run. */
+typedef struct bad_line {
+    bool is_known;
+    hr_origin origin;
+    const hr_field *mismatch;
+} bad_line;
+
 typedef struct lane_reader {
     hr_line_reader lines;
     hr_json_parser *parser;
@@ -36,7 +46,7 @@ typedef struct file_source {
     hr_file_planner planner;
     hr_buffer planned; /* The next queue. */
     pthread_t watcher;
-    bool has_watcher;
+    bool has_watcher, has_reported_bad_line;
 
     pthread_mutex_t lock; /* Guards what follows. It is never held over a file operation. */
     pthread_cond_t changed;
@@ -47,6 +57,7 @@ typedef struct file_source {
     int64_t taken_as_of_us, queued_as_of_us;
     bool is_closing;
     hr_error failure; /* The watcher's. */
+    bad_line bad_line;
 
     lane_reader lanes[];
 } file_source;
@@ -168,7 +179,7 @@ static hr_status blame(const lane_reader *lane, uint64_t offset, hr_arena *arena
     return err->status;
 }
 
-static hr_status decode(const file_source *source, lane_reader *lane, const hr_lines *lines,
+static hr_status decode(file_source *source, lane_reader *lane, const hr_lines *lines,
                         hr_arena *arena, hr_batch *out, hr_error *err) {
     const int32_t *starts = lines->column.offsets;
     const hr_json_input input = {&lines->column, NULL, &source->usage};
@@ -179,6 +190,13 @@ static hr_status decode(const file_source *source, lane_reader *lane, const hr_l
         return blame(lane, lines->offset + (uint64_t)starts[output.failed_row], arena, out, err);
     HR_TRY(status);
     lane->malformed_rows = output.malformed_rows;
+    if (output.malformed_rows > 0) {
+        const uint64_t offset = lines->offset + (uint64_t)starts[output.first_malformed_row];
+        pthread_mutex_lock(&source->lock);
+        if (!source->bad_line.is_known)
+            source->bad_line = (bad_line){true, origin_at(lane, offset), output.first_mismatch};
+        pthread_mutex_unlock(&source->lock);
+    }
 
     const hr_column *rows = output.column;
     hr_origin *origins = HR_ARENA_ARRAY(arena, hr_origin, rows->length);
@@ -256,6 +274,32 @@ static void source_mark(void *self, uint32_t index) {
 
 /* ---- Control ---- */
 
+static void name_line(file_source *source, hr_origin origin, uint64_t most_bytes, hr_buffer *out) {
+    const uint64_t number = (uint64_t)origin.position >> HR_FILE_OFFSET_BITS;
+    const uint64_t offset = (uint64_t)origin.position - (number << HR_FILE_OFFSET_BITS);
+    const char *path = hr_file_catalog_path(&source->catalog, number);
+    const uint64_t line =
+        offset <= most_bytes ? hr_line_number_at(source->context->disk, path, offset) : 0;
+    hr_buffer_printf(out, "file \"%s\" %s %" PRIu64, path, line > 0 ? "line" : "byte",
+                     line > 0 ? line : offset);
+}
+
+static void report_bad_line(file_source *source) {
+    pthread_mutex_lock(&source->lock);
+    const bad_line first = source->bad_line;
+    pthread_mutex_unlock(&source->lock);
+    if (!first.is_known || source->has_reported_bad_line) return;
+    source->has_reported_bad_line = true;
+    hr_error cause = {0};
+    hr_json_explain_malformed(&source->arena, first.mismatch, &cause);
+    hr_buffer place = {.arena = &source->arena};
+    name_line(source, first.origin, MOST_COUNTED_BYTES, &place);
+    if (hr_buffer_terminate(&place) != NULL)
+        hr_log(source->context->host, HR_LOG_WARNING,
+               "%s is malformed: %s; further malformed lines are only counted", place.data,
+               cause.message);
+}
+
 static hr_status source_save(void *self, bool rewrites, hr_buffer *position, hr_buffer *journal,
                              hr_error *err) {
     file_source *source = self;
@@ -265,18 +309,13 @@ static hr_status source_save(void *self, bool rewrites, hr_buffer *position, hr_
             HR_TRY(hr_file_catalog_record(&source->catalog,
                                           &HR_BUFFER_ITEMS(marked, hr_file_piece)[j], err));
     }
+    report_bad_line(source);
     hr_file_catalog_save(&source->catalog, rewrites, position, journal);
     return HR_OK;
 }
 
 static void source_describe(void *self, HR_UNUSED uint32_t lane, hr_origin origin, hr_buffer *out) {
-    file_source *source = self;
-    const uint64_t number = (uint64_t)origin.position >> HR_FILE_OFFSET_BITS;
-    const uint64_t offset = (uint64_t)origin.position - (number << HR_FILE_OFFSET_BITS);
-    const char *path = hr_file_catalog_path(&source->catalog, number);
-    const uint64_t line = hr_line_number_at(source->context->disk, path, offset);
-    hr_buffer_printf(out, "file \"%s\" %s %" PRIu64, path, line > 0 ? "line" : "byte",
-                     line > 0 ? line : offset);
+    name_line(self, origin, UINT64_MAX, out);
 }
 
 static void source_close(void *self) {
@@ -286,6 +325,7 @@ static void source_close(void *self) {
     pthread_cond_signal(&source->changed);
     pthread_mutex_unlock(&source->lock);
     if (source->has_watcher) pthread_join(source->watcher, NULL);
+    report_bad_line(source);
     for (uint32_t i = 0; i < source->context->lane_count; i++) {
         lane_reader *lane = &source->lanes[i];
         hr_line_reader_close(&lane->lines, source->context->disk);

@@ -113,16 +113,19 @@ static bool retry_record(const run *job, hr_text text) {
     return read_record(job, &alone, strict);
 }
 
+void hr_json_explain_malformed(hr_arena *arena, const hr_field *mismatch, hr_error *err) {
+    if (mismatch == NULL)
+        hr_error_suffix(err, "it is not a valid object or array");
+    else
+        hr_error_suffix(err, "a value cannot be read as %s", hr_type_name(arena, mismatch->type));
+    if (mismatch != NULL && mismatch->name != NULL)
+        hr_error_suffix(err, " in field \"%s\"", mismatch->name);
+}
+
 static hr_status refuse_record(const run *job, const hr_field *mismatch) {
     hr_error_set(job->err, HR_ERR_DATA, hr_nowhere(),
                  "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "a JSON record is malformed: ");
-    if (mismatch == NULL)
-        hr_error_suffix(job->err, "it is not a valid object or array");
-    else
-        hr_error_suffix(job->err, "a value cannot be read as %s",
-                        hr_type_name(job->builder->arena, mismatch->type));
-    if (mismatch != NULL && mismatch->name != NULL)
-        hr_error_suffix(job->err, " in field \"%s\"", mismatch->name);
+    hr_json_explain_malformed(job->builder->arena, mismatch, job->err);
     return hr_error_hint(job->err, "The mode PERMISSIVE gives NULL for what cannot be read.");
 }
 
@@ -144,7 +147,10 @@ static hr_status finish_malformed(const run *job, uint32_t row, uint32_t first,
         job->output->failed_row = row;
         return refuse_record(job, mismatch);
     }
-    job->output->malformed_rows++;
+    if (job->output->malformed_rows++ == 0) {
+        job->output->first_malformed_row = row;
+        job->output->first_mismatch = mismatch;
+    }
     if (job->decoder->drops_malformed) {
         hr_builder_truncate(builder, first);
         return HR_OK;

@@ -33,9 +33,16 @@ typedef struct hr_json_output {
     const hr_column *column; /* In the arena. As long as the input, unless that is lines. */
     uint32_t *row_ends;      /* For lines: how many rows there are up to the end of each. */
     uint32_t malformed_rows;
-    uint32_t failed_row; /* After HR_ERR_DATA, which only the mode FAILFAST gives. */
+    uint32_t failed_row; /* After HR_ERR_DATA, which the mode FAILFAST gives. */
+    /* If any are malformed: the first, and the field that a value did not suit. That is NULL after
+     * a syntax error, and else lasts as long as the decoder. */
+    uint32_t first_malformed_row;
+    const hr_field *first_mismatch;
 } hr_json_output;
 
 hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
                          const hr_json_input *input, hr_arena *arena, hr_json_output *output,
                          hr_error *err);
+
+/* Adds to the message of `err` why a record with this mismatch, or with none, is malformed. */
+void hr_json_explain_malformed(hr_arena *arena, const hr_field *mismatch, hr_error *err);
