@@ -1,6 +1,7 @@
 """Every query recorded from Spark gets Spark's answer, or is refused by name and listed as such."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -12,8 +13,8 @@ from support.paths import BINARY
 FOLDER = ROOT / "tests" / "conformance"
 
 
-def check(cases, *options):
-    command = [sys.executable, FOLDER / "check_sql.py", "--headrace", BINARY, *options, cases]
+def check(cases, *options, runner="check_sql.py"):
+    command = [sys.executable, FOLDER / runner, "--headrace", BINARY, *options, cases]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -24,6 +25,22 @@ def test_recorded_queries(capsys):
     _, passed, refused, _ = run.stdout.splitlines()[-1].split()
     with capsys.disabled():
         print(f"\nconformance: {passed} cases pass, {refused} are refused", file=sys.stderr)
+
+
+def test_recorded_pipelines(capsys):
+    run = check(FOLDER / "pipelines", runner="check_pipelines.py")
+    assert run.returncode == 0, run.stdout + run.stderr
+    with capsys.disabled():
+        print(f"\npipeline conformance: {run.stdout.strip()}", file=sys.stderr)
+
+
+def test_a_wrong_pipeline_is_not_excused(tmp_path):
+    shutil.copytree(FOLDER / "pipelines" / "tumbling_update", tmp_path / "wrong")
+    pipeline = tmp_path / "wrong" / "pipeline.sql"
+    pipeline.write_text(pipeline.read_text().replace("sum(", "max("))
+    run = check(tmp_path, "--update", runner="check_pipelines.py")
+    assert run.returncode == 1
+    assert "wrong is wrong" in run.stdout
 
 
 @pytest.mark.parametrize(
