@@ -53,9 +53,11 @@ const char *hr_option_shown(const hr_option *option) {
     return secret ? "[redacted]" : option->value;
 }
 
+static bool is_prefix(const char *known) { return known[strlen(known) - 1] == '.'; }
+
 static bool admits(const char *known, const hr_option *option) {
-    const bool is_prefix = known[strlen(known) - 1] == '.';
-    return is_prefix ? hr_option_has_prefix(option, known) : strcasecmp(known, option->key) == 0;
+    return is_prefix(known) ? hr_option_has_prefix(option, known)
+                            : strcasecmp(known, option->key) == 0;
 }
 
 static void join(char *text, size_t size, const char *const *words) {
@@ -63,7 +65,8 @@ static void join(char *text, size_t size, const char *const *words) {
     text[0] = '\0';
     for (size_t i = 0; words[i] != NULL && used < size; i++) {
         const char *before = i == 0 ? "" : words[i + 1] == NULL ? " or " : ", ";
-        used += (size_t)snprintf(text + used, size - used, "%s%s", before, words[i]);
+        used += (size_t)snprintf(text + used, size - used, "%s%s%s", before, words[i],
+                                 is_prefix(words[i]) ? "*" : "");
     }
 }
 

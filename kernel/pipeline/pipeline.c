@@ -104,6 +104,12 @@ static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, 
         statement, hr_registry_find(pipeline->registry, HR_ENTRY_SINK, statement->format.text)};
     if (sink.vtable == NULL) return refuse_format(pipeline, &statement->format, err);
     for (const hr_option *option = statement->options; option != NULL; option = option->next) {
+        if (strcasecmp(option->key, "checkpointLocation") == 0) {
+            hr_error_set(err, HR_ERR_QUERY, option->place, NULL, "a sink has no option \"%s\"",
+                         option->key);
+            return hr_error_hint(
+                err, "Each flow's checkpoint is kept under the pipeline's --storage folder.");
+        }
         const bool is_setting = hr_is_setting(option);
         if (is_setting) HR_TRY(check_local_setting(pipeline, option, err));
         HR_TRY(push_copy(pipeline, is_setting ? &sink.settings : &sink.options, option, err));

@@ -84,11 +84,22 @@ bool hr_is_setting(const hr_option *option) {
            hr_option_has_prefix(option, "pipelines.") || hr_option_has_prefix(option, "spark.");
 }
 
-static hr_status suggest_setting(const hr_option *setting, hr_error *err) {
+static hr_suggestion nearest_setting(const hr_option *setting) {
     hr_suggestion suggestion = {.typed = setting->key};
     for (const struct rule *rule = rules; rule < rules + HR_COUNT_OF(rules); rule++)
         if (!is_prefix(rule) && strcasecmp(rule->name, setting->key) != 0)
             hr_suggestion_offer(&suggestion, rule->name);
+    return suggestion;
+}
+
+/* Such as "pipeline.trigger", which would otherwise pass as a name of the user's own. */
+static bool is_mistyped(const hr_option *setting) {
+    const hr_suggestion nearest = nearest_setting(setting);
+    return nearest.best != NULL && nearest.distance == 1 && strchr(nearest.best, '.') != NULL;
+}
+
+static hr_status suggest_setting(const hr_option *setting, hr_error *err) {
+    const hr_suggestion suggestion = nearest_setting(setting);
     hr_error_hint(err, "docs/pipelines.md lists the settings.");
     return hr_error_suggest(err, &suggestion);
 }
@@ -102,7 +113,9 @@ static hr_status refuse_unknown(const hr_option *setting, hr_error *err) {
 hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error *err) {
     const struct rule *rule = rule_for(setting);
     *is_ignored = rule != NULL && rule->treatment == IGNORED;
-    if (rule == NULL) return hr_is_setting(setting) ? refuse_unknown(setting, err) : HR_OK;
+    if (rule == NULL)
+        return hr_is_setting(setting) || is_mistyped(setting) ? refuse_unknown(setting, err)
+                                                              : HR_OK;
     if (rule->treatment == UNSUPPORTED) {
         hr_error_set(err, HR_ERR_QUERY, setting->place, "UNSUPPORTED_FEATURE",
                      "the setting \"%s\" is not supported", setting->key);

@@ -38,7 +38,38 @@ static const hr_node *streaming_aggregate(const hr_node *node) {
     return node;
 }
 
-static hr_status check_mode(const hr_pipeline_flow *flow, hr_error *err) {
+/* The column that carries a watermark at or below `node`, or NULL. */
+static const char *watermark_name(const hr_node *node) {
+    while (node != NULL && node->kind != HR_NODE_WATERMARK) node = node->input;
+    return node == NULL ? NULL : node->schema->fields[node->watermark.column].name;
+}
+
+/* For an aggregate whose groups never close. */
+static hr_status check_endless(const hr_pipeline *pipeline, const hr_flow_spec *spec,
+                               const hr_node *aggregate, hr_error *err) {
+    const char *time = watermark_name(aggregate);
+    if (spec->emits_updates) {
+        if (time != NULL)
+            hr_log(pipeline->host, HR_LOG_WARNING,
+                   "the state of flow \"%s\" never expires: its watermark is on \"%s\", but it "
+                   "groups by neither window(%s, ...) nor that column itself",
+                   spec->name, time, time);
+        return HR_OK;
+    }
+    hr_error_set(err, HR_ERR_QUERY, aggregate->place, "STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION",
+                 "append flow \"%s\" aggregates without a watermark on its grouping time, so no "
+                 "row would ever be final",
+                 spec->name);
+    if (time != NULL)
+        return hr_error_hint(
+            err, "The watermark is on \"%s\": GROUP BY window(%s, ...). Or use UPDATE INTO.", time,
+            time);
+    return hr_error_hint(err, "Use UPDATE INTO; or add WATERMARK ts DELAY OF INTERVAL ... after "
+                              "the source, and GROUP BY window(ts, ...).");
+}
+
+static hr_status check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
+                            hr_error *err) {
     const hr_node *root = flow->spec.root, *aggregate = streaming_aggregate(root);
     if (!root->streaming && flow->statement->kind == HR_STATEMENT_FLOW && !flow->spec.is_once) {
         hr_error_set(err, HR_ERR_QUERY, flow->statement->name.place, NULL,
@@ -57,15 +88,8 @@ static hr_status check_mode(const hr_pipeline_flow *flow, hr_error *err) {
         return hr_error_hint(err,
                              "Write the first to a topic, and aggregate that in another flow.");
     }
-    if (!flow->spec.emits_updates && !aggregate->aggregate.expires) {
-        hr_error_set(
-            err, HR_ERR_QUERY, aggregate->place, "STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION",
-            "append flow \"%s\" aggregates without a watermark, so no row would ever be final",
-            flow->spec.name);
-        return hr_error_hint(err, "Use UPDATE INTO; or add WATERMARK ts DELAY OF INTERVAL ... "
-                                  "after the source, and GROUP BY window(ts, ...).");
-    }
-    return HR_OK;
+    return aggregate->aggregate.expires ? HR_OK
+                                        : check_endless(pipeline, &flow->spec, aggregate, err);
 }
 
 static hr_status bind_plan(const hr_query_context *context, const hr_pipeline_flow *flow,
@@ -100,7 +124,7 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     if (is_query && !hr_settings_name_trigger(settings)) spec->is_real_time = true;
     spec->is_real_time &= is_streaming && !spec->is_once;
     pipeline->is_continuous |= spec->is_real_time || (is_query && is_streaming);
-    HR_TRY(check_mode(flow, err));
+    HR_TRY(check_mode(pipeline, flow, err));
 
     hr_sink_binding sink = {
         .arena = &pipeline->arena,

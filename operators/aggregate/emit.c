@@ -4,8 +4,9 @@
 /* The entries of one output batch. Their buckets outlive it. */
 typedef struct harvest {
     uint32_t count;
-    size_t work;  /* Entries and buckets handled, whether or not they gave rows. */
-    size_t bytes; /* Of keys. */
+    size_t work;         /* Entries and buckets handled, whether or not they gave rows. */
+    size_t bytes;        /* Of keys and, by estimate, of results that are not of fixed size. */
+    size_t result_bytes; /* That estimate, for one entry. */
     char **entries;
     const char **keys;
     int64_t *windows;
@@ -20,7 +21,7 @@ static void reap(harvest *crop, const hr_table *table, char *entry, int64_t wind
     crop->entries[crop->count] = entry;
     crop->keys[crop->count] = key.data;
     crop->windows[crop->count++] = window;
-    crop->bytes += key.size;
+    crop->bytes += key.size + crop->result_bytes;
     crop->work++;
 }
 
@@ -191,6 +192,7 @@ hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_b
         return HR_FAIL_MEMORY(eval->err);
 
     harvest crop = {
+        .result_bytes = self->heap_bytes / HR_MAX(self->buckets.totals.entries, 1),
         .entries = HR_ARENA_ARRAY(eval->arena, char *, HR_BATCH_ROWS),
         .keys = HR_ARENA_ARRAY(eval->arena, const char *, HR_BATCH_ROWS),
         .windows = HR_ARENA_ARRAY(eval->arena, int64_t, HR_BATCH_ROWS),
