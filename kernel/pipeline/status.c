@@ -55,7 +55,8 @@ static void read_manifest(survey *self, const hr_store *store, hr_flow_status *f
     if (stored->epochs == 0) return;
     flow->standing = stored->is_complete ? HR_STANDING_COMPLETE : HR_STANDING_IN_PROGRESS;
     if (stored->is_complete) return;
-    flow->watermark_us = stored->watermark_us;
+    /* Until it has seen an event time, a micro-batch flow's watermark is only a placeholder. */
+    if (stored->fastest_us != HR_NO_WATERMARK) flow->watermark_us = stored->watermark_us;
     if (stored->layout_count == 0) return;
     flow->layout = &stored->layouts[0];
     flow->state_bytes = stored->log.size - stored->log.journal_bytes;

@@ -254,9 +254,9 @@ static bool check_options(const cli_arguments *arguments) {
     return true;
 }
 
-static bool check_files(const char *const *files) {
-    for (; *files != NULL; files++)
-        if (!check_supported(WORD_FILE, *files)) return false;
+static bool check_files(const cli_arguments *arguments, size_t first) {
+    for (size_t i = first; i < arguments->operand_count; i++)
+        if (!check_supported(WORD_FILE, arguments->operands[i])) return false;
     return true;
 }
 
@@ -274,10 +274,10 @@ static bool check_operands(const cli_arguments *arguments) {
     case COMMAND_STATE:
         return count == 1 || refuse(list_flows, "state takes one flow, but was given %zu", count);
     case COMMAND_RESET:
-        return count > 0 ? check_files(arguments->operands + 1)
+        return count > 0 ? check_files(arguments, 1)
                          : refuse(list_flows, "reset needs the name of a flow");
     default:
-        return count > 0 ? check_files(arguments->operands)
+        return count > 0 ? check_files(arguments, 0)
                          : check_supported(WORD_FILE, "spark-pipeline.yml");
     }
 }
