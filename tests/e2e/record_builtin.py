@@ -32,6 +32,14 @@ TABLES = [
     ),
 ]
 
+JSON_ROWS = [
+    "INTERVAL 2 DAYS AS d, INTERVAL 90 MINUTES AS m, INTERVAL -1.5 SECONDS AS s",
+    "INTERVAL '1 02' DAY TO HOUR AS a, INTERVAL '30:15' HOUR TO MINUTE AS b",
+    "INTERVAL 3 YEARS AS y, INTERVAL -14 MONTHS AS m, INTERVAL '1-6' YEAR TO MONTH AS ym",
+    "array(INTERVAL 1 HOUR, NULL) AS a, named_struct('i', INTERVAL 1 YEAR) AS s",
+    "to_json(named_struct('i', INTERVAL 2 DAYS)) AS text, CAST(INTERVAL 2 DAYS AS STRING) AS cast",
+]
+
 spark = (
     SparkSession.builder.master("local[1]")
     .config("spark.ui.enabled", "false")
@@ -71,6 +79,7 @@ answers = {
     "range": [record_range(arguments) for arguments in RANGES],
     "show": [record_table(*case) for case in TABLES],
     "ramp": record_ramp(50, 2),
+    "toJSON": {columns: spark.sql(f"SELECT {columns}").toJSON().first() for columns in JSON_ROWS},
 }
 Path(__file__).with_name("spark_builtin.json").write_text(
     json.dumps(answers, indent=1, ensure_ascii=False) + "\n"

@@ -5,6 +5,7 @@ spark_builtin.json holds what Spark gave for the same input; record_builtin.py w
 
 import json
 import re
+import signal
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_until
+from support.storage import statuses
 
 SPARK = json.loads(Path(__file__).with_name("spark_builtin.json").read_text())
 REAL_TIME = "OPTIONS ('pipelines.trigger' = 'RealTime')"
@@ -102,6 +104,61 @@ def test_rate_ramps_up_as_spark(headrace, flow):
     assert [sum(time < 1000 * second for time in times) for second in seconds] == case["totals"]
 
 
+def test_triggered_rate_goes_on_counting_with_any_workers(headrace):
+    sql = to_console("SELECT * FROM STREAM rate(rowsPerSecond => 1001)")
+    rows = []
+    for run, workers in enumerate([3, 1, 4], 1):
+        rows += headrace.run_pipeline(sql, "--workers", workers).rows()
+        assert sorted(row["value"] for row in rows) == list(range(1001 * run))
+    assert milliseconds(rows) == sorted(milliseconds(rows))
+
+
+# Far more rows are due than can be made, so that the lanes stop at different places.
+SPARSE = "SELECT value FROM STREAM rate(rowsPerSecond => 1000000000000) WHERE value % 9973 = 0"
+
+
+@pytest.mark.parametrize("flow", [REAL_TIME, ""], ids=["RealTime", "triggered"])
+def test_stopped_rate_neither_loses_nor_repeats(headrace, flow):
+    values = []
+    for workers in (3, 2, 4, 1):
+        process = headrace.start_pipeline(to_console(SPARSE, flow=flow), "--workers", workers)
+        beyond = max(values, default=0)
+
+        def has_come_far(process=process, beyond=beyond, workers=workers):
+            lines = process.stdout.split("\n")[:-1]
+            return lines and (workers > 1 or json.loads(lines[-1])["value"] > beyond)
+
+        wait_until(has_come_far, "rows")
+        values += [row["value"] for row in process.stop().rows()]
+    assert sorted(values) == list(range(0, 9973 * len(values), 9973))
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_interrupted_range_neither_loses_nor_repeats(headrace, partitions):
+    rows = 30_000_000
+    sql = f"""CREATE SINK s USING console OPTIONS (format = 'json');
+        CREATE FLOW f OPTIONS ('pipelines.trigger.interval' = '1 millisecond')
+        AS INSERT INTO ONCE s SELECT count(*) AS n, sum(id) AS total
+        FROM range(0, {rows}, 1, {partitions}) WHERE CAST(id AS STRING) != 'slow'"""
+    printed = []
+    for workers, how in [(3, signal.SIGTERM), (2, signal.SIGKILL), (4, signal.SIGTERM)]:
+        process = headrace.start_pipeline(sql, "--workers", workers)
+        before = statuses(headrace)["f"]["rows_in"]
+        if how == signal.SIGKILL:
+            wait_until(lambda before=before: statuses(headrace)["f"]["rows_in"] > before, "a cut")
+        printed += process.stop(None, how).rows()
+    flow = statuses(headrace)["f"]
+    assert 0 < flow["rows_in"] < rows
+    assert flow["position"] == f"{flow['rows_in']} rows read"
+    printed += headrace.run_pipeline(sql, "--workers", 2).rows()
+    assert printed == [{"n": rows, "total": rows * (rows - 1) // 2}]
+
+
+@pytest.mark.parametrize("columns", SPARK["toJSON"])
+def test_json_rows_as_spark(headrace, columns):
+    assert headrace.run("sql", f"SELECT {columns}").stdout == SPARK["toJSON"][columns] + "\n"
+
+
 def test_failing_row_is_named(headrace):
     query = "SELECT 1 div (value - 7) FROM STREAM rate(rowsPerSecond => 10)"
     assert "rate value 7" in headrace.run_pipeline(to_console(query), status=1).stderr
@@ -113,7 +170,7 @@ def test_noop_counts_rows_and_computes_them(headrace):
     result = headrace.run_pipeline(pipeline, conf={"zero": 3000})
     assert result.stdout == ""
     assert "3000 rows in, 3000 out" in result.stderr
-    assert "DIVIDE_BY_ZERO" in headrace.run_pipeline(pipeline, conf={"zero": 5}, status=1).stderr
+    assert "DIVIDE_BY_ZERO" in headrace.run_pipeline(pipeline, conf={"zero": 3005}, status=1).stderr
 
 
 @pytest.mark.parametrize("case", SPARK["show"], ids=lambda case: case["name"])

@@ -8,6 +8,7 @@ import select
 import signal
 import struct
 import subprocess
+import tempfile
 import termios
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,8 +41,13 @@ ERASE = "\r\x1b[K"
 
 @contextmanager
 def started(*args, **streams):
-    """The program on streams of the test's choosing."""
-    with subprocess.Popen([BINARY, *args], stdin=subprocess.DEVNULL, **streams) as process:
+    """The program on streams of the test's choosing, by default in a folder of its own."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [BINARY, *args], stdin=subprocess.DEVNULL, **({"cwd": folder} | streams)
+        ) as process,
+    ):
         try:
             yield process
         finally:
@@ -78,8 +84,12 @@ def terminal():
     os.close(screen.slave)
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["dry-run"], ["explain"], ["sql"]])
-def test_help(headrace, command):
+@pytest.mark.parametrize(
+    "name", ["", "run", "dry-run", "explain", "sql", "status", "state", "reset"]
+)
+def test_help(headrace, name):
+    command = name.split()
+    assert f"\n  {name}" in headrace.run("--help").stdout
     text = headrace.run(*command, "--help").stdout
     assert " ".join(["Usage: headrace", *command]) in text
     assert max(map(len, text.splitlines())) <= 80
@@ -110,27 +120,25 @@ def test_version(headrace):
         ("run a.sql --workers 2x", "from 1 to 128"),
         ("run a.sql --continuous=no", "takes no value"),
         ("run a.sql --conf =1", "KEY=VALUE"),
-        ("run a.sql --format json", "only for the sql command"),
+        ("run a.sql --format json", "only for sql, status and state"),
+        ("reset a --full-refresh-all", "only for run and dry-run"),
+        ("status --memory-limit 1g", "only for run"),
+        ("run a.sql --refresh", "--refresh needs a value"),
+        ("run a.sql --full-refresh a,,b", "separated by commas"),
+        ("run a.sql --full-refresh-all=yes", "takes no value"),
+        *[(f"run a.sql --memory-limit={size}", "a size") for size in ["0", "lots", "-1g", "1x"]],
+        ("status a.sql", "no flow or file"),
+        ("state", "one flow"),
+        ("state a b", "one flow"),
+        ("reset", "name of a flow"),
         ("sql", "one query"),
         ("sql SELECT 1", "in quotes"),
         ("sql --format csv -", "json or table"),
         ("run", '"spark-pipeline.yml" is not supported yet'),
-        *[
-            (name, f'"{name}" is not supported yet')
-            for name in ["status", "state", "reset", "prune", "init"]
-        ],
+        *[(name, f'"{name}" is not supported yet') for name in ["prune", "init"]],
         *[
             (f"run a.sql {name}", f'"{name}" is not supported yet')
-            for name in [
-                "--refresh",
-                "--full-refresh",
-                "--full-refresh-all",
-                "--memory-limit",
-                "--http",
-                "--group",
-                "b.py",
-                "spark-pipeline.yml",
-            ]
+            for name in ["--http", "--group", "b.py", "spark-pipeline.yml"]
         ],
     ],
 )
@@ -206,12 +214,31 @@ def test_dry_run_and_explain_run_nothing(headrace):
     plan = headrace.run("explain", "--", *files).stdout
     assert all(word in plan for word in ["ticks", "screen", "RealTime", "rate"])
     assert '{"value"' not in plan
+    assert not (headrace.folder / ".headrace").exists()
+
+
+def test_dry_run_checks_the_checkpoints(headrace):
+    sql = TRIGGERED.replace("INSERT", "UPDATE").replace("< 4", "< 4 GROUP BY value")
+    headrace.run_pipeline(sql)
+    headrace.write("pipeline.sql", TRIGGERED)
+    assert "no longer fits" in headrace.run("dry-run", "pipeline.sql", status=1).stderr
+    headrace.run("dry-run", "pipeline.sql", "--full-refresh", "screen")
+    assert len(headrace.run("state", "few").rows()) == 4
+
+
+def test_memory_limit(headrace):
+    sql = """CREATE SINK s USING noop; CREATE FLOW f AS INSERT INTO ONCE s
+             SELECT id, count(*) FROM range(200000) GROUP BY id"""
+    stderr = headrace.run_pipeline(sql, "--memory-limit", "1m", status=1).stderr
+    assert "memory limit of 1.0 MiB" in stderr
+    assert "200000 out" in headrace.run_pipeline(sql, "--memory-limit=0.5GB").stderr
 
 
 def test_run_ends_with_a_line_for_each_flow(headrace):
     result = headrace.run_pipeline(
         TRIGGERED
         + "CREATE FLOW bad AS INSERT INTO screen SELECT 1 div value AS value FROM STREAM rate()",
+        conf={"pipelines.maxFlowRetryAttempts": 0},
         status=1,
     )
     assert result.stderr.count("DIVIDE_BY_ZERO") == 1
@@ -295,12 +322,13 @@ def test_pipeline_fails_when_its_reader_leaves(headrace):
         ["--help"],
         ["explain", "a.sql"],
         ["run", "a.sql"],
+        ["status"],
         ["sql", "SELECT 1"],
         ["sql", "--format=table", "SELECT * FROM range(0)"],
     ],
 )
 def test_full_disk_is_a_failure(headrace, args):
-    headrace.write("a.sql", TRIGGERED)
+    headrace.run("run", headrace.write("a.sql", TRIGGERED.replace("< 4", ">= 0")))
     with (
         Path("/dev/full").open("wb") as full,
         started(*args, stdout=full, stderr=subprocess.PIPE, cwd=headrace.folder) as process,
@@ -332,3 +360,26 @@ def test_progress_line_fits_and_garbles_nothing(headrace, terminal):
     whole = r'\{"value":\d+\}|flow "\w+" (is running|done: [\w ,]+ future)'
     assert [line for line in terminal.lines() if not re.fullmatch(whole, line)] == []
     assert terminal.text().endswith("future\r\n")
+
+
+def test_progress_line_counts_flows_that_do_not_run(headrace, terminal):
+    path = headrace.write(
+        "a.sql",
+        WINDOWS
+        + """CREATE FLOW bad AS INSERT INTO ONCE nowhere SELECT 1 div id FROM range(1);
+        CREATE FLOW a DEPENDS ON bad AS INSERT INTO ONCE nowhere SELECT 1;
+        CREATE FLOW slow OPTIONS ('pipelines.maxFlowRetryAttempts' = '100')
+            AS INSERT INTO ONCE nowhere SELECT 1 div id FROM range(1);
+        CREATE FLOW b DEPENDS ON slow AS INSERT INTO ONCE nowhere SELECT 1;
+        CREATE FLOW c AS INSERT INTO ONCE nowhere SELECT 1""",
+    )
+    terminal.resize(columns=200)
+    with started("run", path, "--refresh", "windows,a,b", stderr=terminal.slave):
+        terminal.wait_for(r"/6 running \| 1 failed \| 1 blocked \| 1 waiting \| 1 skipped \| in ")
+
+
+def test_state_is_a_table_on_a_terminal(headrace, terminal):
+    headrace.run_pipeline(TRIGGERED.replace("INSERT", "UPDATE").replace("< 4", "= 7 GROUP BY 1"))
+    with started("state", "few", stdout=terminal.slave, cwd=headrace.folder) as process:
+        assert process.wait(TIMEOUT_S) == 0
+    terminal.wait_for(r"\|value\|\r\n\+-----\+\r\n\|7    \|")

@@ -1,7 +1,9 @@
 /* headrace.h, as a host uses it. */
+#include <ftw.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -278,18 +280,86 @@ static void test_each_allocation_may_fail(UNUSED void **state) {
     fail_each_allocation(HR_PRINT_TABLE, "|k1 |1000000|\n", true);
 }
 
+static const char counts[] = "CREATE SINK s USING noop;"
+                             "CREATE TEMPORARY VIEW v AS FROM STREAM rate(rowsPerSecond => 5);"
+                             "CREATE FLOW f AS UPDATE INTO s "
+                             "SELECT count(*) AS n, max(CAST(value AS STRING)) AS m FROM STREAM v";
+
+static hr_status inspect(host *self) {
+    const char *text = NULL;
+    bool has_state = false;
+    hr_status status = open_engine(self);
+    if (status == HR_OK) status = hr_engine_status(self->engine, HR_PRINT_TABLE, &text, &self->err);
+    if (status == HR_OK) check_contains(text, "rows: 5 in, 1 out");
+    if (status == HR_OK) status = hr_engine_status(self->engine, HR_PRINT_JSON, &text, &self->err);
+    if (status == HR_OK) check_contains(text, "\"state_rows\":1,");
+    if (status == HR_OK)
+        status = hr_engine_query_state(self->engine, "f", HR_PRINT_JSON, &has_state, &self->err);
+    if (status == HR_OK) assert_true(has_state);
+    if (status == HR_OK) status = hr_engine_start(self->engine, &self->err);
+    return status == HR_OK ? finish(self) : status;
+}
+
+static void test_status_and_state_need_no_lock_and_survive_failed_allocations(UNUSED void **state) {
+    host owner = HOST(.workers = 2);
+    check_ok(open_engine(&owner), &owner.err);
+    check_ok(declare(&owner, counts), &owner.err);
+    check_ok(hr_engine_start(owner.engine, &owner.err), &owner.err);
+    check_ok(finish(&owner), &owner.err);
+    host rival = HOST(.workers = 1);
+    check_ok(open_engine(&rival), &rival.err);
+    assert_int_equal(hr_engine_reset(rival.engine, "f", &rival.err), HR_ERR_IO);
+    hr_engine_close(rival.engine);
+    check_ok(inspect(&rival), &rival.err);
+    hr_engine_close(rival.engine);
+    hr_engine_close(owner.engine);
+
+    bool failed = true;
+    for (size_t failing = 1; failed; failing++) {
+        allocator_install(failing, false);
+        host self = HOST(.workers = 2);
+        const hr_status status = inspect(&self);
+        hr_engine_close(self.engine);
+        failed = allocator_remove();
+        if (status == HR_OK)
+            assert_string_equal(self.printed, "{\"n\":5,\"m\":\"4\"}\n");
+        else if (status != HR_ERR_MEMORY || !failed)
+            fail_msg("with allocation %zu failing: %s", failing, self.err.message);
+    }
+}
+
+/* Each test has a working folder of its own, for the default storage folder to appear in. */
+static int enter_folder(void **state) {
+    char *folder = *state = strdup(P_tmpdir "/headrace-api-XXXXXX");
+    return folder == NULL || mkdtemp(folder) == NULL ? -1 : chdir(folder);
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *entry, UNUSED int kind,
+                        UNUSED struct FTW *walk) {
+    return remove(path);
+}
+
+static int leave_folder(void **state) {
+    const int result = chdir("/") != 0 ? -1 : nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(*state);
+    return result;
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_folder, leave_folder)
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_engines_run_side_by_side),
-        cmocka_unit_test(test_stop_from_another_thread_delivers_what_was_read),
-        cmocka_unit_test(test_close_at_any_stage_frees_everything),
-        cmocka_unit_test(test_calls_out_of_order_are_refused),
-        cmocka_unit_test(test_stop_before_start_is_kept),
-        cmocka_unit_test(test_invalid_pipeline_never_starts),
-        cmocka_unit_test(test_host_may_have_no_callbacks),
-        cmocka_unit_test(test_refused_print_fails_the_flow),
-        cmocka_unit_test(test_stalled_print_holds_back_its_own_flow_only),
-        cmocka_unit_test(test_each_allocation_may_fail),
+        TEST(test_status_and_state_need_no_lock_and_survive_failed_allocations),
+        TEST(test_engines_run_side_by_side),
+        TEST(test_stop_from_another_thread_delivers_what_was_read),
+        TEST(test_close_at_any_stage_frees_everything),
+        TEST(test_calls_out_of_order_are_refused),
+        TEST(test_stop_before_start_is_kept),
+        TEST(test_invalid_pipeline_never_starts),
+        TEST(test_host_may_have_no_callbacks),
+        TEST(test_refused_print_fails_the_flow),
+        TEST(test_stalled_print_holds_back_its_own_flow_only),
+        TEST(test_each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

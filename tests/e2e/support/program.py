@@ -30,7 +30,15 @@ class Result:
 class Process:
     """The program in the background. `stdout` and `stderr` are what it has written so far."""
 
-    def __init__(self, args: list[str], folder: Path, logs: Path, env: dict[str, str], stdin: str):
+    def __init__(
+        self,
+        args: list[str],
+        folder: Path,
+        logs: Path,
+        env: dict[str, str],
+        stdin: str,
+        stdout: int | None = None,
+    ):
         self._stdout = logs.with_suffix(".stdout")
         self._stderr = logs.with_suffix(".stderr")
         source = logs.with_suffix(".stdin")
@@ -41,7 +49,7 @@ class Process:
                 cwd=folder,
                 env=os.environ | env,
                 stdin=into,
-                stdout=out,
+                stdout=out if stdout is None else stdout,
                 stderr=err,
             )
         self.pid = self.popen.pid
@@ -118,14 +126,15 @@ class Headrace:
         conf: dict[str, Any] | None = None,
         env: dict[str, str] | None = None,
         stdin: str = "",
+        stdout: int | None = None,
     ) -> Process:
-        """Starts `headrace ARGS...` and returns at once."""
+        """Starts `headrace ARGS...` and returns at once. `stdout` is a descriptor to print to."""
         words = [str(arg) for arg in args]
         for key, value in (conf or {}).items():
             words += ["--conf", f"{key}={value}"]
         logs = self.folder / ".logs" / str(len(self._processes))
         logs.parent.mkdir(exist_ok=True)
-        self._processes.append(Process(words, self.folder, logs, env or {}, stdin))
+        self._processes.append(Process(words, self.folder, logs, env or {}, stdin, stdout))
         return self._processes[-1]
 
     def run(self, *args: Any, status: int | None = 0, **options: Any) -> Result:
