@@ -86,8 +86,13 @@ static inline const hr_table_slot *hr_table_prefetch_slot(const hr_table *table,
     return slot;
 }
 
-static inline void hr_table_prefetch_entry(const hr_table *table, uint64_t hash) {
-    const uint32_t place = hr_table_prefetch_slot(table, hash)->place;
+static inline __attribute__((always_inline)) void hr_table_prefetch_entry(const hr_table *table,
+                                                                          uint64_t hash) {
+    const hr_table_index *index = hr_table_index_of(table, hash);
+    const uint32_t top = (uint32_t)(hash >> 32);
+    uint32_t at = top & index->mask;
+    while (index->slots[at].place != 0 && index->slots[at].hash != top) at = (at + 1) & index->mask;
+    const uint32_t place = index->slots[at].place;
     if (place == 0) return;
     const char *entry = hr_table_entry_at(table, place);
     __builtin_prefetch(entry);
