@@ -4,6 +4,7 @@ spark_builtin.json holds what Spark gave for the same input; record_builtin.py w
 """
 
 import json
+import os
 import re
 import signal
 from collections import Counter
@@ -133,13 +134,23 @@ def test_stopped_rate_neither_loses_nor_repeats(headrace, flow):
     assert sorted(values) == list(range(0, 9973 * len(values), 9973))
 
 
+SLOW = "CAST(id AS STRING) != 'slow'"
+
+
+def slow_rows_for(headrace, cpu_s):
+    """How many rows take about that long, which differs greatly under a sanitizer."""
+    sample, before = 2_000_000, os.times().children_user
+    headrace.sql(f"SELECT count(*) FROM range({sample}) WHERE {SLOW}")
+    return int(sample * cpu_s / max(os.times().children_user - before, 0.01))
+
+
 @pytest.mark.parametrize("partitions", [1, 4])
 def test_interrupted_range_neither_loses_nor_repeats(headrace, partitions):
-    rows = 30_000_000
+    rows = slow_rows_for(headrace, cpu_s=2)
     sql = f"""CREATE SINK s USING console OPTIONS (format = 'json');
         CREATE FLOW f OPTIONS ('pipelines.trigger.interval' = '1 millisecond')
         AS INSERT INTO ONCE s SELECT count(*) AS n, sum(id) AS total
-        FROM range(0, {rows}, 1, {partitions}) WHERE CAST(id AS STRING) != 'slow'"""
+        FROM range(0, {rows}, 1, {partitions}) WHERE {SLOW}"""
     printed = []
     for workers, how in [(3, signal.SIGTERM), (2, signal.SIGKILL), (4, signal.SIGTERM)]:
         process = headrace.start_pipeline(sql, "--workers", workers)
