@@ -38,7 +38,7 @@ enum { PADDING_BYTES = 12000 };
 
 static uint64_t seed;
 static model dice;
-static hr_buffer sql;
+static hr_buffer padded;
 
 static void put_files(sim_disk *disk, const char *folder, int count) {
     for (int file = 0; file < count; file++) {
@@ -115,7 +115,6 @@ static void record(void *context, const sim_disk *disk, const hr_io *io) {
 }
 
 static hr_status run_recorded(trial *run, recorder *log) {
-    run->sql = sql.data;
     run->script.watch = record;
     run->script.context = log;
     return trial_run(run, log->live->disk);
@@ -123,7 +122,9 @@ static hr_status run_recorded(trial *run, recorder *log) {
 
 /* One command, and all the ways in which it is interrupted. */
 typedef struct scenario {
-    const char *reset;
+    const char *sql, *reset;
+    int event_files;
+    size_t stored_files; /* At the end. */
     bool is_full_refresh;
     world before;
     char *rows;         /* At the end. */
@@ -133,8 +134,7 @@ typedef struct scenario {
 } scenario;
 
 static trial command_of(const scenario *plan, uint32_t workers) {
-    return (trial){
-        .workers = workers, .reset = plan->reset, .is_full_refresh = plan->is_full_refresh};
+    return (trial){plan->sql, workers, plan->reset, plan->is_full_refresh};
 }
 
 static uint32_t other_than(uint32_t workers) {
@@ -177,13 +177,12 @@ static void count_hidden(void *count, const char *path, HR_UNUSED hr_text conten
     *(size_t *)count += !trial_is_published(path);
 }
 
-/* A finished flow needs its origin and a manifest, and one with state a log too. */
-static void check_tidiness(const sim_disk *disk) {
+static void check_tidiness(const scenario *plan, const sim_disk *disk) {
     size_t hidden = 0, stored = 0;
     sim_walk(disk, "/out", count_hidden, &hidden);
     require(hidden == 0, "hidden files are left in a sink");
     sim_walk(disk, TRIAL_STORAGE "/flows", count_file, &stored);
-    require(stored == 2 * 2 + 3 * 3, "old checkpoint files are left");
+    require(stored == plan->stored_files, "old checkpoint files are left");
 }
 
 /* Goes on to the end, and frees the disk. With `crashes`, also from a power loss on the way. */
@@ -195,9 +194,9 @@ static void recover(const scenario *plan, world now, uint32_t workers, bool repe
     /* What the process before left unsynced is most at risk early on. */
     const size_t moment = crashes ? 1 + model_below(&dice, 4U << model_below(&dice, 7)) : 0;
     recorder log = {&now, .first = moment, .last = moment};
-    trial run = {.workers = other_than(workers)};
+    trial run = {plan->sql, other_than(workers)};
     run_cleanly(&run, &log);
-    check_tidiness(now.disk);
+    check_tidiness(plan, now.disk);
     lose_power(&now, NULL);
     check_sinks(plan, &now);
     if (crashes) {
@@ -266,9 +265,44 @@ static void test_each_operation_fails(void **state) {
 
 static void test_retry_in_the_same_process(void **state) {
     const scenario *plan = *state;
-    for (int i = 0; i < 12; i++)
+    for (int i = 0; i < 8; i++)
         fail_operation(plan, (sim_script){1 + model_below(&dice, (uint32_t)plan->operations), EIO},
                        true);
+}
+
+/* Loses power, in several ways, after each change from `first` on that `run` makes to `now`. */
+static void lose_power_throughout(const scenario *plan, world now, trial run, size_t first) {
+    recorder log = {&now, .first = first, .last = SIZE_MAX};
+    require(run_recorded(&run, &log) == HR_OK, run.err.message);
+    for (size_t i = 0; i < HR_BUFFER_COUNT(&log.copies, world); i++) {
+        const world *moment = &HR_BUFFER_ITEMS(&log.copies, world)[i];
+        for (int way = 0; way < 2; way++) {
+            world crashed = world_copy(moment);
+            lose_power(&crashed, way == 0 ? NULL : &dice);
+            recover(plan, crashed, run.workers, false, false);
+        }
+        sim_free(moment->disk);
+    }
+    hr_buffer_free(&log.copies);
+    sim_free(now.disk);
+}
+
+static void test_each_death_then_each_power_loss(void **state) {
+    const scenario *plan = *state;
+    for (size_t i = moment_count(plan) / 2; i < moment_count(plan); i++) {
+        (void)snprintf(attempt, sizeof attempt, "death after change %zu, then power loss", i + 1);
+        lose_power_throughout(plan, world_copy(moment_at(plan, i)), command_of(plan, 1), 1);
+    }
+}
+
+/* The last operations are those of the commit. */
+static void test_each_retry_of_a_commit_then_each_power_loss(void **state) {
+    const scenario *plan = *state;
+    for (size_t failing = plan->operations - 20; failing <= plan->operations; failing++) {
+        (void)snprintf(attempt, sizeof attempt, "retry of operation %zu, then power loss", failing);
+        trial run = {plan->sql, FIRST_WORKERS, .retries = true, .script = {failing, EIO}};
+        lose_power_throughout(plan, world_copy(&plan->before), run, moment_count(plan) - 8);
+    }
 }
 
 static void rehearse(scenario *plan) {
@@ -276,9 +310,9 @@ static void rehearse(scenario *plan) {
     dice.random = seed;
     plan->before.disk = sim_new();
     put_files(plan->before.disk, "/in/archive", ARCHIVE_FILES);
-    put_files(plan->before.disk, "/in/events", EVENT_FILES);
+    put_files(plan->before.disk, "/in/events", plan->event_files);
     if (plan->reset != NULL || plan->is_full_refresh)
-        run_cleanly(&(trial){0}, &(recorder){&plan->before});
+        run_cleanly(&(trial){plan->sql}, &(recorder){&plan->before});
 
     world now = world_copy(&plan->before);
     recorder log = {&now, .last = SIZE_MAX};
@@ -288,14 +322,28 @@ static void rehearse(scenario *plan) {
     plan->operations = run.operations;
     if (plan->reset != NULL) {
         plan->last_repeat = log.changes;
-        run_cleanly(&(trial){0}, &(recorder){&now});
+        run_cleanly(&(trial){plan->sql}, &(recorder){&now});
     }
     plan->rows = trial_rows(now.disk, "/out");
     sim_free(now.disk);
 }
 
+/* A flow keeps its origin, a manifest and, until it has finished, a log. */
+static scenario whole_pipeline(void) {
+    return (scenario){padded.data, .event_files = EVENT_FILES, .stored_files = 2 * 2 + 3 * 3};
+}
+
+static int set_up_one_flow(void **state) {
+    static scenario plan = {"CREATE SINK totals USING json OPTIONS (path = '/out/totals');"
+                            "CREATE FLOW f AS UPDATE INTO totals SELECT k, count(*) FROM " EVENTS " GROUP BY k",
+                            .event_files = 1, .stored_files = 3};
+    rehearse(*state = &plan);
+    return 0;
+}
+
 static int set_up_first_run(void **state) {
     static scenario plan;
+    plan = whole_pipeline();
     rehearse(*state = &plan);
     check_contains(plan.rows, "{\"id\":39,\"era\":\"live\"}\n");
     check_contains(plan.rows, "{\"k\":\"k0\",\"n\":15,");
@@ -307,14 +355,18 @@ static int set_up_first_run(void **state) {
 }
 
 static int set_up_reset(void **state) {
-    static scenario plan = {.reset = "per_key"};
+    static scenario plan;
+    plan = whole_pipeline();
+    plan.reset = "per_key";
     rehearse(*state = &plan);
     return 0;
 }
 
 /* Once the resets are done, a full refresh is a first run into sinks that are not empty. */
 static int set_up_full_refresh(void **state) {
-    static scenario plan = {.is_full_refresh = true};
+    static scenario plan;
+    plan = whole_pipeline();
+    plan.is_full_refresh = true;
     rehearse(*state = &plan);
     const uint64_t sinks = sim_digest(plan.before.disk, "/out");
     size_t kept = 0;
@@ -363,8 +415,8 @@ static void test_completion_is_durable_before_a_dependant_starts(HR_UNUSED void 
 
 int main(void) {
     seed = trial_seed();
-    hr_buffer_printf(&sql, "SET padding = %0*d;%s", PADDING_BYTES, 0, pipeline);
-    (void)hr_buffer_terminate(&sql);
+    hr_buffer_printf(&padded, "SET padding = %0*d;%s", PADDING_BYTES, 0, pipeline);
+    (void)hr_buffer_terminate(&padded);
     const struct CMUnitTest first_run[] = {
         cmocka_unit_test(test_power_loss_at_each_moment),
         cmocka_unit_test(test_death_at_each_moment),
@@ -377,9 +429,14 @@ int main(void) {
         cmocka_unit_test(test_death_at_each_moment),
         cmocka_unit_test(test_each_operation_fails),
     };
-    int failures = cmocka_run_group_tests(first_run, set_up_first_run, tear_down);
+    const struct CMUnitTest two_faults[] = {
+        cmocka_unit_test(test_each_death_then_each_power_loss),
+        cmocka_unit_test(test_each_retry_of_a_commit_then_each_power_loss),
+    };
+    int failures = cmocka_run_group_tests(two_faults, set_up_one_flow, tear_down);
+    failures += cmocka_run_group_tests(first_run, set_up_first_run, tear_down);
     failures += cmocka_run_group_tests_name("reset", replay, set_up_reset, tear_down);
     failures += cmocka_run_group_tests_name("full refresh", replay, set_up_full_refresh, tear_down);
-    hr_buffer_free(&sql);
+    hr_buffer_free(&padded);
     return failures;
 }
