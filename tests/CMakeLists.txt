@@ -6,7 +6,8 @@ file(GLOB support CONFIGURE_DEPENDS unit/*.c)
 list(FILTER support EXCLUDE REGEX "_test\\.c$")
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC headrace_internal PkgConfig::cmocka)
-target_compile_definitions(test_support INTERFACE HR_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")
+target_compile_definitions(test_support INTERFACE HR_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs"
+  HR_FROZEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/frozen")
 if(HEADRACE_SANITIZE)
   target_link_libraries(test_support INTERFACE headrace_allocator)
 endif()
@@ -18,6 +19,8 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+# It starts thousands of engines, which is slow under a sanitizer.
+set_tests_properties(crash_test PROPERTIES TIMEOUT 600)
 
 add_test(NAME shared_library COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:headrace_shared>
   -DHEADER=${PROJECT_SOURCE_DIR}/kernel/include/headrace.h -DNM=${CMAKE_NM}
