@@ -335,7 +335,8 @@ static scenario whole_pipeline(void) {
 
 static int set_up_one_flow(void **state) {
     static scenario plan = {"CREATE SINK totals USING json OPTIONS (path = '/out/totals');"
-                            "CREATE FLOW f AS UPDATE INTO totals SELECT k, count(*) FROM " EVENTS " GROUP BY k",
+                            "CREATE FLOW f AS UPDATE INTO totals SELECT k, count(*) FROM " EVENTS
+                            " GROUP BY k",
                             .event_files = 1, .stored_files = 3};
     rehearse(*state = &plan);
     return 0;
