@@ -16,6 +16,7 @@ enum {
     CONTINUOUS = 4,
     REAL_TIME = 8,
     REPORTS_ENDS = 16,
+    PACED = 32,
 };
 
 /* Later rows outrank earlier ones, and the user's properties outrank them all. */
@@ -55,6 +56,8 @@ static const struct {
     {CONSUMER, "fetch.wait.max.ms", "10"},
     {CONSUMER | CONTINUOUS, "fetch.wait.max.ms", "100"},
     {CONSUMER | REPORTS_ENDS, "enable.partition.eof", "true"},
+    /* Every partition holds what it fetched until its turn comes. */
+    {CONSUMER | PACED, "max.partition.fetch.bytes", "65536"},
 
     {PRODUCER, "enable.idempotence", "true"},
     {PRODUCER, "message.max.bytes", "1048576"},
@@ -124,7 +127,7 @@ static bool configure(const hr_kafka_client_config *config, rd_kafka_conf_t *con
                       size_t size) {
     const int traits = (int)config->settings->role | (config->continuous ? CONTINUOUS : 0) |
                        (config->real_time ? REAL_TIME : 0) |
-                       (config->reports_ends ? REPORTS_ENDS : 0);
+                       (config->reports_ends ? REPORTS_ENDS : 0) | (config->is_paced ? PACED : 0);
     for (size_t i = 0; i < HR_COUNT_OF(defaults); i++) {
         if ((defaults[i].traits & ~traits) != 0 || rd_kafka_version() < defaults[i].since_version)
             continue;

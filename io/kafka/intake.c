@@ -1,7 +1,6 @@
 #include "io/kafka/intake.h"
 
 #define FULL_LOAD 1000000
-#define MESSAGE_OVERHEAD_BYTES 400 /* What librdkafka allocates for each. */
 
 typedef rd_kafka_message_t *message_pointer;
 
@@ -21,12 +20,15 @@ void hr_kafka_intake_open(hr_kafka_intake *intake, hr_kafka_client *consumer, hr
     rd_kafka_queue_cb_event_enable(intake->queue, on_arrival, task);
 }
 
-/* Destroys the messages from `first` on that are of the partition, or all if `topic` is NULL. */
-static void drop(hr_buffer *list, size_t first, const rd_kafka_topic_t *topic, int32_t partition) {
+/* From the message `first` on. A NULL `topic` means every partition. */
+static void drop(hr_buffer *list, size_t first, const rd_kafka_topic_t *topic, int32_t partition,
+                 int64_t offset) {
     message_pointer *messages = HR_BUFFER_ITEMS(list, message_pointer);
     size_t kept = first;
     for (size_t i = first; i < HR_BUFFER_COUNT(list, message_pointer); i++) {
-        if (topic == NULL || (messages[i]->rkt == topic && messages[i]->partition == partition))
+        const bool is_spared = messages[i]->err == 0 && messages[i]->offset < offset;
+        if (topic == NULL ||
+            (messages[i]->rkt == topic && messages[i]->partition == partition && !is_spared))
             rd_kafka_message_destroy(messages[i]);
         else
             messages[kept++] = messages[i];
@@ -35,13 +37,13 @@ static void drop(hr_buffer *list, size_t first, const rd_kafka_topic_t *topic, i
 }
 
 void hr_kafka_intake_forget(hr_kafka_intake *intake, const rd_kafka_topic_t *topic,
-                            int32_t partition) {
-    drop(&intake->ready, intake->next, topic, partition);
-    drop(&intake->held, 0, topic, partition);
+                            int32_t partition, int64_t offset) {
+    drop(&intake->ready, intake->next, topic, partition, offset);
+    drop(&intake->held, 0, topic, partition, offset);
 }
 
 void hr_kafka_intake_close(hr_kafka_intake *intake) {
-    hr_kafka_intake_forget(intake, NULL, 0);
+    hr_kafka_intake_forget(intake, NULL, 0, 0);
     hr_buffer_free(&intake->ready);
     hr_buffer_free(&intake->held);
     if (intake->queue == NULL) return;
@@ -89,8 +91,6 @@ bool hr_kafka_intake_refill(hr_kafka_intake *intake) {
 
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++) bytes += messages[i]->len + messages[i]->key_len;
-    if (intake->held.size == 0) intake->held_bytes = 0;
-    intake->held_bytes += bytes + count * MESSAGE_OVERHEAD_BYTES;
     keep_fetching(intake, removed, bytes);
     return true;
 }

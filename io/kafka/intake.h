@@ -13,7 +13,6 @@ typedef struct hr_kafka_intake {
     hr_buffer ready; /* Message pointers, of which `next` have been taken. */
     size_t next;
     hr_buffer held;
-    size_t held_bytes; /* Fetched since `held` was last empty: the most that it keeps alive. */
 
     /* Amounts of queued input, in millionths of what stops the consumer from fetching. */
     int64_t message_load, kilobyte_load;
@@ -42,6 +41,6 @@ bool hr_kafka_intake_refill(hr_kafka_intake *intake);
 bool hr_kafka_intake_hold(hr_kafka_intake *intake, rd_kafka_message_t *message);
 /* Puts the held messages ahead of those that are ready. */
 bool hr_kafka_intake_release(hr_kafka_intake *intake);
-/* Drops what is ready or held of one partition. */
+/* Drops what is ready or held of one partition, except its records before `offset`. */
 void hr_kafka_intake_forget(hr_kafka_intake *intake, const rd_kafka_topic_t *topic,
-                            int32_t partition);
+                            int32_t partition, int64_t offset);

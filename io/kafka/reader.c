@@ -6,8 +6,11 @@
 #include "io/kafka/intake.h"
 
 #define FAR_BEHIND_OFFSETS 2000
-/* Past this, records that are fetched ahead of their micro-batch are dropped and fetched again. */
-#define MAX_HELD_BYTES ((size_t)32 << 20)
+/* Records that are fetched ahead of their micro-batch are held for the next. A partition stops
+ * fetching when it holds its share of this, which is at least about one fetch. */
+#define HELD_BYTES ((size_t)32 << 20)
+#define LEAST_HELD_SHARE_BYTES ((size_t)1 << 20)
+#define MESSAGE_OVERHEAD_BYTES 400 /* What librdkafka allocates for each. */
 
 /* Whoever reaches `offset` has read all that was written before `time_us`. */
 typedef struct milestone {
@@ -16,7 +19,7 @@ typedef struct milestone {
 
 typedef enum cursor_mode {
     READING,
-    PARKED,   /* At its limit and dropping what comes. It fetches again when the batch is done. */
+    PARKED,   /* It lives on the records that it holds, and drops any others. */
     REJECTED, /* Kafka would not serve the position. The monitor decides what follows. */
 } cursor_mode;
 
@@ -28,6 +31,9 @@ typedef struct cursor {
     /* Each record before this has been returned, and none after. Never past the limit, unless a
      * restart put it there. */
     int64_t position;
+    int64_t batch_start; /* The position at the end of the last micro-batch. */
+    int64_t held_end;    /* One past the last record that was held. */
+    size_t held_bytes;
     int64_t witness; /* As in an identity: the last record returned, if there was one. */
     uint64_t fingerprint;
     /* In a backlog the newest sample stays out of reach, so an older one is kept as the aim. */
@@ -57,11 +63,11 @@ struct hr_kafka_reader {
     rd_kafka_message_t *records[HR_BATCH_ROWS]; /* Of the batch being built. */
 };
 
-/* Does not block. From here on the queue yields nothing older of this partition. */
+/* Does not block. Of what was fetched so far, only the records before `held_end` still come. */
 static hr_status fetch_from(hr_kafka_reader *reader, uint32_t split, int64_t offset,
                             hr_error *err) {
     cursor *at = &reader->cursors[split];
-    hr_kafka_intake_forget(&reader->intake, at->topic, at->known.id);
+    hr_kafka_intake_forget(&reader->intake, at->topic, at->known.id, at->held_end);
     if (rd_kafka_consume_start_queue(at->topic, at->known.id, offset, reader->intake.queue) != 0)
         return HR_FAIL(err, HR_ERR_IO, "cannot read Kafka %s: %s", at->known.label,
                        rd_kafka_err2str(rd_kafka_last_error()));
@@ -84,11 +90,21 @@ static hr_status obey_start(hr_kafka_reader *reader, uint32_t split, hr_error *e
     if (at->starts == at->known.starts) return HR_OK;
     at->starts = at->known.starts;
     at->mode = READING;
-    at->position = at->known.start;
+    at->position = at->batch_start = at->known.start;
+    at->held_end = 0;
+    at->held_bytes = 0;
     at->witness = at->known.identity.witness;
     at->fingerprint = at->known.identity.fingerprint;
     at->aim = at->newest = (milestone){0};
     return fetch_from(reader, split, at->position, err);
+}
+
+/* Fetches again unless what is held reaches `wanted`. */
+static hr_status unpark(hr_kafka_reader *reader, uint32_t split, int64_t wanted, hr_error *err) {
+    cursor *at = &reader->cursors[split];
+    if (at->mode != PARKED || at->held_end >= HR_MIN(wanted, at->known.last)) return HR_OK;
+    at->mode = READING;
+    return fetch_from(reader, split, at->held_end, err);
 }
 
 static void note_sample(const hr_kafka_reader *reader, cursor *at) {
@@ -153,7 +169,9 @@ static hr_status follow_ledger(hr_kafka_reader *reader, hr_error *err) {
             HR_TRY(obey_start(reader, i, err));
     for (uint32_t i = 0; i < reader->count; i++) {
         HR_TRY(obey_start(reader, i, err));
+        HR_TRY(unpark(reader, i, reader->cursors[i].known.limit, err));
         note_sample(reader, &reader->cursors[i]);
+        if (limits_moved) reader->cursors[i].held_bytes = 0;
     }
     reader->has_unreached = true;
     reader->intake.skipped = true; /* In case a marker went by unnoticed. */
@@ -215,6 +233,26 @@ static bool is_rejection(rd_kafka_resp_err_t code) {
            code == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE || (int)code == LOG_TRUNCATION;
 }
 
+static bool is_wanted(const cursor *at, const rd_kafka_message_t *message) {
+    return at->mode == READING ||
+           (at->mode == PARKED && message->err == 0 && message->offset < at->held_end);
+}
+
+static hr_status hold(hr_kafka_reader *reader, cursor *at, rd_kafka_message_t *message,
+                      hr_error *err) {
+    const bool is_new_record = message->err == 0 && message->offset >= at->held_end;
+    if (is_new_record) at->held_end = message->offset + 1;
+    at->held_bytes += message->key_len + message->len + MESSAGE_OVERHEAD_BYTES;
+    if (!hr_kafka_intake_hold(&reader->intake, message)) return HR_FAIL_MEMORY(err);
+    if (!is_new_record ||
+        at->held_bytes < HR_MAX(HELD_BYTES / reader->count, LEAST_HELD_SHARE_BYTES))
+        return HR_OK;
+    /* Pausing would block, so the partition is sent to its end. */
+    at->mode = PARKED;
+    return fetch_from(reader, (uint32_t)(at - reader->cursors), HR_MAX(at->known.end, at->held_end),
+                      err);
+}
+
 /* Takes a message that gives no row now: a record past the limit, an end, or an error. */
 static hr_status set_aside(hr_kafka_reader *reader, cursor *at, rd_kafka_message_t *message,
                            hr_error *err) {
@@ -223,7 +261,7 @@ static hr_status set_aside(hr_kafka_reader *reader, cursor *at, rd_kafka_message
     bool is_for_later = false;
     if (at != NULL && code != 0) at->false_position = message->offset + 1;
 
-    if (is_transient(code) || (at != NULL && at->mode != READING)) {
+    if (is_transient(code) || (at != NULL && !is_wanted(at, message))) {
         /* Nothing to learn. */
     } else if (at == NULL) {
         status = HR_FAIL(err, HR_ERR_IO, "cannot read from Kafka: %s", rd_kafka_err2str(code));
@@ -238,8 +276,7 @@ static hr_status set_aside(hr_kafka_reader *reader, cursor *at, rd_kafka_message
         status = HR_FAIL(err, HR_ERR_IO, "cannot read Kafka %s at offset %" PRId64 ": %s",
                          at->known.label, at->position, rd_kafka_err2str(code));
     }
-    if (is_for_later)
-        return hr_kafka_intake_hold(&reader->intake, message) ? HR_OK : HR_FAIL_MEMORY(err);
+    if (is_for_later) return hold(reader, at, message, err);
     rd_kafka_message_destroy(message);
     return status;
 }
@@ -252,7 +289,7 @@ static hr_status select_records(hr_kafka_reader *reader, hr_origin *origins, uin
     while (hr_kafka_intake_count(intake) > 0 && *rows < HR_BATCH_ROWS && bytes < HR_BATCH_BYTES) {
         rd_kafka_message_t *message = hr_kafka_intake_take(intake);
         cursor *at = find_cursor(reader, message);
-        if (HR_UNLIKELY(at == NULL || message->err != 0 || at->mode != READING ||
+        if (HR_UNLIKELY(at == NULL || message->err != 0 || !is_wanted(at, message) ||
                         message->offset >= at->known.limit)) {
             HR_TRY(set_aside(reader, at, message, err));
             continue;
@@ -306,23 +343,13 @@ static void pass_markers(hr_kafka_reader *reader) {
     }
 }
 
-/* Sheds what is held. Pausing would block, so a partition with a backlog is sent to its end. */
-static hr_status park_finished(hr_kafka_reader *reader, hr_error *err) {
+/* Starts to fetch what the next micro-batch will need, if it is as large as this one. */
+static hr_status end_micro_batch(hr_kafka_reader *reader, hr_error *err) {
     for (uint32_t i = 0; i < reader->count; i++) {
         cursor *at = &reader->cursors[i];
-        if (at->mode != READING || at->position < at->known.limit) continue;
-        at->mode = PARKED;
-        HR_TRY(fetch_from(reader, i, HR_MAX(at->known.end, at->position), err));
-    }
-    return HR_OK;
-}
-
-static hr_status unpark(hr_kafka_reader *reader, hr_error *err) {
-    for (uint32_t i = 0; i < reader->count; i++) {
-        cursor *at = &reader->cursors[i];
-        if (at->mode != PARKED || at->position >= at->known.last) continue;
-        at->mode = READING;
-        HR_TRY(fetch_from(reader, i, at->position, err));
+        HR_TRY(unpark(reader, i, hr_add_saturating(at->position, at->position - at->batch_start),
+                      err));
+        at->batch_start = at->position;
     }
     return HR_OK;
 }
@@ -369,9 +396,7 @@ hr_status hr_kafka_reader_read(hr_kafka_reader *reader, hr_arena *arena, hr_batc
         if (intake->skipped && !has_ready) pass_markers(reader);
         *state = take_stock(reader);
     }
-    if (intake->held.size > 0 && intake->held_bytes > MAX_HELD_BYTES)
-        HR_TRY(park_finished(reader, err));
-    if (*state == HR_READ_DONE) return unpark(reader, err);
+    if (*state == HR_READ_DONE) return end_micro_batch(reader, err);
 
     /* If the queue was not looked at in this call, its wake-up may have come and gone. */
     if (has_ready || !intake->is_drained || (!refills && rd_kafka_queue_length(intake->queue) > 0))

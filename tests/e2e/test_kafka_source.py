@@ -167,6 +167,20 @@ def test_max_offsets_are_shared_in_proportion(headrace, kafka, timed):
     assert totals == [[4, 8, 10], [2, 4, 5]]
 
 
+@pytest.mark.parametrize("per_trigger", [700, 30_000])
+def test_records_fetched_far_ahead_of_their_micro_batch_come_once(headrace, kafka, per_trigger):
+    """A partition holds about 1 MiB for later batches, and these have more than that each."""
+    topic, partitions, each = kafka.topic(40), 40, 1500
+    kafka.produce(
+        topic, (Record("v" * 1000, partition=p) for p in range(partitions) for _ in range(each))
+    )
+    pace = {"maxOffsetsPerTrigger": per_trigger, "kafka.max.partition.fetch.bytes": 2_000_000}
+    read = read_kafka(kafka.address, pace, subscribe=topic, startingOffsets="earliest")
+    rows = headrace.run_pipeline(printing(PLACES + "STREAM " + read), "--workers", 1).rows()
+    for partition in range(partitions):
+        assert [row["offset"] for row in rows if row["partition"] == partition] == [*range(each)]
+
+
 def test_small_micro_batches_wait(headrace, kafka):
     topic = kafka.topic(1)
     kafka.produce(topic, ["first"])
