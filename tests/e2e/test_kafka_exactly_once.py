@@ -215,7 +215,7 @@ def test_a_failing_flow_aborts_its_transaction(headrace, kafka):
     kafka.produce(source, ["fits"])
     wait_until(lambda: kafka.end_offsets(target) == [1], "the record")
     kafka.produce(source, ["x" * 2000] * 50)
-    assert "too large" in process.wait(1).stderr.splitlines()[-2]
+    assert "too large" in process.wait(1).stderr.split("error:")[1]
     assert kafka.consume(target) == []  # It would wait for an open transaction.
 
 

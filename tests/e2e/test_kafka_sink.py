@@ -109,7 +109,8 @@ def test_flows_that_share_a_producer_fail_apart(headrace, kafka):
     pipeline = headrace.start_pipeline(sql, "--workers", 1).wait_until_running("good", "bad")
     kafka.produce(good_source, map(str, range(100)))
     kafka.produce(bad_source, ["x" * 2000] * 500)
-    pipeline.wait_for_log(f'Kafka topic "{strict}"')
+    pipeline.wait_for_log('flow "bad" failed')
+    assert f'Kafka topic "{strict}"' in pipeline.stderr
     kafka.produce(good_source, map(str, range(100, 200)))
     assert [int(r.value) for r in kafka.consume(target, 200)] == list(range(200))
     pipeline.stop(1)
@@ -158,7 +159,7 @@ def test_a_missing_topic_fails_the_flow(headrace, kafka, in_column):
     target = kafka.unique_name()
     sink = kafka_sink(kafka.address, NO_CREATION | ({} if in_column else {"topic": target}))
     query = flow(f"SELECT v AS value, '{target}' AS topic FROM {rows}", REAL_TIME)
-    result = headrace.run_pipeline(sink + query, status=1)
+    result = headrace.run_pipeline(sink + query, conf={"pipelines.maxFlowRetryAttempts": 0}, status=1)
     assert f'topic "{target}"' in result.stderr
     assert "Create the topic" in result.stderr
 
