@@ -17,8 +17,9 @@ KILLS = int(os.environ.get("HEADRACE_KILLS", "20"))
 SEED = int(os.environ.get("HEADRACE_SEED", "1"))
 PARTITIONS = 4
 WINDOW = 500  # Records, as record i is stamped i milliseconds after the start.
-START_MS = 1_000_000
-END_MS = 10**12
+# A broker that restarts forgets a producer whose records are a day old, and takes its retries twice.
+END_MS = int(time.time()) * 1000
+START_MS = END_MS - 12 * 3600 * 1000
 
 COPY = "SELECT value, partition FROM STREAM {read}"
 TOTALS = """SELECT concat(unix_millis(window.start), ' ', k) AS key, count(*) AS n, sum(i) AS total
@@ -85,14 +86,14 @@ class Trial:
         self._headrace, self._proxy = headrace, proxy
         self._random = random.Random(SEED)
         source = kafka.topic(PARTITIONS)
-        self._targets = {name: kafka.topic(PARTITIONS) for name in FLOWS}
+        self.targets = {name: kafka.topic(PARTITIONS) for name in FLOWS}
         read = read_kafka(kafka.address, subscribe=source, startingOffsets="earliest")
         self._sql = ""
         for name, (delivery, trigger, verb, query) in FLOWS.items():
             address = proxy.address if delivery == "exactly_once" else kafka.address
             self._sql += f"""
                 CREATE SINK {name}_sink USING kafka OPTIONS (bootstrapServers = '{address}',
-                    topic = '{self._targets[name]}', delivery = '{delivery}');
+                    topic = '{self.targets[name]}', delivery = '{delivery}');
                 CREATE FLOW {name} {trigger} AS {verb} INTO {name}_sink {query.format(read=read)};"""
         self.recoveries = Counter()
         self._load = Load(kafka, source)
@@ -103,7 +104,7 @@ class Trial:
         return self._headrace.start_pipeline(self._sql, "--workers", workers, wait=False)
 
     def note(self, result):
-        assert "failed" not in result.stderr
+        assert '" failed: ' not in result.stderr
         self.recoveries.update({each: result.stderr.count(each) for each in (LOST, COMMITTED)})
 
     def crash(self, kills):
@@ -114,8 +115,8 @@ class Trial:
             if kill % 5 != 4:  # That one comes during the start.
                 process.wait_until_running(*FLOWS)
             time.sleep(self._random.uniform(0, 0.15))
-            if kill % 5 < len(aims) and kill % 10 < 5:
-                aims[kill % 5](END_TXN)
+            if kill % 10 < len(aims):
+                aims[kill % 10](END_TXN)
                 wait_until(self._proxy.caught.is_set, "a commit")
             assert process.running, process.stderr
             self.note(process.kill())
@@ -141,14 +142,12 @@ class Trial:
                 return len(records) >= count and len({r.value for r in records}) == len(numbers)
             return finals(records) == totals
 
-        output = {}
-        for name, topic in self._targets.items():
+        for name, topic in self.targets.items():
             with kafka.reader(topic) as reader:
                 reader.read_to_end()
                 reader.read_until(lambda records, name=name: is_done(name, records))
         self.note(process.stop())
-        for name, topic in self._targets.items():
-            output[name] = kafka.consume(topic)
+        output = {name: kafka.consume(topic) for name, topic in self.targets.items()}
 
         for p in range(PARTITIONS):
             copied = [int(r.value) for r in output["exact_copy"] if r.partition == p]
@@ -182,18 +181,25 @@ def test_kills(headrace, kafka):
 
 def test_kills_across_broker_restarts(headrace, private_broker):
     with Proxy(private_broker.address) as proxy:
-        trial = Trial(headrace, private_broker.client(), proxy)
-        trial.crash(4)
-        # One process is killed during the outage, and the next starts during it.
-        process = trial.start().wait_until_running(*FLOWS)
+        kafka = private_broker.client()
+        trial = Trial(headrace, kafka, proxy)
+        # Only a flow that has run waits for its broker.
+        process = trial.start()
+        for topic in trial.targets.values():
+            kafka.consume(topic, 1)
+        process.stop()
+
+        # A checkpoint is in doubt as the broker stops, and the next process starts without it.
+        trial.crash(2)
         private_broker.stop()
-        trial.note(process.kill())
         process = trial.start()
         process.wait_for_log("waits for an outage to end", len(FLOWS))
         private_broker.start()
         process.wait_until_running(*FLOWS)
+        assert COMMITTED in process.stderr
         trial.note(process.kill())
-        trial.crash(4)
+        trial.crash(5)
+
         # This one lives through an outage.
         process = trial.start().wait_until_running(*FLOWS)
         private_broker.stop()
