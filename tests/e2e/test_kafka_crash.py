@@ -17,7 +17,7 @@ KILLS = int(os.environ.get("HEADRACE_KILLS", "20"))
 SEED = int(os.environ.get("HEADRACE_SEED", "1"))
 PARTITIONS = 4
 WINDOW = 500  # Records, as record i is stamped i milliseconds after the start.
-# A broker that restarts forgets a producer whose records are a day old, and takes its retries twice.
+# A restarted broker forgets a producer whose records are a day old, and takes its retries twice.
 END_MS = int(time.time()) * 1000
 START_MS = END_MS - 12 * 3600 * 1000
 
@@ -94,7 +94,8 @@ class Trial:
             self._sql += f"""
                 CREATE SINK {name}_sink USING kafka OPTIONS (bootstrapServers = '{address}',
                     topic = '{self.targets[name]}', delivery = '{delivery}');
-                CREATE FLOW {name} {trigger} AS {verb} INTO {name}_sink {query.format(read=read)};"""
+                CREATE FLOW {name} {trigger} AS {verb} INTO {name}_sink
+                    {query.format(read=read)};"""
         self.recoveries = Counter()
         self._load = Load(kafka, source)
         self._load.start()

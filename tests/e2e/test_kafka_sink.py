@@ -159,7 +159,9 @@ def test_a_missing_topic_fails_the_flow(headrace, kafka, in_column):
     target = kafka.unique_name()
     sink = kafka_sink(kafka.address, NO_CREATION | ({} if in_column else {"topic": target}))
     query = flow(f"SELECT v AS value, '{target}' AS topic FROM {rows}", REAL_TIME)
-    result = headrace.run_pipeline(sink + query, conf={"pipelines.maxFlowRetryAttempts": 0}, status=1)
+    result = headrace.run_pipeline(
+        sink + query, conf={"pipelines.maxFlowRetryAttempts": 0}, status=1
+    )
     assert f'topic "{target}"' in result.stderr
     assert "Create the topic" in result.stderr
 

@@ -75,7 +75,9 @@ class Kafka:
         wait_until(lambda: self.partition_count(topic) == 0, f"the deletion of {topic}")
 
     def delete_records(self, topic: str, partition: int, before: int) -> None:
-        for answer in self.admin.delete_records([TopicPartition(topic, partition, before)]).values():
+        for answer in self.admin.delete_records(
+            [TopicPartition(topic, partition, before)]
+        ).values():
             answer.result(TIMEOUT_S)
 
     def partition_count(self, topic: str) -> int:
