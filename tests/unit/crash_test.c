@@ -40,6 +40,15 @@ static uint64_t seed;
 static model dice;
 static hr_buffer padded;
 
+/* How far on the next case is. ThreadSanitizer starts threads too slowly to try them all. */
+static size_t stride(void) {
+#ifdef __SANITIZE_THREAD__
+    return 1 + model_below(&dice, 24);
+#else
+    return 1;
+#endif
+}
+
 static void put_files(sim_disk *disk, const char *folder, int count) {
     for (int file = 0; file < count; file++) {
         hr_buffer lines = {0};
@@ -219,7 +228,7 @@ enum { FIRST_WORKERS = 2 };
 
 static void test_power_loss_at_each_moment(void **state) {
     const scenario *plan = *state;
-    for (size_t i = 0; i < 2 * moment_count(plan); i++) {
+    for (size_t i = 0; i < 2 * moment_count(plan); i += stride()) {
         (void)snprintf(attempt, sizeof attempt, "power loss after change %zu", i / 2 + 1);
         world now = world_copy(moment_at(plan, i / 2));
         lose_power(&now, i % 2 == 0 ? NULL : &dice);
@@ -229,7 +238,7 @@ static void test_power_loss_at_each_moment(void **state) {
 
 static void test_death_at_each_moment(void **state) {
     const scenario *plan = *state;
-    for (size_t i = 0; i < moment_count(plan); i++) {
+    for (size_t i = 0; i < moment_count(plan); i += stride()) {
         (void)snprintf(attempt, sizeof attempt, "death after change %zu", i + 1);
         recover(plan, world_copy(moment_at(plan, i)), FIRST_WORKERS, i < plan->last_repeat, true);
     }
@@ -256,7 +265,7 @@ static void test_each_operation_fails(void **state) {
     const scenario *plan = *state;
     static const sim_script faults[] = {
         {.error = EIO}, {.error = ENOSPC}, {.error = ENOSPC, .is_lasting = true}, {.error = 0}};
-    for (size_t failing = 1; failing <= plan->operations; failing++) {
+    for (size_t failing = 1; failing <= plan->operations; failing += stride()) {
         sim_script script = faults[model_below(&dice, HR_COUNT_OF(faults))];
         script.failing = failing;
         fail_operation(plan, script, false);
@@ -289,7 +298,7 @@ static void lose_power_throughout(const scenario *plan, world now, trial run, si
 
 static void test_each_death_then_each_power_loss(void **state) {
     const scenario *plan = *state;
-    for (size_t i = moment_count(plan) / 2; i < moment_count(plan); i++) {
+    for (size_t i = moment_count(plan) / 2; i < moment_count(plan); i += stride()) {
         (void)snprintf(attempt, sizeof attempt, "death after change %zu, then power loss", i + 1);
         lose_power_throughout(plan, world_copy(moment_at(plan, i)), command_of(plan, 1), 1);
     }
@@ -298,7 +307,7 @@ static void test_each_death_then_each_power_loss(void **state) {
 /* The last operations are those of the commit. */
 static void test_each_retry_of_a_commit_then_each_power_loss(void **state) {
     const scenario *plan = *state;
-    for (size_t failing = plan->operations - 20; failing <= plan->operations; failing++) {
+    for (size_t failing = plan->operations - 20; failing <= plan->operations; failing += stride()) {
         (void)snprintf(attempt, sizeof attempt, "retry of operation %zu, then power loss", failing);
         trial run = {plan->sql, FIRST_WORKERS, .retries = true, .script = {failing, EIO}};
         lose_power_throughout(plan, world_copy(&plan->before), run, moment_count(plan) - 8);

@@ -54,7 +54,7 @@ static char *sink_rows(const subject *self, const sim_disk *disk, const char *pr
 
 static void note_path(void *context, const char *path, HR_UNUSED hr_text contents) {
     subject *self = context;
-    assert_true(self->path_count < HR_COUNT_OF(self->paths));
+    if (self->path_count >= HR_COUNT_OF(self->paths)) abort();
     (void)snprintf(self->paths[self->path_count++], sizeof self->paths[0], "%s", path);
 }
 

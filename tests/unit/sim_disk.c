@@ -22,7 +22,7 @@ typedef struct blob {
     size_t size;
 } blob;
 
-#define ITEMS(blob, type) ((type *)(void *)(blob).data)
+#define ITEMS(blob, type) ((type *)(blob).data)
 #define COUNT(blob, type) ((blob).size / sizeof(type))
 
 typedef struct entry {
@@ -79,7 +79,10 @@ static blob blob_of(const void *data, size_t size) {
 
 static void duplicate(blob *shared) { *shared = blob_of(shared->data, shared->size); }
 
-static node *node_at(const sim_disk *disk, int index) { return &ITEMS(disk->nodes, node)[index]; }
+static node *node_at(const sim_disk *disk, int index) {
+    if (index < 0) abort();
+    return &ITEMS(disk->nodes, node)[index];
+}
 
 static int add_node(sim_disk *disk, bool is_folder) {
     write_at(&disk->nodes, disk->nodes.size, &(node){is_folder}, sizeof(node));
