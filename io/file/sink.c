@@ -215,9 +215,12 @@ static const char *get_path(hr_arena *arena, hr_decoder *in, const char *folder)
     return hr_arena_printf(arena, "%s/%.*s", folder, (int)name.size, name.data);
 }
 
-static hr_status decode_pending(hr_arena *arena, hr_text pending, renaming *out, hr_error *err) {
+/* The files are in `folder` or, if that is NULL, where they were written. */
+static hr_status decode_pending(hr_arena *arena, hr_text pending, const char *folder, renaming *out,
+                                hr_error *err) {
     hr_decoder in = {pending};
-    const char *folder = hr_arena_string(arena, hr_get_text(&in));
+    const hr_text written_in = hr_get_text(&in);
+    if (folder == NULL) folder = hr_arena_string(arena, written_in);
     hr_buffer ios = {.arena = arena};
     while (folder != NULL && in.rest.size > 0) {
         hr_io rename = {HR_IO_RENAME, .path = get_path(arena, &in, folder)};
@@ -235,7 +238,7 @@ static hr_status sink_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err
     file_sink *sink = self;
     if (sink->pending.size == 0) return HR_OK;
     renaming renames;
-    HR_TRY(decode_pending(&sink->scratch, hr_buffer_text(&sink->pending), &renames, err));
+    HR_TRY(decode_pending(&sink->scratch, hr_buffer_text(&sink->pending), NULL, &renames, err));
     HR_TRY(run_all(sink->context->disk, renames.ios, renames.count, err));
     return hr_disk_sync_folder(sink->context->disk, renames.folder, err);
 }
@@ -261,12 +264,28 @@ static hr_status tidy_folder(file_sink *sink, const char *folder, hr_error *err)
     return status;
 }
 
+/* The sink's folder may have been moved or copied since the crash, with the files in it. Otherwise
+ * they are in the folder that the sink had then. */
+static hr_status locate_pending(file_sink *sink, hr_text pending, renaming *out, hr_error *err) {
+    HR_TRY(decode_pending(&sink->scratch, pending, sink->folder.data, out, err));
+    for (size_t i = 0; i < out->count; i++) {
+        const char *paths[] = {out->ios[i].path, out->ios[i].new_path};
+        for (size_t j = 0; j < HR_COUNT_OF(paths); j++) {
+            struct stat facts;
+            hr_io examine = {HR_IO_STAT, .path = paths[j], .data = &facts};
+            hr_disk_run(sink->context->disk, &examine, 1);
+            if (examine.result != -ENOENT) return hr_io_status(&examine, err);
+        }
+    }
+    return decode_pending(&sink->scratch, pending, NULL, out, err);
+}
+
 /* A hidden file was durable before its checkpoint was, so one that is gone has been renamed. A
  * reader may have taken it away since, so its rows are never written again. */
 static hr_status finish_commit(file_sink *sink, hr_text pending, hr_error *err) {
     hr_disk *disk = sink->context->disk;
     renaming renames;
-    HR_TRY(decode_pending(&sink->scratch, pending, &renames, err));
+    HR_TRY(locate_pending(sink, pending, &renames, err));
     hr_disk_run(disk, renames.ios, renames.count);
     struct stat facts;
     for (size_t i = 0; i < renames.count; i++) {

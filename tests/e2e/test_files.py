@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import re
 import subprocess
 import threading
 import time
@@ -447,6 +448,28 @@ def test_names_sort_in_commit_order_whatever_the_storage_and_the_clock(headrace)
             newest = parts(headrace)[-1]
             newest.rename(newest.with_name("part-009" + newest.name[8:]))
     assert ids(headrace) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_commit_is_finished_after_the_sinks_path_changes(headrace, is_moved):
+    checkpoint = headrace.folder / ".headrace/flows/f"
+    put(headrace, "in/a.json", lines([1]))
+    headrace.run_pipeline(copy_flow())
+    (older,) = checkpoint.glob("manifest-*")
+    older_bytes = older.read_bytes()
+    put(headrace, "in/b.json", lines([2]))
+    headrace.run_pipeline(copy_flow())
+
+    # Back to the instant between the second manifest and its rename.
+    (newer,) = checkpoint.glob("manifest-*")
+    (hidden,) = re.findall(rb"\.[0-9a-f]{16}-[-0-9a-f]+\.tmp", newer.read_bytes())
+    parts(headrace)[-1].rename(headrace.folder / "out" / hidden.decode())
+    older.write_bytes(older_bytes)
+
+    if is_moved:
+        (headrace.folder / "out").rename(headrace.folder / "new")
+    headrace.run_pipeline(copy_flow().replace("'out'", "'new'"))
+    assert output(headrace, "new" if is_moved else "out") == [{"id": 1}, {"id": 2}]
 
 
 def test_the_sink_takes_json_options(headrace):
