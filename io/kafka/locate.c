@@ -84,8 +84,8 @@ static hr_status find_witnesses(const hr_kafka_survey *survey, hr_kafka_position
 hr_status hr_kafka_locate_start(hr_kafka_survey *survey, hr_shared *pins, hr_kafka_position *out,
                                 hr_error *err) {
     const hr_kafka_source_options *options = survey->judge.options;
-    /* The flows that it waits for may add to what a batch reads. */
-    const bool has_end = !options->streaming && !survey->awaits_topics;
+    /* A batch has to end where a live flow starts, so its end is put off only when it must be. */
+    const bool has_end = !options->streaming && !survey->awaits_records;
     hr_kafka_offsets starts, lasts;
     HR_TRY(hr_kafka_survey_list(survey, NULL, err));
     HR_TRY(hr_kafka_survey_resolve(survey, &options->start, &starts, err));

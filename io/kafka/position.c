@@ -131,24 +131,12 @@ hr_kafka_point *hr_kafka_position_find(const hr_kafka_position *position, const 
     return point != NULL ? point : find(position, mask(topic).text, partition);
 }
 
-static bool matches(const hr_option *pattern, const char *topic) {
-    pcre2_code *compiled;
-    hr_error ignored;
-    if (hr_kafka_compile_pattern(pattern, &compiled, &ignored) != HR_OK) return true;
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    const int result =
-        pcre2_match(compiled, (PCRE2_SPTR)topic, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
-    pcre2_match_data_free(match);
-    pcre2_code_free(compiled);
-    return result != PCRE2_ERROR_NOMATCH; /* On a failure, nothing is dropped. */
-}
-
 bool hr_kafka_position_is_subscribed(const hr_kafka_position *position, const hr_kafka_point *point,
                                      const hr_kafka_source_options *options) {
     const hr_kafka_offset *at = &point->next;
     if (position->subscription == options->subscription) return true;
     if (options->pattern != NULL)
-        return !hr_kafka_point_is_masked(point) && matches(options->pattern, at->topic);
+        return !hr_kafka_point_is_masked(point) && hr_kafka_may_read(options, at->topic);
     for (size_t i = 0; i < options->named.count; i++) {
         const hr_kafka_offset *named = &options->named.items[i];
         if ((!options->assigned || named->partition == at->partition) &&

@@ -3,6 +3,7 @@
 #include "io/kafka/kafka.h"
 #include "io/kafka/locate.h"
 #include "io/kafka/reader.h"
+#include "io/kafka/sink_options.h"
 
 typedef struct source {
     hr_kafka_ledger ledger;
@@ -12,13 +13,26 @@ typedef struct source {
     bool awaits_topics;
 } source;
 
+/* Clusters are not compared, since one may have several addresses. */
+static bool is_fed_by_earlier_flow(const hr_pin_context *context) {
+    for (size_t i = 0; i < context->earlier_output_count; i++) {
+        if (context->earlier_outputs[i].sink != &hr_kafka_sink) continue;
+        const hr_kafka_sink_options *sink = context->earlier_outputs[i].config;
+        if (sink->topic == NULL || hr_kafka_may_read(context->config, sink->topic->value))
+            return true;
+    }
+    return false;
+}
+
 /* Appends where a new flow starts or, given `stored`, only checks that. */
 static hr_status inspect(const hr_pin_context *context, const hr_text *stored, hr_buffer *out,
                          hr_error *err) {
     const hr_kafka_source_options *options = context->config;
     hr_kafka_cluster cluster = {0};
-    hr_kafka_survey survey = {
-        &cluster, {options, context->host, context->flow}, context->starts_later};
+    hr_kafka_survey survey = {&cluster,
+                              {options, context->host, context->flow},
+                              context->starts_later,
+                              is_fed_by_earlier_flow(context)};
     hr_kafka_position position;
     hr_status status = hr_kafka_cluster_open(&cluster, options, err);
     if (status == HR_OK && stored != NULL) {

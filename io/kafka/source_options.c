@@ -202,3 +202,22 @@ hr_status hr_kafka_source_bind(hr_source_binding *binding, hr_error *err) {
     binding->config = out;
     return out->schema == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }
+
+static bool matches(const hr_option *pattern, const char *topic) {
+    pcre2_code *compiled;
+    hr_error ignored;
+    if (hr_kafka_compile_pattern(pattern, &compiled, &ignored) != HR_OK) return true;
+    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    const int result =
+        pcre2_match(compiled, (PCRE2_SPTR)topic, PCRE2_ZERO_TERMINATED, 0, 0, match, NULL);
+    pcre2_match_data_free(match);
+    pcre2_code_free(compiled);
+    return result != PCRE2_ERROR_NOMATCH; /* On a failure, nothing is dropped. */
+}
+
+bool hr_kafka_may_read(const hr_kafka_source_options *options, const char *topic) {
+    if (options->pattern != NULL) return matches(options->pattern, topic);
+    for (size_t i = 0; i < options->named.count; i++)
+        if (strcmp(options->named.items[i].topic, topic) == 0) return true;
+    return false;
+}

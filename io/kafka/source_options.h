@@ -39,3 +39,6 @@ hr_status hr_kafka_source_bind(hr_source_binding *binding, hr_error *err);
 
 /* The caller frees `*out` with pcre2_code_free. */
 hr_status hr_kafka_compile_pattern(const hr_option *pattern, pcre2_code **out, hr_error *err);
+
+/* False only if the options surely leave the topic out. */
+bool hr_kafka_may_read(const hr_kafka_source_options *options, const char *topic);

@@ -5,11 +5,12 @@
 #include "io/kafka/cluster.h"
 #include "io/kafka/loss.h"
 
-/* Set the first three, zero the rest, and free the arena afterwards. */
+/* Set the first four, zero the rest, and free the arena afterwards. */
 typedef struct hr_kafka_survey {
     hr_kafka_cluster *cluster;
     hr_kafka_judge judge;
-    bool awaits_topics; /* A named topic need not exist yet. */
+    bool awaits_topics;  /* A named topic need not exist yet. */
+    bool awaits_records; /* A flow that this one waits for may write to its topics. */
 
     hr_arena arena;
     /* Sorted, with topic ids for offsets. All other lists here are in this order. */

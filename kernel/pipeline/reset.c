@@ -27,17 +27,43 @@ static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr
     return hr_store_restart(store, &first, err);
 }
 
+/* False if out of memory. */
+static bool list_earlier_outputs(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
+                                 hr_arena *arena, hr_pin_context *context) {
+    const size_t flow_count = hr_pipeline_flow_count(pipeline);
+    bool *is_found = HR_ARENA_NEW(arena, bool, flow_count);
+    size_t *found = HR_ARENA_ARRAY(arena, size_t, flow_count);
+    hr_flow_output *outputs = HR_ARENA_ARRAY(arena, hr_flow_output, flow_count);
+    if (is_found == NULL || found == NULL || outputs == NULL) return false;
+    size_t count = 0;
+    for (size_t next = 0;; next++) {
+        for (size_t i = 0; i < flow->predecessor_count; i++) {
+            if (is_found[flow->predecessors[i]]) continue;
+            is_found[flow->predecessors[i]] = true;
+            found[count++] = flow->predecessors[i];
+        }
+        if (next == count) break;
+        flow = hr_pipeline_flow_at(pipeline, found[next]);
+        outputs[next] = (hr_flow_output){flow->spec.sink, flow->spec.sink_config};
+    }
+    context->earlier_outputs = outputs;
+    context->earlier_output_count = count;
+    return true;
+}
+
 hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
                       hr_shared *pins, hr_error *err) {
     if (!hr_needs_pin(flow, store)) return hr_store_sync(store, err);
     const hr_node *scan = hr_node_scan(flow->spec.root);
-    const hr_pin_context context = {flow->spec.name, scan->scan.config, flow->predecessor_count > 0,
-                                    pipeline->host, pins};
+    hr_pin_context context = {flow->spec.name, scan->scan.config, flow->predecessor_count > 0,
+                              pipeline->host, pins};
     hr_arena arena = {0};
     hr_buffer origin = {.arena = &arena};
     hr_manifest first = hr_manifest_blank();
-    hr_status status = HR_OK;
-    if (scan->scan.source->pin != NULL && scan->scan.source->pin(&context, &origin, err) != HR_OK)
+    hr_status status =
+        list_earlier_outputs(pipeline, flow, &arena, &context) ? HR_OK : HR_FAIL_MEMORY(err);
+    if (status == HR_OK && scan->scan.source->pin != NULL &&
+        scan->scan.source->pin(&context, &origin, err) != HR_OK)
         status = hr_error_locate(err, scan->place);
     if (status == HR_OK) status = hr_manifest_define(&arena, &flow->spec, &first, err);
     if (status == HR_OK) status = start_at(store, first, hr_buffer_text(&origin), err);

@@ -61,6 +61,12 @@ typedef struct hr_source_context {
         journal; /* What `save` has added to the journal since it last rewrote it, end to end. */
 } hr_source_context;
 
+/* Where a flow writes. */
+typedef struct hr_flow_output {
+    const struct hr_sink_vtable *sink;
+    const void *config;
+} hr_flow_output;
+
 /* For the calls that a source takes without being open. */
 typedef struct hr_pin_context {
     const char *flow;
@@ -70,6 +76,9 @@ typedef struct hr_pin_context {
     /* Lasts while a pipeline's flows are pinned, so that they can agree on what "latest" is. What
      * is acquired from it need not be released. */
     hr_shared *shared;
+    /* For `pin`: of all the flows that it waits for, directly or not. */
+    const hr_flow_output *earlier_outputs;
+    size_t earlier_output_count;
 } hr_pin_context;
 
 /* A part of the input that is ordered in itself, such as a partition. One lane reads it. */

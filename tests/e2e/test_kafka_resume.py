@@ -79,6 +79,39 @@ def test_a_backfill_and_a_live_flow_meet_exactly(headrace, kafka):
     assert {r.key for r in records} == {b"history", b"live"}
 
 
+def test_a_backfill_in_the_middle_of_a_chain_ends_where_the_live_flow_starts(headrace, kafka):
+    topic, target = kafka.topic(1), kafka.topic(1)
+    read = read_kafka(kafka.address, subscribe=topic)
+    archive = "read_files('archive', format => 'json', schema => 'value STRING')"
+    sql = (
+        kafka_sink(kafka.address, topic=target)
+        + flow(f"SELECT value FROM {archive}", verb="INSERT ONCE", name="archive")
+        + flow(f"SELECT value FROM {read}", "DEPENDS ON (archive)", "INSERT ONCE", "history")
+        + flow(f"SELECT value FROM STREAM {read}", "DEPENDS ON (history)", name="live")
+    )
+    kafka.produce(topic, ["before"])
+    process = headrace.start_pipeline(sql, wait=False)
+    wait_until(lambda: not process.running, "the failure of the first backfill")
+    assert "PATH_NOT_FOUND" in process.stderr
+    kafka.produce(topic, ["during"])
+    (headrace.folder / "archive").mkdir()
+    headrace.run_pipeline(sql)
+    assert [r.value for r in kafka.consume(target)] == [b"before", b"during"]
+
+
+def test_a_batch_reads_what_an_indirect_predecessor_writes(headrace, kafka):
+    middle = kafka.topic(1)
+    read = read_kafka(kafka.address, subscribePattern=middle)
+    sql = f"""
+        CREATE SINK middle USING kafka OPTIONS (bootstrapServers = '{kafka.address}',
+                                                topic = '{middle}');
+        CREATE SINK nowhere USING noop;
+        CREATE FLOW first AS INSERT ONCE INTO middle SELECT concat('v', id) AS value FROM range(9);
+        CREATE FLOW second DEPENDS ON (first) AS INSERT ONCE INTO nowhere SELECT 1;
+    """ + printing(VALUES + read, "DEPENDS ON (second)", "INSERT ONCE")
+    assert values(headrace.run_pipeline(sql)) == names("v", 9)
+
+
 @pytest.mark.parametrize("verb", ["INSERT", "INSERT ONCE"])
 def test_a_later_flow_reads_a_topic_that_the_earlier_makes(headrace, kafka, verb):
     middle = kafka.unique_name()
@@ -117,8 +150,9 @@ def test_an_interrupted_batch_keeps_its_end(headrace, kafka, is_later):
                 "DEPENDS ON (first)" if is_later else "",
                 "INSERT ONCE",
             )
-            + "CREATE SINK nowhere USING noop;"
-            + "CREATE FLOW first AS INSERT ONCE INTO nowhere SELECT 1;"
+            + f"""CREATE SINK feed USING kafka
+                  OPTIONS (bootstrapServers = '{kafka.address}', topic = '{topic}');
+                  CREATE FLOW first AS INSERT ONCE INTO feed SELECT '' AS value FROM range(0);"""
         )
         proxy.stall(PRODUCE)
         process = headrace.start_pipeline(sql)
