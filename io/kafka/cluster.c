@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define PROBE_POLL_MS 5
+#define HAS_TOPIC_IDS (RD_KAFKA_VERSION >= 0x020300ff)
 
 hr_status hr_kafka_cluster_open(hr_kafka_cluster *cluster, const hr_kafka_source_options *options,
                                 hr_error *err) {
@@ -82,7 +83,7 @@ static hr_status collect(hr_kafka_cluster *cluster, const rd_kafka_metadata_t *m
     return HR_OK;
 }
 
-#if RD_KAFKA_VERSION >= 0x020300ff
+#if HAS_TOPIC_IDS
 static void note_topic_id(const rd_kafka_TopicDescription_t *topic, hr_kafka_offsets partitions) {
     const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(topic);
     if (rd_kafka_TopicDescription_error(topic) != NULL || id == NULL) return;
@@ -99,18 +100,24 @@ static void note_topic_id(const rd_kafka_TopicDescription_t *topic, hr_kafka_off
 }
 
 /* Without an answer the ids stay unknown, as they are for older brokers. */
-static hr_status identify(hr_kafka_client *client, hr_arena *arena, hr_kafka_offsets partitions,
-                          int64_t deadline_us, hr_error *err) {
+static hr_status identify(hr_kafka_client *client, const rd_kafka_metadata_t *metadata,
+                          hr_arena *arena, hr_kafka_offsets partitions, int64_t deadline_us,
+                          hr_error *err) {
     const char **names = HR_ARENA_ARRAY(arena, const char *, partitions.count);
     if (names == NULL) return HR_FAIL_MEMORY(err);
     size_t count = 0;
     for (size_t i = 0; i < partitions.count; i++)
         if (count == 0 || names[count - 1] != partitions.items[i].topic)
             names[count++] = partitions.items[i].topic;
-    if (count == 0) return HR_OK;
+    if (count == 0 || metadata->broker_cnt == 0) return HR_OK;
 
     rd_kafka_TopicCollection_t *topics = rd_kafka_TopicCollection_of_topic_names(names, count);
     rd_kafka_AdminOptions_t *options = hr_kafka_client_admin_options(client, deadline_us);
+    /* Any broker knows, and the default is to wait for a controller, which a cluster may not name.
+     */
+    const int32_t answering = metadata->orig_broker_id; /* Negative for a bootstrap address. */
+    rd_kafka_AdminOptions_set_broker(options, answering >= 0 ? answering : metadata->brokers[0].id,
+                                     NULL, 0);
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client->handle);
     rd_kafka_DescribeTopics(client->handle, topics, options, queue);
     rd_kafka_AdminOptions_destroy(options);
@@ -132,11 +139,12 @@ hr_status hr_kafka_cluster_list(hr_kafka_cluster *cluster, hr_arena *arena, int6
     out->problem = rd_kafka_metadata(cluster->client->handle, cluster->pattern != NULL, NULL,
                                      &metadata, hr_kafka_timeout_ms(deadline_us));
     if (out->problem != 0) return HR_OK;
-    const hr_status status = collect(cluster, metadata, arena, out, err);
-    rd_kafka_metadata_destroy(metadata);
-#if RD_KAFKA_VERSION >= 0x020300ff
-    if (status == HR_OK) return identify(cluster->client, arena, out->partitions, deadline_us, err);
+    hr_status status = collect(cluster, metadata, arena, out, err);
+#if HAS_TOPIC_IDS
+    if (status == HR_OK)
+        status = identify(cluster->client, metadata, arena, out->partitions, deadline_us, err);
 #endif
+    rd_kafka_metadata_destroy(metadata);
     return status;
 }
 
