@@ -1,5 +1,4 @@
 /* headrace.h, as a host uses it. */
-#include <ftw.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -328,24 +327,7 @@ static void test_status_and_state_need_no_lock_and_survive_failed_allocations(UN
     }
 }
 
-/* Each test has a working folder of its own, for the default storage folder to appear in. */
-static int enter_folder(void **state) {
-    char *folder = *state = strdup(P_tmpdir "/headrace-api-XXXXXX");
-    return folder == NULL || mkdtemp(folder) == NULL ? -1 : chdir(folder);
-}
-
-static int remove_entry(const char *path, UNUSED const struct stat *entry, UNUSED int kind,
-                        UNUSED struct FTW *walk) {
-    return remove(path);
-}
-
-static int leave_folder(void **state) {
-    const int result = chdir("/") != 0 ? -1 : nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(*state);
-    return result;
-}
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_folder, leave_folder)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, check_enter_folder, check_leave_folder)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -14,3 +14,7 @@
 void check_ok(hr_status status, const hr_error *err);
 /* Fails the test unless `text` holds `part`. */
 void check_contains(const char *text, const char *part);
+
+/* A set-up and a tear-down: a new working folder, for the default storage folder to appear in. */
+int check_enter_folder(void **state);
+int check_leave_folder(void **state);

@@ -33,16 +33,22 @@ static int stop_cluster(HR_UNUSED void **state) {
     return 0;
 }
 
-/* Runs a triggered pipeline of one flow to its end. */
+/* Runs a triggered pipeline of one flow, or a query, to its end. */
 static hr_status run(const char *sql, uint64_t *rows_out, hr_error *err) {
     const hr_module modules[] = {hr_register_operators, hr_register_io};
     const hr_engine_config config = {.modules = modules, .module_count = 2, .workers = 2};
     hr_engine *engine;
+    void *folder;
+    assert_int_equal(check_enter_folder(&folder), 0);
     check_ok(hr_engine_open(&config, &engine, err), err);
     check_ok(hr_engine_set(engine, "kafka.bootstrap.servers",
                            rd_kafka_mock_cluster_bootstraps(cluster), err),
              err);
-    check_ok(hr_engine_declare(engine, "test.sql", sql, strlen(sql), err), err);
+    check_ok(hr_engine_set(engine, "pipelines.maxFlowRetryAttempts", "0", err), err);
+    const bool is_query = strncmp(sql, "SELECT", strlen("SELECT")) == 0;
+    check_ok(is_query ? hr_engine_query(engine, sql, strlen(sql), HR_PRINT_JSON, err)
+                      : hr_engine_declare(engine, "test.sql", sql, strlen(sql), err),
+             err);
     check_ok(hr_engine_start(engine, err), err);
     assert_true(hr_engine_wait(engine, 60000));
     hr_flow_metrics metrics;
@@ -50,6 +56,7 @@ static hr_status run(const char *sql, uint64_t *rows_out, hr_error *err) {
     *rows_out = metrics.rows_out;
     const hr_status status = hr_engine_result(engine, err);
     hr_engine_close(engine);
+    assert_int_equal(check_leave_folder(&folder), 0);
     return status;
 }
 
@@ -67,10 +74,14 @@ static void test_errors_that_pass_lose_nothing(HR_UNUSED void **state) {
                                       RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS,
                                       RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
     check_ok(run(writing, &rows, &err), &err);
-    rd_kafka_mock_push_request_errors(cluster, FETCH_REQUEST, 2, RD_KAFKA_RESP_ERR__TRANSPORT,
-                                      RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
-    check_ok(run(reading, &rows, &err), &err);
-    assert_int_equal(rows, 600);
+    /* A flow may meet them as it is pinned; a query, which is not, meets them as it reads. */
+    const char *const readers[] = {reading, "SELECT * FROM read_kafka(subscribe => 't')"};
+    for (size_t i = 0; i < HR_COUNT_OF(readers); i++) {
+        rd_kafka_mock_push_request_errors(cluster, FETCH_REQUEST, 2, RD_KAFKA_RESP_ERR__TRANSPORT,
+                                          RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+        check_ok(run(readers[i], &rows, &err), &err);
+        assert_int_equal(rows, 600);
+    }
 }
 
 static void test_a_write_that_is_not_authorised(HR_UNUSED void **state) {
