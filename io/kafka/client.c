@@ -17,6 +17,7 @@ enum {
     REAL_TIME = 8,
     REPORTS_ENDS = 16,
     PACED = 32,
+    SEES_UNCOMMITTED = 64,
 };
 
 /* Later rows outrank earlier ones, and the user's properties outrank them all. */
@@ -56,6 +57,7 @@ static const struct {
     {CONSUMER, "fetch.wait.max.ms", "10"},
     {CONSUMER | CONTINUOUS, "fetch.wait.max.ms", "100"},
     {CONSUMER | REPORTS_ENDS, "enable.partition.eof", "true"},
+    {CONSUMER | SEES_UNCOMMITTED, "isolation.level", "read_uncommitted"},
     /* Every partition holds what it fetched until its turn comes. */
     {CONSUMER | PACED, "max.partition.fetch.bytes", "65536"},
 
@@ -127,7 +129,8 @@ static bool configure(const hr_kafka_client_config *config, rd_kafka_conf_t *con
                       size_t size) {
     const int traits = (int)config->settings->role | (config->continuous ? CONTINUOUS : 0) |
                        (config->real_time ? REAL_TIME : 0) |
-                       (config->reports_ends ? REPORTS_ENDS : 0) | (config->is_paced ? PACED : 0);
+                       (config->reports_ends ? REPORTS_ENDS : 0) | (config->is_paced ? PACED : 0) |
+                       (config->sees_uncommitted ? SEES_UNCOMMITTED : 0);
     for (size_t i = 0; i < HR_COUNT_OF(defaults); i++) {
         if ((defaults[i].traits & ~traits) != 0 || rd_kafka_version() < defaults[i].since_version)
             continue;

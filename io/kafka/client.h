@@ -24,7 +24,8 @@ typedef struct hr_kafka_client_config {
     bool continuous, real_time;
     bool reports_ends; /* A consumer gets a message at each partition's end. */
     bool is_paced;     /* A consumer reads a backlog a little at a time, from all its partitions. */
-    bool probes;       /* A consumer that only ever wants one record of a partition, at once. */
+    bool sees_uncommitted; /* A consumer's log ends lie past open transactions. */
+    bool probes;           /* A consumer that only ever wants one record of a partition, at once. */
     /* A producer's callbacks. */
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
     int32_t (*partitioner)(const rd_kafka_topic_t *topic, const void *key, size_t key_size,

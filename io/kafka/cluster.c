@@ -6,9 +6,10 @@
 #define HAS_TOPIC_IDS (RD_KAFKA_VERSION >= 0x020300ff)
 
 hr_status hr_kafka_cluster_open(hr_kafka_cluster *cluster, const hr_kafka_source_options *options,
-                                hr_error *err) {
+                                bool sees_uncommitted, hr_error *err) {
     cluster->options = options;
-    const hr_kafka_client_config config = {.settings = &options->settings, .probes = true};
+    const hr_kafka_client_config config = {
+        .settings = &options->settings, .sees_uncommitted = sees_uncommitted, .probes = true};
     HR_TRY(hr_kafka_client_open(&config, &cluster->client, err));
     if (options->pattern != NULL) {
         HR_TRY(hr_kafka_compile_pattern(options->pattern, &cluster->pattern, err));

@@ -16,7 +16,7 @@ typedef struct hr_kafka_cluster {
 
 /* Fills in a zeroed `cluster`, which must be closed even if this fails. */
 hr_status hr_kafka_cluster_open(hr_kafka_cluster *cluster, const hr_kafka_source_options *options,
-                                hr_error *err);
+                                bool sees_uncommitted, hr_error *err);
 void hr_kafka_cluster_close(hr_kafka_cluster *cluster);
 
 typedef struct hr_kafka_listing {

@@ -238,6 +238,8 @@ hr_status hr_kafka_locate_stored(hr_kafka_survey *survey, hr_text stored, hr_kaf
     survey->awaits_topics |= self.stored.awaits_topics;
     HR_TRY(hr_kafka_survey_list(survey, &self.stored, err));
     HR_TRY(pair_up(&self, err));
+    if (survey->fixes_end && self.stored.awaits_topics && !self.stored.has_end)
+        HR_TRY(hr_kafka_survey_await_transactions(survey, err));
     const bool seeks_end =
         !options->streaming &&
         (!self.stored.has_end || self.stored.subscription != options->subscription);

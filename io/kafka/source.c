@@ -34,7 +34,7 @@ static hr_status inspect(const hr_pin_context *context, const hr_text *stored, h
                               context->starts_later,
                               is_fed_by_earlier_flow(context)};
     hr_kafka_position position;
-    hr_status status = hr_kafka_cluster_open(&cluster, options, err);
+    hr_status status = hr_kafka_cluster_open(&cluster, options, false, err);
     if (status == HR_OK && stored != NULL) {
         status = hr_kafka_locate_stored(&survey, *stored, &position, err);
     } else if (status == HR_OK) {
@@ -109,8 +109,8 @@ static hr_status start(source *kafka, const hr_source_context *context, hr_error
     hr_kafka_ledger *ledger = &kafka->ledger;
     HR_TRY(hr_kafka_ledger_open(ledger, context, err));
     hr_kafka_note_unused(&ledger->options->settings, &context->connector);
-    HR_TRY(hr_kafka_cluster_open(&kafka->cluster, ledger->options, err));
-    hr_kafka_survey survey = {&kafka->cluster, ledger->judge};
+    HR_TRY(hr_kafka_cluster_open(&kafka->cluster, ledger->options, false, err));
+    hr_kafka_survey survey = {&kafka->cluster, ledger->judge, .fixes_end = ledger->bounded};
     const hr_status status = fill_ledger(ledger, &survey, err);
     kafka->awaits_topics = survey.awaits_topics;
     hr_arena_free(&survey.arena);

@@ -127,6 +127,35 @@ static hr_status look_up(hr_kafka_survey *self, const hr_kafka_bound *bound, hr_
     }
 }
 
+static hr_status await_ends(hr_kafka_survey *self, hr_kafka_offsets wanted, hr_error *err) {
+    const int64_t deadline_us = hr_now_us() + HR_KAFKA_OPEN_TIMEOUT_US;
+    size_t reached = 0;
+    do {
+        hr_kafka_offsets ends;
+        HR_TRY(look_up(self, &(hr_kafka_bound){.everywhere = HR_KAFKA_LATEST}, &ends, err));
+        while (reached < wanted.count && ends.items[reached].offset >= wanted.items[reached].offset)
+            reached++;
+        if (reached == wanted.count) return HR_OK;
+    } while (hr_kafka_pause(deadline_us));
+    (void)HR_FAIL(
+        err, HR_ERR_OUTAGE,
+        "an open transaction in Kafka %s may hide rows that the flows before this one wrote",
+        hr_kafka_label_of(&wanted.items[reached], self->judge.options->secret_topics).text);
+    return hr_error_hint(err, "Run again when it has been committed, or has timed out.");
+}
+
+hr_status hr_kafka_survey_await_transactions(hr_kafka_survey *self, hr_error *err) {
+    hr_kafka_cluster *usual = self->cluster, eager = {0};
+    hr_kafka_offsets wanted;
+    hr_status status = hr_kafka_cluster_open(&eager, usual->options, true, err);
+    self->cluster = &eager;
+    if (status == HR_OK)
+        status = look_up(self, &(hr_kafka_bound){.everywhere = HR_KAFKA_LATEST}, &wanted, err);
+    self->cluster = usual;
+    hr_kafka_cluster_close(&eager);
+    return status == HR_OK ? await_ends(self, wanted, err) : status;
+}
+
 hr_status hr_kafka_survey_resolve(hr_kafka_survey *self, const hr_kafka_bound *bound,
                                   hr_kafka_offsets *out, hr_error *err) {
     return bound->by_time ? look_up(self, bound, out, err) : spread(self, bound, out, err);

@@ -351,6 +351,23 @@ def test_a_backlog_makes_no_row_late(headrace, kafka, cause):
         process.stop()
 
 
+def test_a_dependant_reads_its_predecessors_rows_from_behind_an_open_transaction(headrace, kafka):
+    topic = kafka.topic(1)
+    stranger = kafka.producer({"transactional.id": topic})
+    stranger.init_transactions()
+    stranger.begin_transaction()
+    kafka.produce(topic, ["aborted"], stranger)
+    sql = f"""{kafka_sink(kafka.address, topic=topic)}
+        CREATE SINK screen USING console OPTIONS (format = 'json');
+        CREATE FLOW a AS INSERT INTO ONCE target SELECT 'a' || id AS value FROM range(3);
+        CREATE FLOW b DEPENDS ON (a) AS INSERT INTO ONCE screen
+        {VALUES} {read_kafka(kafka.address, subscribe=topic)}"""
+    process = headrace.start_pipeline(sql)
+    process.wait_for_log("an open transaction")
+    stranger.abort_transaction()
+    assert values(process.wait()) == names("a", 3)
+
+
 def test_a_flow_that_has_run_waits_for_its_broker(headrace, kafka):
     topic, target = kafka.topic(1), kafka.topic(1)
     with Proxy(kafka.address) as proxy:
