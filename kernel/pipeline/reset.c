@@ -113,10 +113,14 @@ hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *fl
     if (status == HR_OK) status = source->check_replay(&context, stored->origin, err);
     hr_shared_destroy(&shared);
     hr_arena_free(&arena);
-    return status == HR_OK
-               ? HR_OK
-               : hr_error_prefix(
-                     err, "flow \"%s\" can't be replayed, so nothing was reset: ", stored->flow);
+    if (status == HR_OK) return HR_OK;
+    if (flow == NULL && status == HR_ERR_CHECKPOINT)
+        hr_error_hint(err,
+                      "To replay what is left, set failOnDataLoss to false, and give the "
+                      "pipeline's files: headrace reset %s FILE...",
+                      stored->flow);
+    return hr_error_prefix(err,
+                           "flow \"%s\" can't be replayed, so nothing was reset: ", stored->flow);
 }
 
 hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
@@ -143,8 +147,8 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
     first.is_exactly_once = stored->is_exactly_once;
     HR_TRY(start_at(store, first, stored->origin, err));
     hr_log(pipeline->host, HR_LOG_NOTICE,
-           "flow \"%s\" is reset, and replays from where it first started; sink \"%s\" is not "
-           "cleared, so it will hold the flow's rows twice",
+           "flow \"%s\" is reset, and replays from where it first started, whatever its starting "
+           "options now say; sink \"%s\" is not cleared, so it will hold the flow's rows twice",
            flow, hr_store_current(store)->target);
     return HR_OK;
 }

@@ -3,6 +3,7 @@
 #include "kernel/pipeline/scheduler.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #include "kernel/base/machine.h"
 #include "kernel/base/thread.h"
@@ -272,8 +273,16 @@ static hr_flow_state perform(job *self, hr_error *err) {
     if (pin(self, err) != HR_OK) return HR_FLOW_FAILED;
     if (!self->assignment->is_selected) return HR_FLOW_SKIPPED;
     const hr_manifest *stored = store == NULL ? NULL : hr_store_current(store);
-    if (stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store))
+    if (stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store)) {
+        /* Likely another pipeline's flow of the same name. */
+        if (strcasecmp(stored->target, self->definition->spec.target) != 0)
+            hr_log(self->scheduler->pipeline->host, HR_LOG_WARNING,
+                   "flow \"%s\" does not run, because it has completed before, though into sink "
+                   "\"%s\"; each pipeline needs its own --storage, and `headrace reset %s` runs it "
+                   "again",
+                   stored->flow, stored->target, stored->flow);
         return hr_store_settle(store, false, err) == HR_OK ? HR_FLOW_SKIPPED : HR_FLOW_FAILED;
+    }
     const bool is_proven = self->definition->predecessor_count > 0 ||
                            (!is_new && stored != NULL && stored->epochs > 0);
     if (!await_turn(self)) return HR_FLOW_BLOCKED;
