@@ -42,6 +42,6 @@ const char *hr_buffer_terminate(hr_buffer *buffer) {
 }
 
 void hr_buffer_free(hr_buffer *buffer) {
-    if (buffer->arena == NULL) hr_free(buffer->data);
+    if (buffer->arena == NULL) hr_free_sized(buffer->data, buffer->capacity);
     *buffer = (hr_buffer){.arena = buffer->arena};
 }

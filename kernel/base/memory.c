@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static const hr_allocator system_allocator = {malloc, realloc, free};
 static hr_allocator allocator = {malloc, realloc, free};
@@ -26,6 +28,17 @@ void *hr_realloc(void *memory, size_t size) {
 
 void hr_free(void *memory) {
     if (memory != NULL) allocator.release(memory);
+}
+
+#define LARGE_BYTES ((size_t)64 << 10)
+
+void hr_free_sized(void *memory, size_t size) {
+    if (memory != NULL && size >= LARGE_BYTES) {
+        const size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)memory & (page - 1);
+        if (size > lead)
+            (void)madvise((char *)memory + lead, (size - lead) & ~(page - 1), MADV_DONTNEED);
+    }
+    hr_free(memory);
 }
 
 #define FIRST_CHUNK_BYTES ((size_t)4 << 10)

@@ -7,6 +7,8 @@ void *hr_alloc(size_t size);
 void *hr_alloc_zeroed(size_t count, size_t size);
 void *hr_realloc(void *memory, size_t size);
 void hr_free(void *memory); /* Accepts NULL. */
+/* Also gives a large block's pages back to the system, which an allocator may put off for ever. */
+void hr_free_sized(void *memory, size_t size);
 #define HR_NEW(type, count) ((type *)hr_alloc_zeroed(count, sizeof(type)))
 
 /* This many bytes after any arena allocation may be read, for SIMD loops and simdjson. */

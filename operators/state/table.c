@@ -16,8 +16,9 @@ void hr_table_init(hr_table *table, uint32_t state_size, hr_table_totals *totals
 
 static void free_index(hr_table *table, hr_table_index *index) {
     if (index->slots == no_slots) return;
-    table->totals->bytes -= ((size_t)index->mask + 1) * sizeof(hr_table_slot);
-    hr_free(index->slots);
+    const size_t size = ((size_t)index->mask + 1) * sizeof(hr_table_slot);
+    table->totals->bytes -= size;
+    hr_free_sized(index->slots, size);
     *index = (hr_table_index){no_slots};
 }
 
@@ -33,7 +34,7 @@ void hr_table_free(hr_table *table) {
         const hr_table_chunk *chunk = &HR_BUFFER_ITEMS(&table->chunks, hr_table_chunk)[i];
         table->totals->bytes -= chunk->size;
         table->totals->entry_bytes -= chunk->used;
-        hr_free(chunk->entries);
+        hr_free_sized(chunk->entries, chunk->size);
     }
     hr_buffer_free(&table->chunks);
     table->totals->entries -= table->count;

@@ -49,6 +49,10 @@ command_test() {
         say "io_uring is denied here, so only the epoll loop can be tested"
         loops=(epoll)
     fi
+    if [[ $preset == [at]san ]]; then
+        say "A sanitizer has its own allocator, so the tests of resident memory are left out"
+        set -- --deselect tests/e2e/test_memory.py "$@"
+    fi
     share_broker
     cd "$root"
     for loop in "${loops[@]}"; do
