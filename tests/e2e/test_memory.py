@@ -1,6 +1,5 @@
 """What the process holds, as the system sees it."""
 
-import os
 import re
 from pathlib import Path
 
@@ -16,9 +15,12 @@ def resident_mb(process):
     return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000
 
 
-def stored_bytes(headrace):
-    folder = headrace.folder / ".headrace/flows/f"
-    return sum(entry.stat().st_size for entry in os.scandir(folder) if entry.name[0] != ".")
+def has_small_checkpoint(headrace):
+    try:
+        files = (headrace.folder / ".headrace/flows/f").iterdir()
+        return sum(file.stat().st_size for file in files) < 40_000
+    except FileNotFoundError:  # One was deleted just then.
+        return False
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -36,6 +38,6 @@ def test_a_million_keys_expire_and_leave_nothing_behind(headrace, restarts):
     wait_until(lambda: resident_mb(process) > 35, "the keys to be held")
     headrace.write("in/2.json", '{"k":-1,"ts":600}\n')
     wait_until(lambda: '{"k":-1}' in process.stdout, "the second window")
-    wait_until(lambda: resident_mb(process) < 20, "memory to be given back", 10)
+    wait_until(lambda: resident_mb(process) < 20, "memory to be given back")
+    wait_until(lambda: has_small_checkpoint(headrace), "the state log to be rewritten")
     process.stop()
-    assert stored_bytes(headrace) < 40_000
