@@ -258,12 +258,8 @@ def test_signal_stops_a_long_batch_query(headrace):
 
 def test_second_signal_ends_a_stop_that_is_stuck():
     with started("sql", ENDLESS, stdout=subprocess.PIPE) as process:
-        capacity = fcntl.fcntl(process.stdout, fcntl.F_GETPIPE_SZ)
-
-        def unread():
-            return struct.unpack("i", fcntl.ioctl(process.stdout, termios.FIONREAD, bytes(4)))[0]
-
-        wait_until(lambda: unread() > capacity // 2, "the pipe to fill")
+        with Path(f"/proc/{process.pid}/fd/1").open("wb") as pipe:
+            wait_until(lambda: not select.select([], [pipe], [], 0)[1], "the pipe to fill")
         process.send_signal(signal.SIGINT)
         wait_until(lambda: process.terminate() or process.poll() is not None, "the end")
         assert process.returncode == 1

@@ -46,7 +46,8 @@ class Kafka:
 
     @staticmethod
     def unique_name(prefix: str = "topic") -> str:
-        return f"{prefix}-{uuid.uuid4().hex[:12]}"
+        """Long enough that no other name is ever suggested as a near miss of it."""
+        return f"{prefix}-{uuid.uuid4().hex}"
 
     def topic(
         self, partitions: int = 4, config: dict[str, str] | None = None, name: str | None = None
