@@ -25,6 +25,14 @@ static hr_expr *feed(hr_planner *planner, hr_expr *expr, void *context) {
     return hr_expr_column(&planner->binding, index, expr->type, expr->place);
 }
 
+/* A row that a call's FILTER rejects must not fail in its arguments. */
+static hr_expr *guard_argument(hr_planner *planner, hr_expr *argument, void *filter) {
+    if (filter == NULL || !hr_can_fail(argument)) return argument;
+    hr_expr *const args[] = {filter, argument,
+                             hr_expr_null(&planner->binding, argument->type, argument->place)};
+    return hr_planner_call(planner, "if", args, 3, argument->place);
+}
+
 static hr_status lay_out_calls(layout *plan) {
     hr_planner *planner = hr_scope_planner(plan->scope);
     const hr_buffer *calls = &plan->scope->select->aggregates;
@@ -35,7 +43,9 @@ static hr_status lay_out_calls(layout *plan) {
     if (aggregate->calls == NULL || aggregate->filters == NULL) return HR_ERR_MEMORY;
     for (uint32_t i = 0; i < aggregate->call_count; i++) {
         const hr_aggregate_call *call = &HR_BUFFER_ITEMS(calls, hr_aggregate_call)[i];
-        aggregate->calls[i] = hr_rewrite_args(planner, call->call, feed, plan);
+        hr_expr *guarded = hr_rewrite_args(planner, call->call, guard_argument, call->filter);
+        if (guarded == NULL) return hr_planner_failure(planner);
+        aggregate->calls[i] = hr_rewrite_args(planner, guarded, feed, plan);
         if (call->filter != NULL) aggregate->filters[i] = feed(planner, call->filter, plan);
     }
     return planner->binding.arena->failed ? HR_FAIL_MEMORY(planner->binding.err) : HR_OK;

@@ -19,25 +19,6 @@ static bool is_call(const hr_expr *expr, HR_UNUSED const void *unused) {
     return expr->kind == HR_EXPR_CALL;
 }
 
-static bool is_fallible(const hr_expr *expr, HR_UNUSED const void *unused) {
-    static const char *const safe[] = {"=",      "!=",        "<",   "<=",          ">",
-                                       ">=",     "<=>",       "and", "or",          "not",
-                                       "isnull", "isnotnull", "in",  "named_struct"};
-    if (expr->kind != HR_EXPR_CALL) return false;
-    if (hr_is_call_of(expr, "cast")) {
-        const hr_type *from = expr->args[0]->type, *to = expr->type;
-        return to->id != HR_STRING &&
-               !(hr_type_is_integer(from) && to->id >= from->id && to->id <= HR_DOUBLE);
-    }
-    /* Only an option can make from_json fail. */
-    if (hr_is_call_of(expr, "from_json")) return expr->arg_count > 2;
-    for (size_t i = 0; i < HR_COUNT_OF(safe); i++)
-        if (hr_is_call_of(expr, safe[i])) return false;
-    return true;
-}
-
-static bool can_fail(const hr_expr *expr) { return hr_expr_find(expr, is_fallible, NULL) != NULL; }
-
 /* The column of an aggregate's input that is passed on as its output `column`, or UINT32_MAX. */
 static uint32_t key_behind(const hr_aggregate *aggregate, uint32_t column) {
     const uint32_t key = column - (aggregate->time == HR_TIME_WINDOW);
@@ -132,7 +113,7 @@ static bool is_column_at(const hr_expr *expr, const void *index) {
 static bool guards_an_output(hr_planner *planner, const hr_node *node, const hr_expr *conjunct) {
     for (uint32_t i = 0; node->kind == HR_NODE_PROJECT && i < node->schema->field_count; i++) {
         planner->work++;
-        if (can_fail(node->outputs[i]) && hr_expr_find(conjunct, is_column_at, &i) == NULL)
+        if (hr_can_fail(node->outputs[i]) && hr_expr_find(conjunct, is_column_at, &i) == NULL)
             return true;
     }
     return false;
@@ -147,7 +128,7 @@ static bool goes_below(hr_planner *planner, const level *at, const hr_expr *conj
     if (at->early != NULL && hr_reads_only(conjunct, at->early)) return true;
     const bool is_cheap = hr_reads_only(conjunct, at->cheap);
     /* An earlier conjunct that stays may be this one's guard. */
-    if (overtakes && (!is_cheap || can_fail(conjunct))) return false;
+    if (overtakes && (!is_cheap || hr_can_fail(conjunct))) return false;
     return is_cheap || guards_an_output(planner, at->node, conjunct);
 }
 

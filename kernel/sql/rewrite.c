@@ -72,6 +72,25 @@ bool hr_reads_only(const hr_expr *expr, const bool *columns) {
     return hr_expr_find(expr, is_other_column, columns) == NULL;
 }
 
+static bool is_fallible(const hr_expr *expr, HR_UNUSED const void *unused) {
+    static const char *const safe[] = {"=",      "!=",        "<",   "<=",          ">",
+                                       ">=",     "<=>",       "and", "or",          "not",
+                                       "isnull", "isnotnull", "in",  "named_struct"};
+    if (expr->kind != HR_EXPR_CALL) return false;
+    if (hr_is_call_of(expr, "cast")) {
+        const hr_type *from = expr->args[0]->type, *to = expr->type;
+        return to->id != HR_STRING &&
+               !(hr_type_is_integer(from) && to->id >= from->id && to->id <= HR_DOUBLE);
+    }
+    /* Only an option can make from_json fail. */
+    if (hr_is_call_of(expr, "from_json")) return expr->arg_count > 2;
+    for (size_t i = 0; i < HR_COUNT_OF(safe); i++)
+        if (hr_is_call_of(expr, safe[i])) return false;
+    return true;
+}
+
+bool hr_can_fail(const hr_expr *expr) { return hr_expr_find(expr, is_fallible, NULL) != NULL; }
+
 hr_expr *hr_expr_copy(hr_planner *planner, const hr_expr *expr) {
     hr_expr *copy = HR_PLANNER_NEW(planner, hr_expr, 1);
     hr_expr **args = HR_PLANNER_NEW(planner, hr_expr *, expr->arg_count);

@@ -37,6 +37,8 @@ bool hr_is_secret(const hr_expr *expr, const void *unused);
 bool hr_is_call_of(const hr_expr *expr, const void *name);
 /* True if each column that `expr` reads is set in `columns`. */
 bool hr_reads_only(const hr_expr *expr, const bool *columns);
+/* False only if no row can make `expr` raise an error. */
+bool hr_can_fail(const hr_expr *expr);
 
 hr_expr *hr_expr_copy(hr_planner *planner, const hr_expr *expr); /* And its array of arguments. */
 typedef hr_expr *(*hr_rewriter)(hr_planner *planner, hr_expr *expr, void *context);
