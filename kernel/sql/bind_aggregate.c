@@ -84,10 +84,16 @@ static hr_status lay_out_time(layout *plan, bool windowed) {
 static hr_status project_inputs(const layout *plan, bool windowed, hr_place place, hr_node **node) {
     hr_planner *planner = hr_scope_planner(plan->scope);
     hr_expr *const *inputs = HR_BUFFER_ITEMS(&plan->inputs, hr_expr *);
-    bool computes_window = !windowed;
-    for (uint32_t i = 0; i < input_count(plan); i++)
+    bool computes_window = !windowed, can_fail = false;
+    for (uint32_t i = 0; i < input_count(plan); i++) {
         computes_window |= hr_expr_find(inputs[i], hr_is_call_of, "window") != NULL;
-    if (computes_window) HR_TRY(hr_bind_ungrouped_window(plan->scope, node));
+        can_fail |= i != plan->aggregate.time_column && hr_can_fail(inputs[i]);
+    }
+    /* The aggregate drops a row without a time, but that would be after its inputs had failed. */
+    if (computes_window)
+        HR_TRY(hr_bind_ungrouped_window(plan->scope, node));
+    else if (can_fail)
+        HR_TRY(hr_drop_timeless_rows(plan->scope, node));
     *node = hr_node_project(planner, *node, inputs, NULL, input_count(plan), place);
     return *node == NULL ? hr_planner_failure(planner) : HR_OK;
 }

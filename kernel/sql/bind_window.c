@@ -98,15 +98,20 @@ hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast) {
     return window;
 }
 
-hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node) {
+hr_status hr_drop_timeless_rows(const hr_scope *scope, hr_node **node) {
     hr_planner *planner = hr_scope_planner(scope);
+    const hr_expr *window = scope->select->window;
+    *node = hr_node_filter(planner, *node,
+                           hr_planner_call(planner, "isnotnull", window->args, 1, window->place));
+    return *node == NULL ? hr_planner_failure(planner) : HR_OK;
+}
+
+hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node) {
     const hr_select *select = scope->select;
     if (select->window == NULL) return HR_OK;
     if (select->slide_us != select->size_us)
-        return HR_FAIL_QUERY(planner->binding.err, select->window->place, "UNSUPPORTED_FEATURE",
+        return HR_FAIL_QUERY(hr_scope_binding(scope)->err, select->window->place,
+                             "UNSUPPORTED_FEATURE",
                              "a sliding window is supported only as a key of GROUP BY");
-    *node = hr_node_filter(
-        planner, *node,
-        hr_planner_call(planner, "isnotnull", select->window->args, 1, select->window->place));
-    return *node == NULL ? hr_planner_failure(planner) : HR_OK;
+    return hr_drop_timeless_rows(scope, node);
 }

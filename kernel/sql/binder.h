@@ -130,6 +130,8 @@ const char *hr_default_name(const hr_scope *scope, const hr_item *item);
 hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast);
 /* Refuses a sliding window, or else drops the rows of `*node` whose time is NULL, as Spark does. */
 hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node);
+/* Filters out the rows whose time is NULL, which are not in the SELECT's window. */
+hr_status hr_drop_timeless_rows(const hr_scope *scope, hr_node **node);
 
 hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast, const hr_function *function);
 bool hr_has_aggregate(const hr_scope *scope, const hr_expr *expr);
