@@ -226,8 +226,9 @@ void hr_kafka_client_wake(hr_kafka_client *client) {
         hr_option_text(client->properties, "sasl.password", "")));
 }
 
-rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, rd_kafka_event_t **answer) {
-    *answer = rd_kafka_queue_poll(queue, -1);
+rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, int timeout_ms,
+                                          rd_kafka_event_t **answer) {
+    *answer = rd_kafka_queue_poll(queue, timeout_ms);
     const rd_kafka_resp_err_t code =
         *answer != NULL ? rd_kafka_event_error(*answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
     if (code != 0) rd_kafka_event_destroy(*answer);

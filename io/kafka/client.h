@@ -51,7 +51,8 @@ void hr_kafka_client_wake(hr_kafka_client *client);
 
 /* Waits for the answer to the one administrative request that was sent to `queue`, and destroys the
  * queue. Unless it returns an error, the caller destroys `*answer`. */
-rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, rd_kafka_event_t **answer);
+rd_kafka_resp_err_t hr_kafka_await_answer(rd_kafka_queue_t *queue, int timeout_ms,
+                                          rd_kafka_event_t **answer);
 /* Options under which such a request is answered by `deadline_us`. The caller destroys them. */
 rd_kafka_AdminOptions_t *hr_kafka_client_admin_options(hr_kafka_client *client,
                                                        int64_t deadline_us);

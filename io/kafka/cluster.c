@@ -124,7 +124,7 @@ static hr_status identify(hr_kafka_client *client, const rd_kafka_metadata_t *me
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_TopicCollection_destroy(topics);
     rd_kafka_event_t *answer;
-    if (hr_kafka_await_answer(queue, &answer) != 0) return HR_OK;
+    if (hr_kafka_await_answer(queue, -1, &answer) != 0) return HR_OK;
     const rd_kafka_TopicDescription_t **described =
         rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(answer), &count);
     for (size_t i = 0; i < count; i++) note_topic_id(described[i], partitions);

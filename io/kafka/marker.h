@@ -13,7 +13,8 @@ typedef struct hr_kafka_token {
 hr_status hr_kafka_token_new(hr_kafka_token *out, hr_error *err);
 
 typedef struct hr_kafka_marker {
-    hr_kafka_client *client; /* A transactional producer. */
+    hr_kafka_client *client;           /* A transactional producer. */
+    const hr_kafka_settings *settings; /* Its own, without those for transactions. */
     const char *group;
     const char *topic; /* Whose partition 0 the offset is of. Reading needs none. */
 } hr_kafka_marker;

@@ -134,7 +134,7 @@ static hr_status begin(const hr_kafka_transactions *self, hr_error *err) {
 
 hr_status hr_kafka_transactions_start(hr_kafka_transactions *self, hr_kafka_client *producer,
                                       hr_error *err) {
-    self->marker = (hr_kafka_marker){producer, self->id};
+    self->marker = (hr_kafka_marker){producer, &self->options->settings, self->id};
     HR_TRY(hr_kafka_token_new(&self->tokens[PREVIOUS], err));
     const int64_t deadline_us = hr_now_us() + STEP_TIMEOUT_US;
     /* Each call asks again at once. Left to itself librdkafka waits half a second after a refusal,

@@ -2,13 +2,14 @@
 
 import re
 import shutil
+import time
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from support import Record, wait_until
 from support.kafka_sql import COMMITTED, LOST, every, flow, kafka_sink, read_kafka
-from support.proxy import ADD_OFFSETS_TO_TXN, END_TXN, Proxy
+from support.proxy import ADD_OFFSETS_TO_TXN, END_TXN, FIND_COORDINATOR, Proxy
 
 OFTEN = every("20 ms")
 
@@ -125,6 +126,22 @@ def test_a_commit_that_times_out(copy, fault):
     process.wait_for_log("cannot commit a Kafka transaction")
     copy.proxy.restore()
     process.wait_for_log(LOST if fault == "lose_requests" else COMMITTED)
+    copy.add()
+    copy.check()
+    process.stop()
+
+
+def test_a_group_coordinator_that_answers_after_we_gave_up(copy):
+    """librdkafka aborts the process if it is left to time that request out by itself."""
+    process = copy.start()
+    copy.proxy.lose_requests(FIND_COORDINATOR)
+    copy.add()
+    wait_until(copy.proxy.caught.is_set, "the search for the coordinator")
+    time.sleep(3)
+    copy.proxy.restore()
+    copy.check()
+    copy.proxy.go_down()  # A new connection revives requests that were given up on.
+    copy.proxy.restore()
     copy.add()
     copy.check()
     process.stop()
