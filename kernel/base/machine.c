@@ -19,7 +19,7 @@ static uint64_t limit_in(const char *root, const char *group, const char *name) 
 /* Of the group and those above it. A container may see only the last of them, as its root. */
 static uint64_t lowest_limit(const char *root, char *group, const char *name) {
     uint64_t lowest = UINT64_MAX;
-    for (char *end = group + strcspn(group, "\n"); end != NULL; end = strrchr(group, '/')) {
+    for (char *end = strchr(group, '\n'); end != NULL; end = strrchr(group, '/')) {
         *end = '\0';
         const uint64_t limit = limit_in(root, group, name);
         lowest = HR_MIN(lowest, limit);

@@ -53,5 +53,5 @@ typedef struct hr_manifest {
 /* Appends a whole file. */
 void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out);
 /* Fails with HR_ERR_CHECKPOINT, naming `path`. `*is_damaged` tells damage from a newer version. */
-hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text bytes, hr_manifest *out,
+hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text file, hr_manifest *out,
                              bool *is_damaged, hr_error *err);
