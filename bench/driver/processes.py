@@ -118,5 +118,8 @@ class CpuLog:
     def used_until(self, wall_s: float) -> float:
         """CPU seconds from the first sample to the first one taken after `wall_s`."""
         self.sample()
+        first_at_s, first_cpu_s = self._samples[0]
+        if wall_s <= first_at_s:  # Too short a run to tell from the start-up, so that counts too.
+            return first_cpu_s
         later = (cpu_s for at_s, cpu_s in self._samples if at_s > wall_s)
-        return next(later, self._samples[-1][1]) - self._samples[0][1]
+        return next(later, self._samples[-1][1]) - first_cpu_s

@@ -151,16 +151,25 @@ def test_a_partition_whose_rows_are_all_filtered_out_goes_idle(kafka, headrace):
     assert " 0 late" in process.stop().stderr
 
 
-@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-def test_when_all_are_idle_the_watermark_is_their_maximum_in_either_order(kafka, headrace, order):
+@pytest.mark.parametrize("last", [0, 1])
+def test_when_all_are_idle_the_watermark_is_their_maximum_in_either_order(kafka, headrace, last):
     flow = Windows(kafka, 2)
-    times = {0: (1, 12), 1: (2, 25, 31)}
-    process = flow.start(headrace, 2, idle_s=3)
-    for partition in order:
+    times = [(1, 12), (2, 25, 31)]
+    for partition in (0, 1):
         flow.send(partition, *times[partition])
-        time.sleep(0.3)
-    assert flow.rows(3) == [(0, 2), (10, 1), (20, 1)]
-    assert " 0 late" in process.stop().stderr
+    process = flow.start(headrace, 2)
+    for _ in range(4):  # The other partition goes idle meanwhile.
+        flow.send(last, times[last][-1], key="still here")
+        time.sleep(IDLE_S / 2)
+
+    def counts(records):
+        rows = map(Record.json, records)
+        return [(row["start"] - START_S, row["n"]) for row in rows if row["k"] == "k"]
+
+    with kafka.reader(flow.target) as reader:
+        reader.read_until(lambda got: len(counts(got)) == 3)
+        process.stop()
+        assert counts(reader.read_to_end()) == [(0, 2), (10, 1), (20, 1)]
 
 
 @pytest.mark.parametrize("workers", [1, 2])
