@@ -138,8 +138,8 @@ static void publish_stats(keyed *self) {
     if (added_bytes == 0) return;
     hr_count(&counters->state_bytes, added_bytes);
     hr_budget *budget = self->stage.commons->budget;
-    if ((budget->used_bytes += added_bytes) > budget->limit_bytes &&
-        self->stats.state_bytes > before.state_bytes)
+    const uint64_t used_bytes = atomic_fetch_add(&budget->used_bytes, added_bytes) + added_bytes;
+    if (used_bytes > budget->limit_bytes && self->stats.state_bytes > before.state_bytes)
         budget->exceeded(budget->context);
 }
 
