@@ -8,11 +8,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "io/file/file.h"
 #include "io/file/options.h"
+#include "kernel/base/machine.h"
 
 /* A lane fills one buffer of about this size while another is being written. */
 #define BUFFER_BYTES ((size_t)256 << 10)
@@ -346,8 +346,7 @@ static void sink_close(void *self) {
 }
 
 static hr_status start_sink(file_sink *sink, const char *path, hr_error *err) {
-    if (getentropy(&sink->run_id, sizeof sink->run_id) != 0)
-        return HR_FAIL(err, HR_ERR_IO, "can't get random bytes: %s", strerror(errno));
+    HR_TRY(hr_machine_random(&sink->run_id, sizeof sink->run_id, err));
     if (path[0] != '/') {
         char here[PATH_MAX];
         if (getcwd(here, sizeof here) == NULL)

@@ -1,14 +1,13 @@
 #include "io/kafka/marker.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
+
+#include "kernel/base/machine.h"
 
 hr_status hr_kafka_token_new(hr_kafka_token *out, hr_error *err) {
     uint64_t bits[2];
-    if (getentropy(bits, sizeof bits) != 0)
-        return HR_FAIL(err, HR_ERR_IO, "can't get random bytes: %s", strerror(errno));
+    HR_TRY(hr_machine_random(bits, sizeof bits, err));
     (void)snprintf(out->text, sizeof out->text, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
     return HR_OK;
 }

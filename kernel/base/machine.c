@@ -1,5 +1,6 @@
 #include "kernel/base/machine.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,4 +44,9 @@ uint64_t hr_machine_memory_bytes(void) {
     }
     (void)fclose(groups);
     return bytes;
+}
+
+hr_status hr_machine_random(void *bytes, size_t size, hr_error *err) {
+    if (getentropy(bytes, size) == 0) return HR_OK;
+    return HR_FAIL(err, HR_ERR_IO, "can't get random bytes: %s", strerror(errno));
 }

@@ -1,8 +1,6 @@
 #include "kernel/pipeline/reset.h"
 
-#include <errno.h>
-#include <sys/random.h>
-
+#include "kernel/base/machine.h"
 #include "kernel/pipeline/storage.h"
 #include "kernel/runtime/definition.h"
 
@@ -20,8 +18,8 @@ static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr
     const hr_manifest *stored = hr_store_current(store);
     if (stored != NULL)
         first.flow_id = stored->flow_id;
-    else if (getentropy(&first.flow_id, sizeof first.flow_id) != 0)
-        return HR_FAIL(err, HR_ERR_IO, "can't get random bytes: %s", strerror(errno));
+    else
+        HR_TRY(hr_machine_random(&first.flow_id, sizeof first.flow_id, err));
     first.origin = first.position = origin;
     first.layout_count = 0;
     return hr_store_restart(store, &first, err);
