@@ -137,10 +137,13 @@ hr_status hr_agenda_prepare(hr_agenda *agenda, hr_error *err) {
         if (flow->folder != NULL &&
             open_store(agenda, flow, flow->is_selected ? HR_STORE_ALL : HR_STORE_MANIFESTS,
                        &failure) != HR_OK) {
-            flow->failure = flow->is_reset ? err : HR_ARENA_ARRAY(&agenda->arena, hr_error, 1);
+            if (flow->is_reset) {
+                *err = failure;
+                return failure.status;
+            }
+            flow->failure = HR_ARENA_ARRAY(&agenda->arena, hr_error, 1);
             if (flow->failure == NULL) return HR_FAIL_MEMORY(err);
             *flow->failure = failure;
-            if (flow->is_reset) return failure.status;
         }
         HR_TRY(check_fit(agenda, i, err));
     }
