@@ -13,6 +13,7 @@ void hr_pipeline_init(hr_pipeline *pipeline, const hr_registry *registry, const 
 }
 
 void hr_pipeline_free(hr_pipeline *pipeline) {
+    hr_disk_close(pipeline->disk);
     hr_buffer_free(&pipeline->sinks);
     hr_buffer_free(&pipeline->flows);
     hr_buffer_free(&pipeline->views);

@@ -14,6 +14,7 @@ typedef struct hr_pipeline_sink {
 
 typedef struct hr_pipeline_flow {
     const hr_statement *statement;
+    const hr_option *memos;
     hr_node *scan; /* What it reads, if its statement has no query. */
     const hr_pipeline_sink *target;
     hr_flow_spec spec;
@@ -31,6 +32,7 @@ typedef struct hr_pipeline {
     const hr_option *settings; /* The host's. */
     hr_engine_settings engine; /* Read from those. */
     const hr_option *ignored;  /* Cluster settings met so far, for one notice. */
+    hr_disk *disk;             /* For validation. */
     hr_buffer sinks, flows;
     hr_buffer views; /* Of hr_statement. */
 } hr_pipeline;

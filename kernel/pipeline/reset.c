@@ -53,8 +53,8 @@ hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                       hr_shared *pins, hr_error *err) {
     if (!hr_needs_pin(flow, store)) return hr_store_sync(store, err);
     const hr_node *scan = hr_node_scan(flow->spec.root);
-    hr_pin_context context = {flow->spec.name, scan->scan.config, flow->predecessor_count > 0,
-                              pipeline->host, pins};
+    hr_pin_context context = {flow->spec.name, scan->scan.config,    flow->predecessor_count > 0,
+                              pipeline->host,  hr_store_disk(store), pins};
     hr_arena arena = {0};
     hr_buffer origin = {.arena = &arena};
     hr_manifest first = hr_manifest_blank();
@@ -70,8 +70,8 @@ hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
 }
 
 static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable *source,
-                             const hr_manifest *stored, hr_arena *arena, const void **config,
-                             hr_error *err) {
+                             const hr_manifest *stored, hr_disk *disk, hr_arena *arena,
+                             const void **config, hr_error *err) {
     for (const hr_option *option = stored->source_options; option != NULL; option = option->next) {
         if (!option->secret) continue;
         (void)HR_FAIL(err, HR_ERR_QUERY,
@@ -83,7 +83,8 @@ static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable
             stored->flow);
     }
     hr_source_binding binding = {arena, .options = stored->source_options,
-                                 .settings = pipeline->settings, .streaming = stored->is_streaming};
+                                 .settings = pipeline->settings, .streaming = stored->is_streaming,
+                                 .disk = disk};
     HR_TRY(source->bind(&binding, err));
     *config = binding.config;
     return HR_OK;
@@ -102,12 +103,13 @@ hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *fl
     hr_shared shared;
     hr_shared_init(&shared);
     hr_pin_context context = {stored->flow, .starts_later = stored->depends_on != NULL,
-                              .host = pipeline->host, .shared = &shared};
+                              .host = pipeline->host, .disk = hr_store_disk(store),
+                              .shared = &shared};
     hr_status status = HR_OK;
     if (flow != NULL)
         context.config = hr_node_scan(flow->spec.root)->scan.config;
     else
-        status = bind_stored(pipeline, source, stored, &arena, &context.config, err);
+        status = bind_stored(pipeline, source, stored, context.disk, &arena, &context.config, err);
     if (status == HR_OK) status = source->check_replay(&context, stored->origin, err);
     hr_shared_destroy(&shared);
     hr_arena_free(&arena);

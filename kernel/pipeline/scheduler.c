@@ -320,7 +320,7 @@ hr_status hr_scheduler_start(hr_scheduler *scheduler, uint32_t workers, hr_error
     scheduler->budget.exceeded = fail_largest;
     scheduler->budget.context = scheduler;
     scheduler->home = (hr_flow_home){pipeline->registry, scheduler->workers, pipeline->host,
-                                     &scheduler->shared, &scheduler->budget};
+                                     &scheduler->shared, &scheduler->budget, settings->loop};
 
     hr_status status = HR_OK;
     pthread_mutex_lock(&scheduler->lock);

@@ -113,8 +113,13 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     spec->target = flow->target->statement->name.text;
 
     const bool is_query = statement->kind == HR_STATEMENT_QUERY;
-    const hr_query_context context = {&pipeline->arena, pipeline->registry, settings,
-                                      !is_query && !spec->is_once, hr_pipeline_views(pipeline)};
+    const hr_query_context context = {&pipeline->arena,
+                                      pipeline->registry,
+                                      settings,
+                                      !is_query && !spec->is_once,
+                                      hr_pipeline_views(pipeline),
+                                      pipeline->disk,
+                                      &flow->memos};
     hr_plan plan;
     HR_TRY(bind_plan(&context, flow, &plan, err));
     const bool is_streaming = plan.root->streaming;
@@ -144,6 +149,7 @@ static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     HR_TRY(spec->sink->bind(&sink, err));
     spec->sink_config = sink.config;
     spec->is_exactly_once = sink.is_exactly_once;
+    spec->takes_whole_batches = sink.takes_whole_batches;
     HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
     spec->root = plan.root;
     return HR_OK;
@@ -176,7 +182,9 @@ static hr_status check_views(hr_pipeline *pipeline, hr_error *err) {
         HR_TRY(check_view_name(pipeline, &view->name, err));
         if (hr_pipeline_reads_view(pipeline, view)) continue;
         hr_arena arena = {0};
-        const hr_query_context context = {&arena, pipeline->registry, view->settings, false, views};
+        const hr_option *memos = NULL;
+        const hr_query_context context = {&arena, pipeline->registry, view->settings, false,
+                                          views,  pipeline->disk,     &memos};
         const hr_status status = hr_sql_bind(&context, view->query, &(hr_plan){0}, err);
         hr_arena_free(&arena);
         HR_TRY(status);
@@ -200,6 +208,7 @@ hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
         hr_error_set(err, HR_ERR_QUERY, hr_nowhere(), NULL, "the pipeline declares no flow");
         return hr_error_hint(err, "Add one with CREATE FLOW.");
     }
+    if (pipeline->disk == NULL) HR_TRY(hr_disk_open(HR_LOOP_EPOLL, &pipeline->disk, err));
     for (size_t i = 0; i < flow_count; i++)
         HR_TRY(bind_flow(pipeline, hr_pipeline_flow_at(pipeline, i), err));
     HR_TRY(check_views(pipeline, err));

@@ -1,8 +1,9 @@
 /* connector.h: what a source or a sink implements.
  *
- * Threads: `bind` runs at validation and reaches nothing outside. Calls marked "control" come from
- * the flow's own thread and may block. Calls marked "worker" take a lane, come from that lane's
- * worker, and never block. Control and worker calls may overlap, unless noted. */
+ * Threads: `bind` runs at validation, changes nothing, and reaches nothing outside but the files
+ * that a schema has to come from. Calls marked "control" come from the flow's own thread and may
+ * block. Calls marked "worker" take a lane, come from that lane's worker, and never block. Control
+ * and worker calls may overlap, unless noted. */
 #pragma once
 
 #include "kernel/base/codec.h"
@@ -10,6 +11,9 @@
 #include "kernel/base/shared.h"
 #include "kernel/data/column.h"
 #include "kernel/loop/disk.h"
+#include "kernel/plan/feed.h"
+
+typedef struct hr_table hr_table; /* catalog.h */
 
 /* A lane is one of a flow's parallel readers or writers. Each lane is on a different worker. */
 typedef struct hr_lane {
@@ -27,7 +31,9 @@ typedef struct hr_connector_context {
     bool real_time;
     const hr_host *host;
     hr_shared *shared;
-    hr_disk *disk; /* For control calls. */
+    hr_disk *disk;          /* For control calls. */
+    hr_loop_kind loop_kind; /* For the disk of a thread of its own. */
+    const char *folder;     /* The flow's, which holds its checkpoints. NULL for a query. */
     /* Random, and the same for as long as the flow has checkpoints, through resets too. 0 for a
      * query, which stores nothing. */
     uint64_t flow_id;
@@ -45,8 +51,15 @@ typedef struct hr_source_binding {
     bool streaming;
     /* For its parse_schema (function.h). NULL when stored options are bound for check_replay. */
     struct hr_binding *sql;
+    const hr_table *table; /* Set if the query names a table. Its schema is then the one to give. */
+    hr_disk *disk;
+    /* What was found out once and must not change, such as an inferred schema. Push what is
+     * missing, under a key that names the input. It is stored before the flow first reads, and
+     * forgotten by a full refresh. NULL where `sql` is. */
+    const hr_option **memos;
     /* Set by bind. */
     const hr_type *schema;
+    uint32_t hidden_count; /* So many last columns, such as _metadata, are no part of `*`. */
     const void *config;
 } hr_source_binding;
 
@@ -73,6 +86,7 @@ typedef struct hr_pin_context {
     const void *config;
     bool starts_later; /* It waits for other flows, which may yet create or add to its input. */
     const hr_host *host;
+    hr_disk *disk;
     /* Lasts while a pipeline's flows are pinned, so that they can agree on what "latest" is. What
      * is acquired from it need not be released. */
     hr_shared *shared;
@@ -106,6 +120,9 @@ typedef struct hr_source_vtable {
     const char *name;
     /* Without the STREAM keyword it still streams, in a flow that has no other streaming source. */
     bool streams_by_default;
+    /* Its rows come in no order of event time. So under micro-batches too, the watermark passes a
+     * row only once `planned_as_of` has passed the time at which that row was read. */
+    bool gates_watermark;
     hr_status (*bind)(hr_source_binding *binding, hr_error *err);
 
     /* Control; may be NULL. Appends where a new flow starts, before any flow runs. */
@@ -116,6 +133,9 @@ typedef struct hr_source_vtable {
     /* Control; may be NULL. Before a reset: fails if reading can no longer start at what `pin`
      * gave. */
     hr_status (*check_replay)(const hr_pin_context *context, hr_text position, hr_error *err);
+    /* Control; for a batch. Gives a number that differs whenever the rows may, so that a
+     * materialized view can be skipped. NULL if that can't be told. */
+    hr_status (*fingerprint)(const hr_pin_context *context, uint64_t *out, hr_error *err);
     /* Any thread; may be NULL. Appends a position as one line for `status`. */
     void (*explain_position)(hr_text position, hr_buffer *out);
 
@@ -126,6 +146,10 @@ typedef struct hr_source_vtable {
      * next micro-batch and says whether it holds anything. A flow that is not continuous ends after
      * the first that does not. */
     hr_status (*plan)(void *self, bool *has_input, hr_error *err);
+    /* Control, after `plan`. As hr_split.caught_up_us, for all that has been planned; HR_NEVER if
+     * no more can come in this run. NULL if a plan always takes all that was there when it began.
+     */
+    int64_t (*planned_as_of)(void *self);
 
     /* Worker. Builds at most HR_BATCH_ROWS rows and about HR_BATCH_BYTES in `arena`, in the zeroed
      * `out`. Each origin's split is an index into the lane's `splits`. Under micro-batches it is
@@ -168,7 +192,14 @@ typedef struct hr_sink_binding {
     bool streaming;
     bool real_time;
     int64_t interval_us; /* The trigger's. */
+    /* Set if the target is one of the pipeline's tables. It exists by the time of `open`, and
+     * `schema` is its own. */
+    const hr_table *table;
+    /* The flow has a single epoch, whose rows replace all that the target holds, at once. Only a
+     * table is asked for this. */
+    bool replaces;
     /* Set by bind. */
+    bool takes_whole_batches; /* A micro-batch is one epoch, however long, unless the flow stops. */
     bool is_exactly_once; /* Rows show only at `commit`, so the flow must never repeat an epoch. */
     const void *config;
     const hr_usage *usage; /* What the sink reads. All of the row, unless bind changes it. */

@@ -19,6 +19,7 @@ typedef struct hr_scan {
     const void *config;        /* From the source's bind. */
     const hr_option *settings; /* Those that the source was bound under. */
     const hr_option *views; /* The keys name the views that it is read through, outermost first. */
+    uint32_t hidden_count;  /* See hr_source_binding. */
 } hr_scan;
 
 /* Passes its input on unchanged. Only scans, projections and filters lie below it. */

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "kernel/plan/connector.h"
+#include "kernel/plan/catalog.h"
 #include "kernel/plan/function.h"
 #include "kernel/plan/operator.h"
 
@@ -12,6 +12,7 @@ typedef enum hr_entry_kind {
     HR_ENTRY_FUNCTION, /* hr_function */
     HR_ENTRY_SOURCE,   /* hr_source_vtable */
     HR_ENTRY_SINK,     /* hr_sink_vtable */
+    HR_ENTRY_CATALOG,  /* hr_catalog_vtable; the first one keeps the tables. */
     HR_ENTRY_KINDS,
 } hr_entry_kind;
 

@@ -128,7 +128,7 @@ static hr_status run_planned(hr_flow *flow, int64_t watermark_us, hr_error *err)
     const hr_stage_commons *commons = &flow->graph.commons;
     const bool emits_changes =
         commons->spec->emits_updates && hr_graph_keyed_count(&flow->graph) > 0;
-    const bool is_cut = commons->is_saved && !emits_changes;
+    const bool is_cut = commons->is_saved && !emits_changes && !commons->spec->takes_whole_batches;
     const int64_t period_us = HR_MAX(commons->spec->interval_us, SHORTEST_CUT_US);
     const hr_order order = {++flow->batches, watermark_us};
     do {
@@ -194,7 +194,10 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
 hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
     flow->graph.disk = disk;
     flow->graph.commons.is_saved = store != NULL;
-    if (store != NULL) flow->graph.flow_id = hr_store_current(store)->flow_id;
+    if (store != NULL) {
+        flow->graph.flow_id = hr_store_current(store)->flow_id;
+        flow->graph.folder = hr_store_folder(store);
+    }
     const hr_status status = run_graph(flow, store, err);
     if (status == HR_ERR_DATA) hr_graph_name_culprit(&flow->graph, err);
     hr_graph_close(&flow->graph);

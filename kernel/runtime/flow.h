@@ -17,6 +17,7 @@ typedef struct hr_flow_spec {
     const hr_option *depends_on; /* The keys are names. */
     bool emits_updates, is_exactly_once, is_once;
     bool is_continuous, is_real_time;
+    bool takes_whole_batches;
     int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */
     int64_t idle_timeout_us;
     bool guards_future;
@@ -37,6 +38,7 @@ typedef struct hr_flow_home {
     const hr_host *host;
     hr_shared *shared;
     hr_budget *budget;
+    hr_loop_kind loop_kind;
 } hr_flow_home;
 
 typedef struct hr_flow hr_flow;

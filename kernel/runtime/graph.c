@@ -106,6 +106,8 @@ static hr_status describe_lanes(hr_graph *graph, size_t first, const void *confi
                                   .host = graph->home->host,
                                   .shared = graph->home->shared,
                                   .disk = graph->disk,
+                                  .loop_kind = graph->home->loop_kind,
+                                  .folder = graph->folder,
                                   .flow_id = graph->flow_id};
     return HR_OK;
 }

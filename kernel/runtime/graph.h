@@ -12,6 +12,7 @@ typedef struct hr_graph {
     hr_lane_counters *counters;
     hr_disk *disk;
     uint64_t flow_id;
+    const char *folder;
 
     hr_arena arena;
     hr_buffer stages;   /* hr_stage *: the readers, each keyed operator's lanes, the writers. */

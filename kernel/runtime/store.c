@@ -194,6 +194,10 @@ const hr_manifest *hr_store_current(const hr_store *store) {
     return store->current.exists ? &store->current.manifest : NULL;
 }
 
+const char *hr_store_folder(const hr_store *store) { return store->folder; }
+
+hr_disk *hr_store_disk(const hr_store *store) { return store->disk; }
+
 bool hr_store_has_files(const hr_store *store) {
     return store->highest_number > 0 || store->has_origin || store->has_log;
 }

@@ -25,6 +25,8 @@ void hr_store_close(hr_store *store); /* Accepts NULL. */
 
 /* NULL if the flow has never started. It lives until the store next changes. */
 const hr_manifest *hr_store_current(const hr_store *store);
+const char *hr_store_folder(const hr_store *store);
+hr_disk *hr_store_disk(const hr_store *store);
 bool hr_store_has_files(const hr_store *store); /* Even if none could be read. */
 bool hr_store_is_in_doubt(const hr_store *store);
 hr_status hr_store_replay(hr_store *store, hr_block_reader reader, void *context, hr_error *err);

@@ -28,6 +28,7 @@ static hr_traits traits_of(const hr_relation *input, const bool *grouping, const
                                     hr_expr_find(expr, hr_is_volatile, NULL) == NULL};
     if (expr->kind == HR_EXPR_COLUMN) {
         traits.role = input->traits[expr->index].role;
+        traits.is_hidden = item->ast == NULL && input->traits[expr->index].is_hidden;
         if (item->ast == NULL || item->ast->alias == NULL)
             traits.origin = input->traits[expr->index].origin;
     } else if (hr_is_call_of(expr, "window") && expr->args[0]->kind == HR_EXPR_COLUMN &&

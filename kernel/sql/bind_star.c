@@ -48,7 +48,9 @@ static hr_status expand(const hr_scope *scope, const hr_ast *star, hr_expr *base
     hr_planner *planner = hr_scope_planner(scope);
     const hr_type *type = base != NULL ? base->type : hr_scope_schema(scope);
     for (uint32_t i = 0; i < type->field_count; i++) {
-        if (excluded != NULL && excluded[i].whole) continue;
+        if ((excluded != NULL && excluded[i].whole) ||
+            (base == NULL && scope->input->traits[i].is_hidden))
+            continue;
         hr_expr *expr = base != NULL ? hr_expr_field(&planner->binding, base, i, star->place)
                                      : hr_schema_column(planner, type, i, star->place);
         if (expr != NULL && excluded != NULL && excluded[i].fields != NULL) {

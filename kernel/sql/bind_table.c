@@ -11,7 +11,10 @@ static hr_status relation_of(hr_binder *binder, hr_node *scan, hr_relation *out)
     if (scan == NULL) return HR_FAIL_MEMORY(binder->planner.binding.err);
     hr_traits *traits = HR_PLANNER_NEW(&binder->planner, hr_traits, scan->schema->field_count);
     if (traits == NULL) return HR_ERR_MEMORY;
-    for (uint32_t i = 0; i < scan->schema->field_count; i++) traits[i].origin = ++binder->origins;
+    const uint32_t count = scan->schema->field_count;
+    for (uint32_t i = 0; i < count; i++)
+        traits[i] =
+            (hr_traits){++binder->origins, .is_hidden = i >= count - scan->scan.hidden_count};
     *out = (hr_relation){scan, traits};
     return HR_OK;
 }
@@ -113,6 +116,8 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, h
         .settings = context->settings,
         .streaming = table->stream || (source->streams_by_default && context->wants_stream),
         .sql = hr_scope_binding(scope),
+        .disk = context->disk,
+        .memos = context->memos,
     };
     const hr_option *arguments = NULL;
     HR_TRY(bind_arguments(scope, table, &binding, &arguments));
@@ -124,7 +129,8 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, h
     *out = hr_node_new(context->arena, HR_NODE_SCAN, NULL, binding.schema, table->place);
     if (*out == NULL) return HR_FAIL_MEMORY(err);
     (*out)->streaming = binding.streaming;
-    (*out)->scan = (hr_scan){source, arguments, binding.config, context->settings};
+    (*out)->scan = (hr_scan){source, arguments, binding.config, context->settings,
+                             .hidden_count = binding.hidden_count};
     return HR_OK;
 }
 
@@ -168,7 +174,8 @@ static hr_item *column_items(hr_binder *binder, const hr_relation *relation, siz
 
 static hr_status rename_columns(hr_binder *binder, const hr_ast_table *table,
                                 hr_relation *relation) {
-    const uint32_t count = relation->node->schema->field_count;
+    uint32_t count = relation->node->schema->field_count;
+    while (count > 0 && relation->traits[count - 1].is_hidden) count--;
     if (table->columns.count != count)
         return HR_FAIL_QUERY(
             binder->planner.binding.err, table->columns.items[0].place,

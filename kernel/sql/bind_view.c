@@ -54,8 +54,9 @@ hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_st
 
     const hr_query_context *outer = binder->context;
     const hr_named_query *named = binder->named;
-    const hr_query_context context = {outer->arena, outer->registry, view->settings, table->stream,
-                                      outer->views};
+    hr_query_context context = *outer;
+    context.settings = view->settings;
+    context.wants_stream = table->stream;
     binder->context = &context;
     binder->named = NULL;
     binder->reading = &read;

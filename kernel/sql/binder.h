@@ -14,7 +14,8 @@ typedef enum hr_time_role {
 typedef struct hr_traits {
     uint32_t origin; /* Columns that share one, other than 0, are the same column twice. */
     hr_time_role role;
-    bool grouping; /* See hr_plan. */
+    bool grouping;  /* See hr_plan. */
+    bool is_hidden; /* It can be named, but is no part of `*`. */
 } hr_traits;
 
 typedef struct hr_relation {

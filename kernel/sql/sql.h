@@ -55,6 +55,8 @@ typedef struct hr_query_context {
     const hr_option *settings;
     bool wants_stream; /* A flow that is not `once`: see hr_source_vtable.streams_by_default. */
     hr_views views;
+    hr_disk *disk;
+    const hr_option **memos; /* See hr_source_binding. */
 } hr_query_context;
 
 typedef struct hr_plan {

@@ -1,0 +1,58 @@
+#include "kernel/plan/feed.h"
+
+#include "kernel/base/memory.h"
+
+struct hr_feed {
+    pthread_mutex_t lock;
+    hr_listener *listeners;
+    size_t writer_count;
+    int64_t as_of_us[];
+};
+
+hr_feed *hr_feed_new(size_t writer_count) {
+    hr_feed *feed = hr_alloc_zeroed(1, sizeof *feed + writer_count * sizeof(int64_t));
+    if (feed == NULL) return NULL;
+    pthread_mutex_init(&feed->lock, NULL);
+    feed->writer_count = writer_count;
+    return feed;
+}
+
+void hr_feed_free(hr_feed *feed) {
+    if (feed == NULL) return;
+    pthread_mutex_destroy(&feed->lock);
+    hr_free(feed);
+}
+
+void hr_feed_report(hr_feed *feed, size_t writer, int64_t as_of_us) {
+    pthread_mutex_lock(&feed->lock);
+    feed->as_of_us[writer] = HR_MAX(feed->as_of_us[writer], as_of_us);
+    for (const hr_listener *each = feed->listeners; each != NULL; each = each->next)
+        each->wake(each->context);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+int64_t hr_feed_as_of(hr_feed *feed) {
+    int64_t least_us = HR_NEVER;
+    if (feed == NULL) return least_us;
+    pthread_mutex_lock(&feed->lock);
+    for (size_t i = 0; i < feed->writer_count; i++) least_us = HR_MIN(least_us, feed->as_of_us[i]);
+    pthread_mutex_unlock(&feed->lock);
+    return least_us;
+}
+
+void hr_feed_listen(hr_feed *feed, hr_listener *listener) {
+    if (feed == NULL) return;
+    pthread_mutex_lock(&feed->lock);
+    listener->next = feed->listeners;
+    feed->listeners = listener;
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void hr_feed_unlisten(hr_feed *feed, hr_listener *listener) {
+    if (feed == NULL) return;
+    pthread_mutex_lock(&feed->lock);
+    hr_listener **link = &feed->listeners;
+    while (*link != NULL && *link != listener) link = &(*link)->next;
+    if (*link != NULL) *link = listener->next;
+    pthread_mutex_unlock(&feed->lock);
+}
