@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "kernel/loop/poller.h"
 
@@ -43,10 +45,19 @@ void hr_disk_run(hr_disk *disk, hr_io *ios, size_t count) {
 
 hr_status hr_io_status(const hr_io *io, hr_error *err) {
     static const char *const verbs[] = {
-        [HR_IO_OPEN] = "open",     [HR_IO_READ] = "read",          [HR_IO_WRITE] = "write",
-        [HR_IO_SYNC] = "sync",     [HR_IO_CLOSE] = "close",        [HR_IO_RENAME] = "rename",
-        [HR_IO_REMOVE] = "remove", [HR_IO_MAKE_FOLDER] = "create", [HR_IO_STAT] = "examine",
+        [HR_IO_OPEN] = "open",
+        [HR_IO_READ] = "read",
+        [HR_IO_WRITE] = "write",
+        [HR_IO_SYNC] = "sync",
+        [HR_IO_CLOSE] = "close",
+        [HR_IO_RENAME] = "rename",
+        [HR_IO_REMOVE] = "remove",
+        [HR_IO_MAKE_FOLDER] = "create",
+        [HR_IO_STAT] = "examine",
         [HR_IO_LIST] = "list",
+        [HR_IO_STAT_LINK] = "examine",
+        [HR_IO_LINK] = "link",
+        [HR_IO_REMOVE_FOLDER] = "remove",
     };
     if (io->result >= 0) return HR_OK;
     if (io->result == -ENOMEM) return HR_FAIL_MEMORY(err);
@@ -149,6 +160,61 @@ hr_status hr_disk_list(hr_disk *disk, const char *path, hr_buffer *names, hr_err
 
 hr_status hr_disk_remove(hr_disk *disk, const char *path, hr_error *err) {
     return do_unless(disk, &(hr_io){HR_IO_REMOVE, .path = path}, ENOENT, err);
+}
+
+/* `path` is terminated, and is as it was on return. PATH_MAX bounds the recursion. */
+static hr_status remove_tree(hr_disk *disk, hr_buffer *path, hr_error *err) {
+    /* This takes a link away, whatever it leads to, and refuses only a real folder. */
+    hr_io remove = {HR_IO_REMOVE, .path = path->data};
+    hr_disk_run(disk, &remove, 1);
+    if (remove.result != -EISDIR)
+        return remove.result == -ENOENT ? HR_OK : hr_io_status(&remove, err);
+
+    const size_t size = path->size;
+    hr_buffer names = {0};
+    hr_status status = hr_disk_list(disk, path->data, &names, err);
+    HR_FOR_EACH_NAME (name, &names) {
+        if (status != HR_OK) break;
+        hr_buffer_printf(path, "/%s", name);
+        status =
+            hr_buffer_terminate(path) == NULL ? HR_FAIL_MEMORY(err) : remove_tree(disk, path, err);
+        path->size = size;
+        path->data[size] = '\0';
+    }
+    hr_buffer_free(&names);
+    HR_TRY(status);
+    return do_unless(disk, &(hr_io){HR_IO_REMOVE_FOLDER, .path = path->data}, ENOENT, err);
+}
+
+hr_status hr_disk_remove_tree(hr_disk *disk, const char *path, hr_error *err) {
+    hr_buffer growing = {0};
+    hr_buffer_string(&growing, path);
+    /* A last slash would make the system follow a link. */
+    while (growing.size > 1 && growing.data[growing.size - 1] == '/') growing.size--;
+    const hr_status status = hr_buffer_terminate(&growing) == NULL
+                                 ? HR_FAIL_MEMORY(err)
+                                 : remove_tree(disk, &growing, err);
+    hr_buffer_free(&growing);
+    return status;
+}
+
+hr_status hr_disk_examine(hr_disk *disk, const char *path, struct stat *facts, bool *exists,
+                          hr_error *err) {
+    hr_io examine = {HR_IO_STAT, .path = path, .data = facts};
+    HR_TRY(do_unless(disk, &examine, ENOENT, err));
+    *exists = examine.result >= 0;
+    return HR_OK;
+}
+
+hr_status hr_path_absolute(const char *path, hr_buffer *out, hr_error *err) {
+    if (path[0] != '/') {
+        char here[PATH_MAX];
+        if (getcwd(here, sizeof here) == NULL)
+            return HR_FAIL(err, HR_ERR_IO, "can't find the working folder: %s", strerror(errno));
+        hr_buffer_printf(out, "%s/", here);
+    }
+    hr_buffer_string(out, path);
+    return hr_buffer_terminate(out) == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
 hr_status hr_disk_load(hr_disk *disk, const char *path, hr_buffer *out, hr_error *err) {

@@ -44,6 +44,13 @@ hr_status hr_disk_make_folders(hr_disk *disk, const char *path, hr_error *err);
 /* Appends each name and a zero. A folder that does not exist has none. */
 hr_status hr_disk_list(hr_disk *disk, const char *path, hr_buffer *names, hr_error *err);
 hr_status hr_disk_remove(hr_disk *disk, const char *path, hr_error *err); /* It need not exist. */
+/* Removes a file, or a folder and all in it, following no link. It need not exist. Not durable. */
+hr_status hr_disk_remove_tree(hr_disk *disk, const char *path, hr_error *err);
+/* Fills `facts` if there is such a file or folder, following links. */
+hr_status hr_disk_examine(hr_disk *disk, const char *path, struct stat *facts, bool *exists,
+                          hr_error *err);
+/* Appends `path`, after the working folder if it is relative, and terminates `out`. */
+hr_status hr_path_absolute(const char *path, hr_buffer *out, hr_error *err);
 /* Appends a whole file. */
 hr_status hr_disk_load(hr_disk *disk, const char *path, hr_buffer *out, hr_error *err);
 /* Replaces `folder/name` durably, and all at once, by way of `folder/.name`. */

@@ -40,6 +40,9 @@ static int64_t call_system(const hr_io *io) {
     case HR_IO_MAKE_FOLDER: return mkdir(io->path, 0777);
     case HR_IO_STAT: return stat(io->path, io->data);
     case HR_IO_LIST: return list_folder(io->path, io->data);
+    case HR_IO_STAT_LINK: return lstat(io->path, io->data);
+    case HR_IO_LINK: return link(io->path, io->new_path);
+    case HR_IO_REMOVE_FOLDER: return rmdir(io->path);
     }
     return 0;
 }

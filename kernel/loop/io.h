@@ -15,6 +15,9 @@ typedef enum hr_io_op {
     HR_IO_MAKE_FOLDER, /* path. */
     HR_IO_STAT,        /* path; fills the struct stat at `data`, following links. */
     HR_IO_LIST,        /* path; appends each name, and a zero, to the hr_buffer at `data`. */
+    HR_IO_STAT_LINK,   /* As HR_IO_STAT, but of a symbolic link itself. */
+    HR_IO_LINK,        /* path, new_path. A second name for a file; fails if that is taken. */
+    HR_IO_REMOVE_FOLDER, /* path, of an empty folder. */
 } hr_io_op;
 
 /* It, and all that it points to, must stay in place while it is pending. */

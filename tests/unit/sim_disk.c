@@ -296,6 +296,14 @@ static int rename_file(sim_disk *disk, place from, place to) {
     return 0;
 }
 
+static int link_file(sim_disk *disk, place from, place to) {
+    if (to.folder < 0) return to.folder;
+    if (to.last.node >= 0) return -EEXIST;
+    to.last.node = from.last.node;
+    make_change(node_at(disk, to.folder), (change){NAME, .added = to.last});
+    return 0;
+}
+
 static int64_t use_path(sim_disk *disk, const hr_io *io) {
     if (io->op == HR_IO_OPEN) return open_file(disk, io);
     const place at = resolve(disk, io->path);
@@ -306,10 +314,13 @@ static int64_t use_path(sim_disk *disk, const hr_io *io) {
     if (at.last.node < 0) return at.last.node;
     const node *found = node_at(disk, at.last.node);
     if (io->op == HR_IO_RENAME) return rename_file(disk, at, resolve(disk, io->new_path));
-    if (io->op == HR_IO_REMOVE) {
-        if (found->is_folder) return -EISDIR;
+    if (io->op == HR_IO_LINK) return link_file(disk, at, resolve(disk, io->new_path));
+    if (io->op == HR_IO_REMOVE || io->op == HR_IO_REMOVE_FOLDER) {
+        if (found->is_folder != (io->op == HR_IO_REMOVE_FOLDER))
+            return found->is_folder ? -EISDIR : -ENOTDIR;
+        if (found->is_folder && found->cached.size > 0) return -ENOTEMPTY;
         make_change(node_at(disk, at.folder), (change){NAME, .removed = at.last});
-    } else if (io->op == HR_IO_STAT) {
+    } else if (io->op == HR_IO_STAT || io->op == HR_IO_STAT_LINK) {
         /* Files are as old as the order in which they were made. */
         *(struct stat *)io->data = (struct stat){.st_mode = found->is_folder ? S_IFDIR : S_IFREG,
                                                  .st_ino = (ino_t)at.last.node + 1,
