@@ -76,8 +76,8 @@ struct Workload {
 
     const hr_column *decode(const hr_json_decoder *decoder, const hr_column *records,
                             const hr_usage *usage, hr_arena *arena) {
-        const hr_json_input input = {records, nullptr, usage};
-        hr_json_output output;
+        const hr_decode_input input = {records, nullptr, usage};
+        hr_decode_output output;
         if (hr_json_decode(decoder, parser, &input, arena, &output, &err) != HR_OK ||
             output.malformed_rows > 0)
             abort();

@@ -64,8 +64,8 @@ static const hr_json_decoder *new_decoder(fixture *f, const hr_option *options) 
     return decoder;
 }
 
-static hr_json_output decode(fixture *f, const hr_json_decoder *decoder, hr_json_input input) {
-    hr_json_output output;
+static hr_decode_output decode(fixture *f, const hr_json_decoder *decoder, hr_decode_input input) {
+    hr_decode_output output;
     check_ok(hr_json_decode(decoder, f->parser, &input, &f->batch, &output, &f->err), &f->err);
     assert_int_equal(output.column->length, input.records->length);
     return output;
@@ -131,12 +131,12 @@ static const hr_column *make_mutants(fixture *f) {
 }
 
 static void check_alone(fixture *f, const hr_json_decoder *decoder, const hr_column *records,
-                        hr_json_output whole) {
+                        hr_decode_output whole) {
     uint32_t malformed_rows = 0;
     for (uint32_t row = 0; row < records->length; row++) {
         const hr_column *record = hr_column_gather(&f->batch, records, &row, 1);
-        const hr_json_output alone =
-            decode(f, decoder, (hr_json_input){record, NULL, &hr_usage_all});
+        const hr_decode_output alone =
+            decode(f, decoder, (hr_decode_input){record, NULL, &hr_usage_all});
         assert_string_equal(spell(f, alone.column, 0), spell(f, whole.column, row));
         malformed_rows += alone.malformed_rows;
     }
@@ -151,7 +151,7 @@ static void check_pruned(fixture *f, const hr_json_decoder *decoder, const hr_co
     uint64_t *mask = hr_bitmap_new(&f->batch, records->length, false);
     for (uint32_t row = 0; row < records->length; row++) hr_bit_put(mask, row, below(f, 2) == 0);
     const hr_column *pruned =
-        decode(f, decoder, (hr_json_input){records, mask, &(hr_usage){fields}}).column;
+        decode(f, decoder, (hr_decode_input){records, mask, &(hr_usage){fields}}).column;
     HR_FOR_EACH_SET (row, mask, records->length) {
         assert_int_equal(hr_column_is_valid(pruned, row), hr_column_is_valid(whole, row));
         assert_string_equal(spell(f, pruned->children[field], row),
@@ -167,8 +167,8 @@ static void test_a_row_is_the_same_alone_in_a_batch_and_pruned(void **state) {
     for (uint32_t batch = 0; batch < FUZZ_BATCHES; batch++) {
         hr_arena_reset(&f->batch);
         const hr_column *records = make_mutants(f);
-        const hr_json_output whole =
-            decode(f, decoder, (hr_json_input){records, NULL, &hr_usage_all});
+        const hr_decode_output whole =
+            decode(f, decoder, (hr_decode_input){records, NULL, &hr_usage_all});
         check_alone(f, decoder, records, whole);
         check_pruned(f, decoder, records, whole.column, batch % f->type->field_count);
         malformed_rows += whole.malformed_rows;
@@ -183,12 +183,12 @@ static void test_what_is_written_reads_back(void **state) {
     for (uint32_t batch = 0; batch < FUZZ_BATCHES / 4; batch++) {
         hr_arena_reset(&f->batch);
         const hr_column *values =
-            decode(f, decoder, (hr_json_input){make_mutants(f), NULL, &hr_usage_all}).column;
+            decode(f, decoder, (hr_decode_input){make_mutants(f), NULL, &hr_usage_all}).column;
         const char *texts[FUZZ_ROWS];
         for (uint32_t row = 0; row < FUZZ_ROWS; row++)
             texts[row] = hr_column_is_valid(values, row) ? spell(f, values, row) : "{}";
-        const hr_json_output again = decode(
-            f, decoder, (hr_json_input){column_of(f, texts, FUZZ_ROWS), NULL, &hr_usage_all});
+        const hr_decode_output again = decode(
+            f, decoder, (hr_decode_input){column_of(f, texts, FUZZ_ROWS), NULL, &hr_usage_all});
         assert_int_equal(again.malformed_rows, 0);
         for (uint32_t row = 0; row < FUZZ_ROWS; row++)
             assert_string_equal(spell(f, again.column, row), texts[row]);
@@ -204,23 +204,24 @@ static void test_bad_rows_are_counted_and_unread_fields_are_not_built(void **sta
     const hr_json_decoder *decoder = new_decoder(f, NULL);
     const hr_column *records = column_of(f, mixed, HR_COUNT_OF(mixed));
     assert_int_equal(
-        decode(f, decoder, (hr_json_input){records, NULL, &hr_usage_all}).malformed_rows, 3);
+        decode(f, decoder, (hr_decode_input){records, NULL, &hr_usage_all}).malformed_rows, 3);
     const uint64_t first_four = 15;
     assert_int_equal(
-        decode(f, decoder, (hr_json_input){records, &first_four, &hr_usage_all}).malformed_rows, 1);
+        decode(f, decoder, (hr_decode_input){records, &first_four, &hr_usage_all}).malformed_rows,
+        1);
 
     const hr_usage **fields = HR_ARENA_NEW(&f->batch, const hr_usage *, f->type->field_count);
     fields[1] = &hr_usage_all;
-    const hr_json_output pruned =
-        decode(f, decoder, (hr_json_input){records, NULL, &(hr_usage){fields}});
+    const hr_decode_output pruned =
+        decode(f, decoder, (hr_decode_input){records, NULL, &(hr_usage){fields}});
     assert_int_equal(pruned.malformed_rows, 2);
     assert_null(pruned.column->children[0]);
 }
 
 static void test_failfast_names_the_row_and_the_field(void **state) {
     fixture *f = *state;
-    const hr_json_input input = {column_of(f, mixed, HR_COUNT_OF(mixed)), NULL, &hr_usage_all};
-    hr_json_output output;
+    const hr_decode_input input = {column_of(f, mixed, HR_COUNT_OF(mixed)), NULL, &hr_usage_all};
+    hr_decode_output output;
     assert_int_equal(hr_json_decode(new_decoder(f, one_option(f, "mode", "FAILFAST")), f->parser,
                                     &input, &f->batch, &output, &f->err),
                      HR_ERR_DATA);
@@ -265,7 +266,7 @@ static void test_repeats_within_repeats_end(void **state) {
         hr_buffer_string(&wanted, "]}");
     }
     const char *text = hr_buffer_terminate(&record);
-    const hr_json_input input = {column_of(f, &text, 1), NULL, &hr_usage_all};
+    const hr_decode_input input = {column_of(f, &text, 1), NULL, &hr_usage_all};
     assert_string_equal(spell(f, decode(f, new_decoder(f, NULL), input).column, 0),
                         hr_buffer_terminate(&wanted));
 }
@@ -273,7 +274,7 @@ static void test_repeats_within_repeats_end(void **state) {
 static void test_each_allocation_may_fail(void **state) {
     fixture *f = *state;
     const hr_json_decoder *decoder = new_decoder(f, NULL);
-    const hr_json_input input = {make_mutants(f), NULL, &hr_usage_all};
+    const hr_decode_input input = {make_mutants(f), NULL, &hr_usage_all};
     const hr_column *wanted = decode(f, decoder, input).column;
     const char *texts[FUZZ_ROWS];
     for (uint32_t row = 0; row < FUZZ_ROWS; row++) texts[row] = spell(f, wanted, row);
@@ -284,7 +285,7 @@ static void test_each_allocation_may_fail(void **state) {
         allocator_install(failing, false);
         hr_arena arena = {0};
         hr_json_parser *parser = hr_json_parser_new();
-        hr_json_output output;
+        hr_decode_output output;
         const hr_status status =
             parser == NULL ? HR_ERR_MEMORY
                            : hr_json_decode(decoder, parser, &input, &arena, &output, &f->err);
@@ -308,7 +309,7 @@ static void test_a_steady_load_allocates_nothing(void **state) {
         hr_arena_reset(&f->batch);
         if (pass == 2) allocator_install(0, false);
         decode(f, decoder,
-               (hr_json_input){column_of(f, samples, HR_COUNT_OF(samples)), NULL, &hr_usage_all});
+               (hr_decode_input){column_of(f, samples, HR_COUNT_OF(samples)), NULL, &hr_usage_all});
     }
     assert_int_equal(allocator_calls(), 0);
     allocator_remove();

@@ -39,9 +39,9 @@ typedef struct chunk {
 typedef struct run {
     const hr_json_decoder *decoder;
     hr_json_parser *parser;
-    const hr_json_input *input;
+    const hr_decode_input *input;
     hr_builder *builder;
-    hr_json_output *output;
+    hr_decode_output *output;
     hr_error *err;
 } run;
 
@@ -235,11 +235,11 @@ static const hr_usage *usage_needed(const hr_json_decoder *decoder, const hr_usa
 }
 
 hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
-                         const hr_json_input *input, hr_arena *arena, hr_json_output *output,
+                         const hr_decode_input *input, hr_arena *arena, hr_decode_output *output,
                          hr_error *err) {
     const uint32_t rows = input->records->length;
     const int32_t *offsets = input->records->offsets;
-    *output = (hr_json_output){.failed_row = HR_NULL_ROW};
+    *output = (hr_decode_output){.failed_row = HR_NULL_ROW};
     hr_builder *builder =
         hr_builder_new(arena, decoder->type, usage_needed(decoder, input->usage), rows);
     if (decoder->reads_lines) output->row_ends = HR_ARENA_ARRAY(arena, uint32_t, rows);

@@ -3,8 +3,7 @@
  * own. A parser is working memory, and serves any decoder. */
 #pragma once
 
-#include "kernel/base/options.h"
-#include "kernel/data/column.h"
+#include "io/formats/decoding.h"
 
 typedef struct hr_json_decoder hr_json_decoder;
 typedef struct hr_json_parser hr_json_parser;
@@ -16,32 +15,19 @@ hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_opt
 
 /* The same for the lines of a file, as Spark reads those into the struct `type`: an array is a row
  * for each element, and the mode may be DROPMALFORMED. Each record is a line that is not blank, and
- * may go on past its line end with blanks. */
+ * may go on past its line end with blanks. The option rescuedDataColumn names a STRING field of
+ * `type`, which gets what does not fit the others. */
 hr_status hr_json_line_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,
                                    const hr_json_decoder **out, hr_error *err);
 
 hr_json_parser *hr_json_parser_new(void);         /* NULL if out of memory. */
 void hr_json_parser_free(hr_json_parser *parser); /* Accepts NULL. */
 
-typedef struct hr_json_input {
-    const hr_column *records; /* Strings or binaries. */
-    const uint64_t *mask;     /* The rows to decode. The others become NULL. */
-    const hr_usage *usage;    /* Fields outside it are only checked for syntax. */
-} hr_json_input;
-
-typedef struct hr_json_output {
-    const hr_column *column; /* In the arena. As long as the input, unless that is lines. */
-    uint32_t *row_ends;      /* For lines: how many rows there are up to the end of each. */
-    uint32_t malformed_rows;
-    uint32_t failed_row; /* After HR_ERR_DATA, which the mode FAILFAST gives. */
-    /* If any are malformed: the first, and the field that a value did not suit. That is NULL after
-     * a syntax error, and else lasts as long as the decoder. */
-    uint32_t first_malformed_row;
-    const hr_field *first_mismatch;
-} hr_json_output;
+typedef hr_decode_input hr_json_input;
+typedef hr_decode_output hr_json_output;
 
 hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
-                         const hr_json_input *input, hr_arena *arena, hr_json_output *output,
+                         const hr_decode_input *input, hr_arena *arena, hr_decode_output *output,
                          hr_error *err);
 
 /* Adds to the message of `err` why a record with this mismatch, or with none, is malformed. */

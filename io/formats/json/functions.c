@@ -49,11 +49,11 @@ static const hr_local_kind parser_kind = {create_parser, destroy_parser};
 
 static hr_status run_from_json(const hr_call *call, const hr_column **out) {
     hr_eval *eval = call->eval;
-    hr_json_input input = {.mask = call->valid, .usage = call->expr->usage};
+    hr_decode_input input = {.mask = call->valid, .usage = call->expr->usage};
     HR_TRY(evaluate_input(call, &input.records));
     hr_json_parser *parser = hr_eval_local(eval, &parser_kind);
     if (parser == NULL) return HR_FAIL_MEMORY(eval->err);
-    hr_json_output output;
+    hr_decode_output output;
     if (hr_json_decode(call->expr->data, parser, &input, call->arena, &output, eval->err) !=
         HR_OK) {
         eval->failed_row = output.failed_row;
