@@ -1,7 +1,7 @@
 #include "io/file/options.h"
 
+#include "io/file/common.h"
 #include "io/formats/json/options.h"
-#include "kernel/data/scan.h"
 #include "kernel/plan/function.h"
 
 #define EXAMPLE "read_files('folder', format => 'json', schema => 'id BIGINT, name STRING')"
@@ -40,12 +40,6 @@ static const option_names source_names = {
                           NULL},
 };
 
-static const option_names sink_names = {
-    "the json sink",
-    (const char *const[]){"path", NULL},
-    (const char *const[]){"compression", "maxRecordsPerFile", "partitionBy", "retention", NULL},
-};
-
 static bool is_among(const char *const *names, const char *name) {
     while (*names != NULL && strcasecmp(*names, name) != 0) names++;
     return *names != NULL;
@@ -72,38 +66,6 @@ static hr_status split_options(hr_arena *arena, const hr_option *all, const opti
     return hr_options_check(all, HR_BUFFER_ITEMS(&known, const char *), names->owner, err);
 }
 
-static hr_status parse_path(hr_arena *arena, const char *given, hr_place place, const char **out,
-                            hr_error *err) {
-    hr_text path = hr_text_of(given);
-    const size_t scheme = strcspn(given, ":/");
-    if (strncmp(given, "file:///", 8) == 0) {
-        hr_scan_skip(&path, 7);
-    } else if (strncmp(given, "file:/", 6) == 0 && given[6] != '/') {
-        hr_scan_skip(&path, 5);
-    } else if (strncmp(given + scheme, ":/", 2) == 0) {
-        hr_error_set(err, HR_ERR_QUERY, place, "UNSUPPORTED_FEATURE",
-                     "a path with a host or a scheme, here \"%.*s:\", is not supported",
-                     (int)scheme, given);
-        return hr_error_hint(err, "Give a path on this machine.");
-    }
-    while (path.size > 1 && path.data[path.size - 1] == '/') path.size--;
-    if (path.size > 2 && strncmp(path.data, "./", 2) == 0 && path.data[2] != '/')
-        hr_scan_skip(&path, 2);
-    if (path.size == 0) return HR_FAIL_QUERY(err, place, NULL, "the path is empty");
-    *out = hr_arena_string(arena, path);
-    return *out != NULL ? HR_OK : HR_FAIL_MEMORY(err);
-}
-
-static hr_status check_distinct(const hr_type *schema, hr_place place, hr_error *err) {
-    for (uint32_t i = 0; i < schema->field_count; i++)
-        for (uint32_t j = 0; j < i; j++)
-            if (strcasecmp(schema->fields[i].name, schema->fields[j].name) == 0)
-                return HR_FAIL_QUERY(err, place, "COLUMN_ALREADY_EXISTS",
-                                     "a file can't have two columns named \"%s\"",
-                                     schema->fields[i].name);
-    return HR_OK;
-}
-
 static hr_status refuse_source(hr_place place, const char *error_class, const char *cause,
                                hr_error *err) {
     hr_error_set(err, HR_ERR_QUERY, place, error_class, "%s", cause);
@@ -117,7 +79,7 @@ static hr_status bind_path(const hr_source_binding *binding, const char **path, 
                              "read_files takes one path, and options by name", err);
     const char *given = named != NULL ? named : binding->values[0];
     if (strpbrk(given, "*?[{") == NULL)
-        return parse_path(binding->arena, given, binding->place, path, err);
+        return hr_file_parse_path(binding->arena, given, binding->place, path, err);
     hr_error_set(err, HR_ERR_QUERY, binding->place, "UNSUPPORTED_FEATURE",
                  "a glob (a path with *, ?, [ or {) is not supported");
     return hr_error_hint(err, "Give a folder, all of whose files are read, or one file.");
@@ -146,7 +108,7 @@ static hr_status bind_schema(hr_source_binding *binding, hr_error *err) {
     if (binding->schema->id != HR_STRUCT || binding->schema->field_count == 0)
         return refuse_source(ddl->place, "INVALID_SCHEMA.NON_STRUCT_TYPE",
                              "the schema of a file must be a list of columns", err);
-    return check_distinct(binding->schema, ddl->place, err);
+    return hr_file_check_distinct(binding->schema, ddl->place, err);
 }
 
 hr_status hr_file_source_bind(hr_source_binding *binding, hr_error *err) {
@@ -171,38 +133,4 @@ hr_status hr_file_source_bind(hr_source_binding *binding, hr_error *err) {
                              "always read");
     return hr_json_line_decoder_new(binding->arena, config->schema, of_format, &config->decoder,
                                     err);
-}
-
-static hr_status configure_sink(hr_arena *arena, const hr_option *options, const hr_type *schema,
-                                hr_place place, hr_file_sink_config *config, hr_error *err) {
-    const hr_option *of_format, *path = hr_option_find(options, "path");
-    HR_TRY(split_options(arena, options, &sink_names, &of_format, err));
-    if (path == NULL) {
-        hr_error_set(err, HR_ERR_QUERY, place, NULL, "the json sink needs the option \"path\"");
-        return hr_error_hint(err, "Write USING json OPTIONS (path = 'folder').");
-    }
-    HR_TRY(parse_path(arena, path->value, path->place, &config->path, err));
-    HR_TRY(check_distinct(schema, place, err));
-    if (hr_json_writer_new(arena, schema, of_format, &config->writer, err) != HR_OK)
-        return hr_error_locate(err, place);
-    return HR_OK;
-}
-
-hr_status hr_file_sink_check(const hr_option *options, HR_UNUSED const hr_option *settings,
-                             hr_place place, hr_error *err) {
-    static const hr_type no_columns = {.id = HR_STRUCT};
-    hr_arena arena = {0};
-    hr_file_sink_config config;
-    const hr_status status = configure_sink(&arena, options, &no_columns, place, &config, err);
-    hr_arena_free(&arena);
-    return status;
-}
-
-hr_status hr_file_sink_bind(hr_sink_binding *binding, hr_error *err) {
-    hr_file_sink_config *config = HR_ARENA_NEW(binding->arena, hr_file_sink_config, 1);
-    if (config == NULL) return HR_FAIL_MEMORY(err);
-    binding->config = config;
-    binding->is_exactly_once = true;
-    return configure_sink(binding->arena, binding->options, binding->schema, binding->place, config,
-                          err);
 }

@@ -1,8 +1,7 @@
-/* options.h: the options of the file source and sink. Results live in the binding's arena. */
+/* options.h: the options of the file source. Results live in the binding's arena. */
 #pragma once
 
 #include "io/formats/json/decoder.h"
-#include "io/formats/json/writer.h"
 #include "kernel/plan/connector.h"
 
 typedef struct hr_file_source_config {
@@ -13,12 +12,4 @@ typedef struct hr_file_source_config {
     int64_t most_files; /* In one micro-batch. */
 } hr_file_source_config;
 
-typedef struct hr_file_sink_config {
-    const char *path;
-    const hr_json_writer *writer;
-} hr_file_sink_config;
-
 hr_status hr_file_source_bind(hr_source_binding *binding, hr_error *err);
-hr_status hr_file_sink_check(const hr_option *options, const hr_option *settings, hr_place place,
-                             hr_error *err);
-hr_status hr_file_sink_bind(hr_sink_binding *binding, hr_error *err);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "io/file/file.h"
-#include "io/file/options.h"
+#include "io/file/sink_options.h"
 #include "kernel/base/machine.h"
 
 /* A lane fills one buffer of about this size while another is being written. */

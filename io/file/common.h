@@ -1,0 +1,9 @@
+/* common.h: checks that the file source and the file sinks share. */
+#pragma once
+
+#include "kernel/plan/connector.h"
+
+/* Gives a local path without "file:", a leading "./" or a trailing slash. */
+hr_status hr_file_parse_path(hr_arena *arena, const char *given, hr_place place, const char **out,
+                             hr_error *err);
+hr_status hr_file_check_distinct(const hr_type *schema, hr_place place, hr_error *err);
