@@ -147,6 +147,7 @@ static void range_close(void *self) {
 
 const hr_source_vtable hr_range_source = {
     .name = "range",
+    .fingerprint = hr_fixed_fingerprint,
     .bind = range_bind,
     .pin = hr_strands_pin,
     .explain_position = hr_strands_explain,

@@ -113,10 +113,13 @@ static bool plan(hr_kafka_ledger *ledger) {
     if (total < options->min_offsets && !overdue) return false;
 
     ledger->planned_us = now_us;
+    int64_t sampled_us = now_us;
     for (size_t i = 0; i < hr_kafka_ledger_count(ledger); i++) {
         hr_kafka_partition *partition = hr_kafka_ledger_at(ledger, i);
         partition->limit += share(unplanned(ledger, partition), total, options->max_offsets);
+        if (!partition->deleted) sampled_us = HR_MIN(sampled_us, partition->sampled_us);
     }
+    if (total <= options->max_offsets) ledger->planned_as_of_us = sampled_us;
     return total > 0;
 }
 

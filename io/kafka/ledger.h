@@ -47,8 +47,9 @@ typedef struct hr_kafka_ledger {
     pthread_mutex_t lock;
     hr_buffer partitions; /* Dealt in turn: see hr_kafka_ledger_split. */
     bool in_outage;
-    hr_error failure;   /* Ends the flow, once its status is set. */
-    int64_t planned_us; /* When a micro-batch was last let through, or 0. */
+    hr_error failure;         /* Ends the flow, once its status is set. */
+    int64_t planned_us;       /* When a micro-batch was last let through, or 0. */
+    int64_t planned_as_of_us; /* See hr_source_vtable.planned_as_of. */
 } hr_kafka_ledger;
 
 /* Fills in a zeroed `ledger`, which must be closed even if this fails. */

@@ -138,6 +138,10 @@ static hr_status source_plan(void *self, bool *has_input, hr_error *err) {
     return hr_kafka_ledger_plan(&kafka->ledger, has_input, err);
 }
 
+static int64_t source_planned_as_of(void *self) {
+    return ((source *)self)->ledger.planned_as_of_us;
+}
+
 static hr_status source_read(void *self, uint32_t lane, hr_arena *arena, hr_batch *out,
                              hr_read_state *state, hr_error *err) {
     const source *kafka = self;
@@ -191,6 +195,7 @@ const hr_source_vtable hr_kafka_source = {
     .explain_position = hr_kafka_position_explain,
     .open = source_open,
     .plan = source_plan,
+    .planned_as_of = source_planned_as_of,
     .read = source_read,
     .splits = source_splits,
     .describe = source_describe,

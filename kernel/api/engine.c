@@ -5,6 +5,7 @@
 #include "kernel/pipeline/scheduler.h"
 #include "kernel/pipeline/status.h"
 #include "kernel/pipeline/stored_state.h"
+#include "kernel/pipeline/upkeep.h"
 
 struct hr_engine {
     hr_host host;
@@ -15,6 +16,7 @@ struct hr_engine {
     hr_stored_state *state;
     hr_scheduler *_Atomic scheduler; /* Set by validation. */
     atomic_bool is_stopping;
+    bool is_validated; /* As it is now selected. */
     bool has_started;
 };
 
@@ -51,8 +53,9 @@ void hr_engine_close(hr_engine *engine) {
 }
 
 static hr_status check_open(const hr_engine *engine, hr_error *err) {
-    if (engine->scheduler == NULL) return HR_OK;
-    return HR_FAIL(err, HR_ERR_USAGE, "the pipeline is already validated, so it can't change");
+    if (engine->scheduler == NULL && !engine->pipeline.has_selection) return HR_OK;
+    return HR_FAIL(err, HR_ERR_USAGE,
+                   "the pipeline is already validated or refreshed, so it can't change");
 }
 
 hr_status hr_engine_set(hr_engine *engine, const char *key, const char *value, hr_error *err) {
@@ -73,12 +76,15 @@ hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size, hr_pr
 }
 
 hr_status hr_engine_validate(hr_engine *engine, hr_error *err) {
-    if (engine->scheduler != NULL) return HR_OK;
+    if (engine->is_validated) return HR_OK;
     HR_TRY(hr_pipeline_validate(&engine->pipeline, err));
+    engine->is_validated = engine->scheduler != NULL;
+    if (engine->is_validated) return HR_OK;
     hr_scheduler *scheduler = hr_scheduler_new(&engine->pipeline);
     if (scheduler == NULL) return HR_FAIL_MEMORY(err);
     /* hr_engine_stop does these two the other way round, so one of them passes the stop on. */
     engine->scheduler = scheduler;
+    engine->is_validated = true;
     if (engine->is_stopping) hr_scheduler_stop(scheduler);
     return HR_OK;
 }
@@ -90,14 +96,25 @@ hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err)
     return *text == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
+static hr_status check_unstarted(const hr_engine *engine, hr_error *err) {
+    return engine->has_started ? HR_FAIL(err, HR_ERR_USAGE, "the engine has already started")
+                               : HR_OK;
+}
+
 static hr_status validate_unstarted(hr_engine *engine, hr_error *err) {
-    if (engine->has_started) return HR_FAIL(err, HR_ERR_USAGE, "the engine has already started");
+    HR_TRY(check_unstarted(engine, err));
     return hr_engine_validate(engine, err);
 }
 
 hr_status hr_engine_refresh(hr_engine *engine, const char *name, bool is_full, hr_error *err) {
+    HR_TRY(check_unstarted(engine, err));
+    engine->is_validated = false;
+    return hr_pipeline_select(&engine->pipeline, name, is_full, err);
+}
+
+hr_status hr_engine_prune(hr_engine *engine, hr_error *err) {
     HR_TRY(validate_unstarted(engine, err));
-    return hr_agenda_select(hr_scheduler_agenda(engine->scheduler), name, is_full, err);
+    return hr_upkeep_prune(&engine->pipeline, err);
 }
 
 hr_status hr_engine_check(hr_engine *engine, hr_error *err) {

@@ -43,3 +43,7 @@ void hr_buffer_free(hr_buffer *buffer); /* Leaves it empty and usable. */
 /* A buffer doubles as a vector of one type. */
 #define HR_BUFFER_ITEMS(buffer, type) ((type *)(buffer)->data)
 #define HR_BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
+/* The statement that follows must not append to the buffer. */
+#define HR_FOR_EACH_ITEM(type, item, buffer)         \
+    for (type *item = HR_BUFFER_ITEMS(buffer, type); \
+         item != NULL && (char *)item < (buffer)->data + (buffer)->size; item++)

@@ -223,3 +223,8 @@ __attribute__((flatten)) const uint64_t *hr_key_hash(hr_arena *arena, const hr_c
         hashes[row] = hr_key_hash_one(hr_column_text(keys, row));
     return hashes;
 }
+
+uint64_t hr_key_hash_mix(uint64_t hash, uint64_t more) {
+    const uint64_t both[] = {hash, more};
+    return hr_key_hash_one((hr_text){(const char *)both, sizeof both});
+}

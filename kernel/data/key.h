@@ -11,7 +11,8 @@ const hr_column *hr_key_encode(hr_arena *arena, const hr_column *const *columns,
  * all its fields. */
 const char *hr_key_decode(const char *key, hr_builder *builder);
 
-uint64_t hr_key_hash_one(hr_text key); /* XXH3. */
+uint64_t hr_key_hash_one(hr_text key);                  /* XXH3. */
+uint64_t hr_key_hash_mix(uint64_t hash, uint64_t more); /* Of the two, in this order. */
 /* The hash of each key. NULL if out of memory. */
 const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys);
 

@@ -1,5 +1,7 @@
 #include "kernel/data/type.h"
 
+#include <strings.h>
+
 static const struct {
     hr_type type;
     const char *name;
@@ -122,4 +124,10 @@ const char *hr_type_name(hr_arena *arena, const hr_type *type) {
     hr_type_format(&text, type);
     const char *name = hr_buffer_terminate(&text);
     return name != NULL ? name : "?";
+}
+
+uint32_t hr_type_find_field(const hr_type *type, const char *name, uint32_t from) {
+    for (uint32_t i = from; i < type->field_count; i++)
+        if (strcasecmp(type->fields[i].name, name) == 0) return i;
+    return HR_NO_FIELD;
 }

@@ -92,6 +92,10 @@ size_t hr_type_width(const hr_type *type);
 bool hr_type_equal(const hr_type *a, const hr_type *b);    /* Field names count. */
 bool hr_type_contains(const hr_type *type, hr_type_id id); /* Itself, or at any depth. */
 
+#define HR_NO_FIELD UINT32_MAX
+/* The first field from `from` on that has this name, in any letter case. */
+uint32_t hr_type_find_field(const hr_type *type, const char *name, uint32_t from);
+
 /* As typeof() spells it: "bigint", "decimal(10,2)", "struct<a:int,b:array<string>>". */
 void hr_type_format(hr_buffer *out, const hr_type *type);
 const char *hr_type_name(hr_arena *arena, const hr_type *type); /* "?" if out of memory. */

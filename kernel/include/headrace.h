@@ -152,15 +152,18 @@ typedef enum hr_print_format { HR_PRINT_JSON, HR_PRINT_TABLE } hr_print_format;
 HR_API hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size,
                                  hr_print_format format, hr_error *err);
 
-/* Binds and checks all that was declared, without reaching any source or sink. Afterwards nothing
+/* Binds and checks all that was declared, without reaching any source or sink, but for the
+ * tables and files that a schema has to come from. It changes nothing. Afterwards nothing
  * more can be declared. hr_engine_explain and hr_engine_start imply it. */
 HR_API hr_status hr_engine_validate(hr_engine *engine, hr_error *err);
 /* The flow graph and each flow's plan. The text lives as long as the engine. */
 HR_API hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err);
 
-/* Limits the run to the named flow, or to the flows into the named sink, together with those of
- * other calls and whatever they depend on. `is_full` first resets every flow into that sink. A NULL
- * name means all flows. Before hr_engine_start; implies validation. */
+/* Limits the run to the named flow, or to the flows into the named dataset or sink, together with
+ * those of other calls and whatever they depend on. `is_full` first resets every flow into that
+ * target, and rebuilds it and all downstream of it if it is a dataset. A NULL name means all flows.
+ * Afterwards nothing more can be declared. Call it before validation, which otherwise sees the
+ * stored schemas that a full refresh forgets. */
 HR_API hr_status hr_engine_refresh(hr_engine *engine, const char *name, bool is_full,
                                    hr_error *err);
 /* Validates, and fails as hr_engine_start would if a checkpoint does not fit its flow. Writes
@@ -170,6 +173,9 @@ HR_API hr_status hr_engine_check(hr_engine *engine, hr_error *err);
 /* Forgets one flow's checkpoint, so that it replays from where it first started; or fails if its
  * source no longer has those rows. The pipeline need only be declared if the source has secrets. */
 HR_API hr_status hr_engine_reset(hr_engine *engine, const char *flow, hr_error *err);
+
+/* Deletes the datasets that the pipeline once declared, and now neither declares nor reads. */
+HR_API hr_status hr_engine_prune(hr_engine *engine, hr_error *err);
 
 /* The next two need no declarations. They read the storage folder without locking or changing it,
  * so another engine may be running on it. */
@@ -200,7 +206,8 @@ typedef enum hr_flow_state {
     HR_FLOW_RUNNING,
     HR_FLOW_DONE,
     HR_FLOW_FAILED,
-    HR_FLOW_SKIPPED, /* It did not run: it is a finished ONCE flow, or a refresh left it out. */
+    HR_FLOW_SKIPPED, /* It did not run: a finished ONCE flow, a current view, or not in a refresh.
+                      */
     HR_FLOW_BLOCKED, /* It did not run: a flow that it depends on failed, or the engine stopped. */
 } hr_flow_state;
 

@@ -3,7 +3,9 @@
 
 static void explain_trigger(const hr_flow_spec *spec, hr_buffer *out) {
     hr_buffer_string(out, "  trigger: ");
-    if (!spec->root->streaming) {
+    if (spec->replaces) {
+        hr_buffer_string(out, "a refresh, if its inputs or its definition have changed");
+    } else if (!spec->root->streaming) {
         hr_buffer_string(out, "one batch");
     } else if (!spec->is_continuous) {
         hr_buffer_string(out, "micro-batches, until what is available is read");
@@ -23,11 +25,15 @@ static void explain_flow(const hr_pipeline_flow *flow, hr_buffer *out) {
     explain_trigger(spec, out);
     hr_buffer_printf(out, "  delivery: %s\n",
                      spec->is_exactly_once ? "exactly once" : "at least once");
-    hr_buffer_printf(out, "  %s into %s: %s", spec->emits_updates ? "update" : "append",
+    hr_buffer_printf(out, "  %s into %s: %s",
+                     spec->replaces        ? "overwrite"
+                     : spec->emits_updates ? "update"
+                                           : "append",
                      flow->target->statement->name.text, spec->sink->name);
     for (const hr_option *option = flow->target->options; option != NULL; option = option->next)
         hr_buffer_printf(out, "%s%s = %s%s", option == flow->target->options ? " (" : ", ",
                          option->key, hr_option_shown(option), option->next == NULL ? ")" : "");
+    if (flow->target->table != NULL) hr_buffer_printf(out, ", in %s", flow->target->table->folder);
     hr_buffer_char(out, '\n');
     hr_sql_explain(spec->root, 4, out);
 }
@@ -44,10 +50,11 @@ static void explain_data_edges(const hr_pipeline *pipeline, hr_buffer *out) {
     for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
         const hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
         const hr_scan *scan = &hr_node_scan(spec->root)->scan;
-        hr_buffer_printf(out, "    %s", scan->source->name);
+        hr_buffer_printf(out, "    %s",
+                         scan->table != NULL ? scan->table->name : scan->source->name);
         explain_views(scan->views, out);
         hr_buffer_printf(out, " -> [%s] -> %s%s\n", spec->name, spec->target,
-                         spec->is_once ? ", once" : "");
+                         spec->is_once && !spec->replaces ? ", once" : "");
     }
 }
 
@@ -63,10 +70,27 @@ static void explain_order(const hr_pipeline *pipeline, hr_buffer *out) {
     }
 }
 
+static void explain_dataset(const hr_pipeline_target *dataset, hr_buffer *out) {
+    const hr_table *table = dataset->table;
+    hr_buffer_printf(out, "\n%s %s\n", hr_target_kind(dataset), table->name);
+    if (table->comment != NULL) hr_buffer_printf(out, "  comment: %s\n", table->comment);
+    for (uint32_t i = 0; i < table->schema->field_count; i++) {
+        hr_buffer_printf(out, "%s%s ", i == 0 ? "  columns: " : ", ",
+                         table->schema->fields[i].name);
+        hr_type_format(out, table->schema->fields[i].type);
+    }
+    for (const hr_option *each = table->partitioned_by; each != NULL; each = each->next)
+        hr_buffer_printf(out, "%s%s", each == table->partitioned_by ? "\n  partitioned by: " : ", ",
+                         each->key);
+    hr_buffer_char(out, '\n');
+}
+
 void hr_pipeline_explain(const hr_pipeline *pipeline, hr_buffer *out) {
     hr_buffer_printf(out, "%s pipeline\n", pipeline->is_continuous ? "continuous" : "triggered");
     explain_data_edges(pipeline, out);
     explain_order(pipeline, out);
+    HR_FOR_EACH_TARGET (each, pipeline)
+        if (hr_target_is_dataset(each)) explain_dataset(each, out);
     const hr_views views = hr_pipeline_views(pipeline);
     for (size_t i = 0; i < views.count; i++) {
         const hr_statement *view = &views.items[i];

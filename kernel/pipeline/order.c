@@ -1,8 +1,10 @@
-/* order.c: turns DEPENDS ON into edges between flows, and refuses an order that can't be kept. */
-#include "kernel/pipeline/pipeline.h"
+/* order.c: turns DEPENDS ON and reads of datasets into edges between flows, and refuses an order
+ * that can't be kept. */
+#include "kernel/pipeline/validation.h"
 
 static hr_status refuse_unknown(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                                 const hr_name *name, hr_error *err) {
+    const hr_pipeline_target *target = hr_pipeline_find_target(pipeline, name->text);
     if (hr_views_find(hr_pipeline_views(pipeline), name->text) != NULL) {
         hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
                      "flow \"%s\" depends on \"%s\", which is a view", flow->spec.name, name->text);
@@ -11,8 +13,9 @@ static hr_status refuse_unknown(const hr_pipeline *pipeline, const hr_pipeline_f
     }
     hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
                  "flow \"%s\" depends on the unknown flow \"%s\"", flow->spec.name, name->text);
-    if (hr_pipeline_find_sink(pipeline, name->text) != NULL)
-        return hr_error_hint(err, "\"%s\" is a sink. Name the flows that write to it.", name->text);
+    if (target != NULL)
+        return hr_error_hint(err, "\"%s\" is a %s. Name the flows that write to it.", name->text,
+                             hr_target_kind(target));
     hr_suggestion suggestion = {.typed = name->text};
     for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++)
         if (hr_pipeline_flow_at(pipeline, i) != flow)
@@ -21,22 +24,37 @@ static hr_status refuse_unknown(const hr_pipeline *pipeline, const hr_pipeline_f
     return hr_error_suggest(err, &suggestion);
 }
 
-static hr_status resolve_names(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
+static void add_edge(hr_pipeline_flow *flow, size_t before, hr_place place,
+                     const hr_pipeline_target *dataset) {
+    hr_buffer_append(&flow->predecessors, &(hr_pipeline_edge){before, place, dataset},
+                     sizeof(hr_pipeline_edge));
+}
+
+static hr_status make_edges(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
     const hr_statement *statement = flow->statement;
-    flow->predecessor_count = statement->depends_on_count;
-    flow->predecessors = HR_ARENA_ARRAY(&pipeline->arena, size_t, flow->predecessor_count);
-    if (flow->predecessors == NULL) return HR_FAIL_MEMORY(err);
-    flow->spec.depends_on = NULL;
-    for (size_t i = 0; i < flow->predecessor_count; i++) {
-        const hr_pipeline_flow *named =
-            hr_pipeline_find_flow(pipeline, statement->depends_on[i].text);
-        if (named == NULL) return refuse_unknown(pipeline, flow, &statement->depends_on[i], err);
-        flow->predecessors[i] = (size_t)(named - hr_pipeline_flow_at(pipeline, 0));
+    const hr_option **link = &flow->spec.depends_on;
+    for (size_t i = 0; i < statement->depends_on_count; i++) {
+        const hr_name *name = &statement->depends_on[i];
+        const hr_pipeline_flow *named = hr_pipeline_find_flow(pipeline, name->text);
+        if (named == NULL) return refuse_unknown(pipeline, flow, name, err);
+        if (named->spec.replaces) {
+            hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
+                         "flow \"%s\" depends on \"%s\", which is a materialized view",
+                         flow->spec.name, name->text);
+            return hr_error_hint(err, "A flow that reads a view runs after it anyway. DEPENDS ON "
+                                      "names flows into tables and sinks.");
+        }
+        add_edge(flow, hr_pipeline_flow_index(pipeline, named), name->place, NULL);
+        hr_option *listed =
+            hr_option_push(&pipeline->arena, NULL, named->spec.name, "", hr_nowhere());
+        if (listed == NULL) return HR_FAIL_MEMORY(err);
+        *link = listed;
+        link = &listed->next;
     }
-    for (size_t i = flow->predecessor_count; i-- > 0;) {
-        const hr_option name = {hr_pipeline_flow_at(pipeline, flow->predecessors[i])->spec.name,
-                                ""};
-        flow->spec.depends_on = hr_option_copy(&pipeline->arena, flow->spec.depends_on, &name);
+    HR_FOR_EACH_ITEM (hr_pipeline_read, read, &flow->reads) {
+        if (read->dataset == NULL) continue;
+        HR_FOR_EACH_ITEM (size_t, writer, &read->dataset->writers)
+            add_edge(flow, *writer, read->name.place, read->dataset);
     }
     return pipeline->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
@@ -47,15 +65,24 @@ typedef struct visit {
     bool is_on_path, is_done;
 } visit;
 
-/* Each of `path` depends on the next, and the last on `first`, which is among them. */
+static const hr_pipeline_edge *edge_at(const hr_pipeline_flow *flow, size_t index) {
+    return &HR_BUFFER_ITEMS(&flow->predecessors, hr_pipeline_edge)[index];
+}
+
+/* The edge that each of `path` last took leads to the next, and from the last to one among them. */
 static hr_status refuse_cycle(const hr_pipeline *pipeline, const size_t *path, size_t length,
-                              size_t first, hr_place place, hr_error *err) {
-    hr_error_set(err, HR_ERR_QUERY, place, NULL, "flows depend on each other in a cycle: ");
+                              const visit *visits, const hr_pipeline_edge *last, hr_error *err) {
+    hr_error_set(err, HR_ERR_QUERY, last->place, NULL, "flows depend on each other in a cycle: ");
     size_t at = 0;
-    while (path[at] != first) at++;
-    for (; at < length; at++)
-        hr_error_suffix(err, "%s -> ", hr_pipeline_flow_at(pipeline, path[at])->spec.name);
-    hr_error_suffix(err, "%s", hr_pipeline_flow_at(pipeline, first)->spec.name);
+    while (path[at] != last->flow) at++;
+    for (; at < length; at++) {
+        const hr_pipeline_flow *flow = hr_pipeline_flow_at(pipeline, path[at]);
+        const hr_pipeline_edge *edge = edge_at(flow, visits[path[at]].next_edge - 1);
+        hr_error_suffix(err, "%s -> ", flow->spec.name);
+        if (edge->dataset != NULL)
+            hr_error_suffix(err, "(reads %s) -> ", hr_target_name(edge->dataset));
+    }
+    hr_error_suffix(err, "%s", hr_pipeline_flow_at(pipeline, last->flow)->spec.name);
     return hr_error_hint(err, "None of them could ever start. Remove one of these edges.");
 }
 
@@ -69,17 +96,17 @@ static hr_status check_cycles(hr_pipeline *pipeline, hr_error *err) {
         for (size_t length = !visits[start].is_done; length > 0;) {
             const hr_pipeline_flow *flow = hr_pipeline_flow_at(pipeline, path[length - 1]);
             visit *here = &visits[path[length - 1]];
-            here->is_done = here->next_edge == flow->predecessor_count;
+            here->is_done =
+                here->next_edge == HR_BUFFER_COUNT(&flow->predecessors, hr_pipeline_edge);
             here->is_on_path = !here->is_done;
             if (here->is_done) {
                 length--;
                 continue;
             }
-            const size_t edge = here->next_edge++, next = flow->predecessors[edge];
-            if (visits[next].is_on_path)
-                return refuse_cycle(pipeline, path, length, next,
-                                    flow->statement->depends_on[edge].place, err);
-            if (!visits[next].is_done) path[length++] = next;
+            const hr_pipeline_edge *edge = edge_at(flow, here->next_edge++);
+            if (visits[edge->flow].is_on_path)
+                return refuse_cycle(pipeline, path, length, visits, edge, err);
+            if (!visits[edge->flow].is_done) path[length++] = edge->flow;
         }
     }
     return HR_OK;
@@ -87,10 +114,10 @@ static hr_status check_cycles(hr_pipeline *pipeline, hr_error *err) {
 
 static hr_status check_ends(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                             hr_error *err) {
-    for (size_t i = 0; i < flow->predecessor_count; i++) {
-        const hr_flow_spec *named = &hr_pipeline_flow_at(pipeline, flow->predecessors[i])->spec;
-        if (!named->is_continuous) continue;
-        hr_error_set(err, HR_ERR_QUERY, flow->statement->depends_on[i].place, NULL,
+    HR_FOR_EACH_EDGE (edge, flow) {
+        const hr_flow_spec *named = &hr_pipeline_flow_at(pipeline, edge->flow)->spec;
+        if (edge->dataset != NULL || !named->is_continuous) continue;
+        hr_error_set(err, HR_ERR_QUERY, edge->place, NULL,
                      "flow \"%s\" depends on \"%s\", which is not a ONCE flow, and so never "
                      "completes in a continuous pipeline",
                      flow->spec.name, named->name);
@@ -101,11 +128,11 @@ static hr_status check_ends(const hr_pipeline *pipeline, const hr_pipeline_flow 
 }
 
 hr_status hr_pipeline_order(hr_pipeline *pipeline, hr_error *err) {
-    const size_t count = hr_pipeline_flow_count(pipeline);
-    for (size_t i = 0; i < count; i++)
-        HR_TRY(resolve_names(pipeline, hr_pipeline_flow_at(pipeline, i), err));
-    HR_TRY(check_cycles(pipeline, err));
-    for (size_t i = 0; i < count; i++)
-        HR_TRY(check_ends(pipeline, hr_pipeline_flow_at(pipeline, i), err));
+    HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(make_edges(pipeline, each, err));
+    return check_cycles(pipeline, err);
+}
+
+hr_status hr_pipeline_check_ends(const hr_pipeline *pipeline, hr_error *err) {
+    HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(check_ends(pipeline, each, err));
     return HR_OK;
 }

@@ -8,39 +8,42 @@
 
 void hr_pipeline_init(hr_pipeline *pipeline, const hr_registry *registry, const hr_host *host,
                       bool is_continuous) {
-    *pipeline = (hr_pipeline){registry, host, is_continuous};
+    *pipeline = (hr_pipeline){registry, host, is_continuous, .warned = host};
     (void)hr_settings_of_engine(NULL, &pipeline->engine, NULL);
 }
 
 void hr_pipeline_free(hr_pipeline *pipeline) {
     hr_disk_close(pipeline->disk);
-    hr_buffer_free(&pipeline->sinks);
+    hr_buffer_free(&pipeline->targets);
     hr_buffer_free(&pipeline->flows);
     hr_buffer_free(&pipeline->views);
     hr_arena_free(&pipeline->arena);
 }
 
-const hr_pipeline_sink *hr_pipeline_find_sink(const hr_pipeline *pipeline, const char *name) {
-    for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++) {
-        const hr_pipeline_sink *sink = hr_pipeline_sink_at(pipeline, i);
-        if (strcasecmp(sink->statement->name.text, name) == 0) return sink;
-    }
+hr_pipeline_target *hr_pipeline_find_target(const hr_pipeline *pipeline, const char *name) {
+    HR_FOR_EACH_TARGET (each, pipeline)
+        if (strcasecmp(hr_target_name(each), name) == 0) return each;
     return NULL;
 }
 
-const hr_pipeline_flow *hr_pipeline_find_flow(const hr_pipeline *pipeline, const char *name) {
-    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
-        const hr_pipeline_flow *flow = hr_pipeline_flow_at(pipeline, i);
-        if (strcasecmp(flow->statement->name.text, name) == 0) return flow;
-    }
+hr_pipeline_flow *hr_pipeline_find_flow(const hr_pipeline *pipeline, const char *name) {
+    HR_FOR_EACH_FLOW (each, pipeline)
+        if (strcasecmp(each->statement->name.text, name) == 0) return each;
     return NULL;
+}
+
+const char *hr_target_kind(const hr_pipeline_target *target) {
+    if (!hr_target_is_dataset(target)) return "sink";
+    return hr_target_is_view(target) ? "materialized view" : "streaming table";
+}
+
+bool hr_flow_reads_view(const hr_pipeline_flow *flow, const hr_statement *view) {
+    return hr_option_find(hr_node_scan(flow->spec.root)->scan.views, view->name.text) != NULL;
 }
 
 bool hr_pipeline_reads_view(const hr_pipeline *pipeline, const hr_statement *view) {
-    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
-        const hr_node *scan = hr_node_scan(hr_pipeline_flow_at(pipeline, i)->spec.root);
-        if (hr_option_find(scan->scan.views, view->name.text) != NULL) return true;
-    }
+    HR_FOR_EACH_FLOW (each, pipeline)
+        if (hr_flow_reads_view(each, view)) return true;
     return false;
 }
 
@@ -98,10 +101,26 @@ static hr_status refuse_format(const hr_pipeline *pipeline, const hr_name *forma
     return hr_error_suggest(err, &suggestion);
 }
 
+static hr_status add_target(hr_pipeline *pipeline, const hr_pipeline_target *target,
+                            hr_error *err) {
+    const hr_pipeline_target *twin = hr_pipeline_find_target(pipeline, hr_target_name(target));
+    if (twin != NULL)
+        return refuse_twin(hr_target_kind(target), target->statement, twin->statement, err);
+    hr_buffer_append(&pipeline->targets, target, sizeof *target);
+    return pipeline->targets.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+static hr_status name_table(hr_pipeline *pipeline, hr_pipeline_target *target, const char *name,
+                            hr_error *err) {
+    target->table = HR_ARENA_NEW(&pipeline->arena, hr_table, 1);
+    if (target->table == NULL) return HR_FAIL_MEMORY(err);
+    target->table->name = name;
+    return HR_OK;
+}
+
 static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
-    const hr_pipeline_sink *twin = hr_pipeline_find_sink(pipeline, statement->name.text);
-    if (twin != NULL) return refuse_twin("sink", statement, twin->statement, err);
-    hr_pipeline_sink sink = {
+    const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);
+    hr_pipeline_target sink = {
         statement, hr_registry_find(pipeline->registry, HR_ENTRY_SINK, statement->format.text)};
     if (sink.vtable == NULL) return refuse_format(pipeline, &statement->format, err);
     for (const hr_option *option = statement->options; option != NULL; option = option->next) {
@@ -111,12 +130,16 @@ static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, 
             return hr_error_hint(
                 err, "Each flow's checkpoint is kept under the pipeline's --storage folder.");
         }
+        if (catalog != NULL && sink.vtable == catalog->sink &&
+            strcasecmp(option->key, "tableName") == 0) {
+            HR_TRY(name_table(pipeline, &sink, option->value, err));
+            continue;
+        }
         const bool is_setting = hr_is_setting(option);
         if (is_setting) HR_TRY(check_local_setting(pipeline, option, err));
         HR_TRY(push_copy(pipeline, is_setting ? &sink.settings : &sink.options, option, err));
     }
-    hr_buffer_append(&pipeline->sinks, &sink, sizeof sink);
-    return pipeline->sinks.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+    return add_target(pipeline, &sink, err);
 }
 
 static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
@@ -126,6 +149,53 @@ static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, 
         HR_TRY(check_local_setting(pipeline, option, err));
     hr_buffer_append(&pipeline->flows, &(hr_pipeline_flow){statement}, sizeof(hr_pipeline_flow));
     return pipeline->flows.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+static hr_status read_properties(hr_pipeline *pipeline, hr_pipeline_target *dataset,
+                                 hr_error *err) {
+    const hr_option *properties = dataset->statement->properties;
+    bool allows_reset = true;
+    HR_TRY(hr_option_bool(properties, "pipelines.reset.allowed", &allows_reset, err));
+    dataset->is_protected = !allows_reset;
+    for (const hr_option *each = properties; each != NULL; each = each->next) {
+        if (each->secret)
+            return HR_FAIL_QUERY(
+                err, each->place, NULL,
+                "the property \"%s\" would be stored in the table, but its value may be secret",
+                each->key);
+        const bool is_setting = hr_is_flow_setting(each) || hr_option_has_prefix(each, "headrace.");
+        if (is_setting) HR_TRY(check_local_setting(pipeline, each, err));
+        HR_TRY(push_copy(pipeline, is_setting ? &dataset->settings : &dataset->table->properties,
+                         each, err));
+    }
+    return HR_OK;
+}
+
+/* Its own query is a flow of the same name. */
+static hr_status add_dataset(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);
+    if (catalog == NULL)
+        return HR_FAIL_QUERY(err, statement->place, "UNSUPPORTED_FEATURE",
+                             "this engine was opened without tables");
+    hr_pipeline_target dataset = {statement, catalog->sink};
+    HR_TRY(name_table(pipeline, &dataset, statement->name.text, err));
+    dataset.table->partitioned_by = statement->partitioned_by;
+    dataset.table->comment = statement->comment;
+    HR_TRY(read_properties(pipeline, &dataset, err));
+    for (const hr_option *option = statement->options; option != NULL; option = option->next) {
+        HR_TRY(check_local_setting(pipeline, option, err));
+        HR_TRY(push_copy(pipeline, &dataset.settings, option, err));
+    }
+    if (statement->is_clustered && hr_option_find(pipeline->ignored, "CLUSTER BY") == NULL)
+        HR_TRY(push_copy(pipeline, &pipeline->ignored, &(hr_option){"CLUSTER BY", ""}, err));
+    HR_TRY(add_target(pipeline, &dataset, err));
+    if (statement->query == NULL) return HR_OK;
+    hr_statement *flow = HR_ARENA_ARRAY(&pipeline->arena, hr_statement, 1);
+    if (flow == NULL) return HR_FAIL_MEMORY(err);
+    *flow = *statement;
+    flow->target = statement->name;
+    flow->options = NULL;
+    return add_flow(pipeline, flow, err);
 }
 
 static hr_status add_view(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
@@ -150,6 +220,8 @@ static hr_status add_statements(hr_pipeline *pipeline, const hr_statement *state
         case HR_STATEMENT_SINK: HR_TRY(add_sink(pipeline, statement, err)); break;
         case HR_STATEMENT_FLOW: HR_TRY(add_flow(pipeline, statement, err)); break;
         case HR_STATEMENT_VIEW: HR_TRY(add_view(pipeline, statement, err)); break;
+        case HR_STATEMENT_TABLE:
+        case HR_STATEMENT_MATERIALIZED_VIEW: HR_TRY(add_dataset(pipeline, statement, err)); break;
         case HR_STATEMENT_QUERY:
             hr_error_set(err, HR_ERR_QUERY, statement->place, NULL,
                          "a query in a pipeline must belong to a flow");
@@ -191,7 +263,8 @@ static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
     if (stray != NULL) {
         hr_error_set(err, HR_ERR_QUERY, stray->place, NULL,
                      "expected one query, with nothing but SET and views before it");
-        return hr_error_hint(err, "Put sinks and flows in a file, and run it with `headrace run`.");
+        return hr_error_hint(
+            err, "Put tables, sinks and flows in a file, and run it with `headrace run`.");
     }
     return add_printer(pipeline, statement, format, err);
 }
@@ -206,12 +279,12 @@ static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
     if (file == NULL) return HR_FAIL_MEMORY(err);
     const hr_statement *first;
     HR_TRY(hr_sql_parse(&pipeline->arena, file, sql, pipeline->settings, &first, err));
-    const size_t sinks_size = pipeline->sinks.size, flows_size = pipeline->flows.size;
+    const size_t targets_size = pipeline->targets.size, flows_size = pipeline->flows.size;
     const size_t views_size = pipeline->views.size;
     const hr_status status = format != NULL ? add_query(pipeline, first, *format, err)
                                             : add_statements(pipeline, first, err);
     if (status != HR_OK) {
-        pipeline->sinks.size = sinks_size;
+        pipeline->targets.size = targets_size;
         pipeline->flows.size = flows_size;
         pipeline->views.size = views_size;
     }
@@ -229,12 +302,12 @@ hr_status hr_pipeline_query(hr_pipeline *pipeline, hr_text sql, hr_print_format 
 
 hr_status hr_pipeline_print(hr_pipeline *pipeline, hr_node *scan, hr_print_format format,
                             hr_error *err) {
-    const size_t sinks_size = pipeline->sinks.size;
+    const size_t targets_size = pipeline->targets.size;
     const hr_statement query = {HR_STATEMENT_QUERY, .settings = pipeline->settings};
     const hr_status status = add_printer(pipeline, &query, format, err);
     if (status == HR_OK)
         hr_pipeline_flow_at(pipeline, hr_pipeline_flow_count(pipeline) - 1)->scan = scan;
     else
-        pipeline->sinks.size = sinks_size;
+        pipeline->targets.size = targets_size;
     return status;
 }

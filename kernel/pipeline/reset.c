@@ -35,10 +35,10 @@ static bool list_earlier_outputs(const hr_pipeline *pipeline, const hr_pipeline_
     if (is_found == NULL || found == NULL || outputs == NULL) return false;
     size_t count = 0;
     for (size_t next = 0;; next++) {
-        for (size_t i = 0; i < flow->predecessor_count; i++) {
-            if (is_found[flow->predecessors[i]]) continue;
-            is_found[flow->predecessors[i]] = true;
-            found[count++] = flow->predecessors[i];
+        HR_FOR_EACH_EDGE (edge, flow) {
+            if (is_found[edge->flow]) continue;
+            is_found[edge->flow] = true;
+            found[count++] = edge->flow;
         }
         if (next == count) break;
         flow = hr_pipeline_flow_at(pipeline, found[next]);
@@ -51,13 +51,19 @@ static bool list_earlier_outputs(const hr_pipeline *pipeline, const hr_pipeline_
 
 hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
                       hr_shared *pins, hr_error *err) {
-    if (!hr_needs_pin(flow, store)) return hr_store_sync(store, err);
+    return hr_needs_pin(flow, store) ? hr_pin_anew(pipeline, flow, store, pins, 0, err)
+                                     : hr_store_sync(store, err);
+}
+
+hr_status hr_pin_anew(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
+                      hr_shared *pins, uint64_t fingerprint, hr_error *err) {
     const hr_node *scan = hr_node_scan(flow->spec.root);
-    hr_pin_context context = {flow->spec.name, scan->scan.config,    flow->predecessor_count > 0,
+    hr_pin_context context = {flow->spec.name, scan->scan.config,    flow->spec.depends_on != NULL,
                               pipeline->host,  hr_store_disk(store), pins};
     hr_arena arena = {0};
     hr_buffer origin = {.arena = &arena};
     hr_manifest first = hr_manifest_blank();
+    first.fingerprint = fingerprint;
     hr_status status =
         list_earlier_outputs(pipeline, flow, &arena, &context) ? HR_OK : HR_FAIL_MEMORY(err);
     if (status == HR_OK && scan->scan.source->pin != NULL &&
@@ -93,7 +99,8 @@ static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable
 hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                          const hr_store *store, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
-    if (stored == NULL || (flow != NULL && !hr_manifest_has_source(stored, &flow->spec)))
+    if (stored == NULL || stored->is_view ||
+        (flow != NULL && !hr_manifest_has_source(stored, &flow->spec)))
         return HR_OK;
     const hr_source_vtable *source =
         hr_registry_find(pipeline->registry, HR_ENTRY_SOURCE, stored->source);
@@ -124,7 +131,7 @@ hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *fl
 }
 
 hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
-                         hr_error *err) {
+                         bool is_rebuilt, hr_error *err) {
     if (!hr_store_has_files(store)) return HR_OK;
     const hr_manifest *stored = hr_store_current(store);
     hr_manifest first = hr_manifest_blank();
@@ -137,7 +144,9 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
                flow);
         return HR_OK;
     }
+    is_rebuilt |= stored->is_view;
     first.is_once = stored->is_once;
+    first.is_view = stored->is_view;
     first.depends_on = stored->depends_on;
     first.source = stored->source;
     first.is_streaming = stored->is_streaming;
@@ -146,10 +155,15 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
     first.sink = stored->sink;
     first.is_exactly_once = stored->is_exactly_once;
     HR_TRY(start_at(store, first, stored->origin, err));
-    hr_log(pipeline->host, HR_LOG_NOTICE,
-           "flow \"%s\" is reset, and replays from where it first started, whatever its starting "
-           "options now say; sink \"%s\" is not cleared, so it will hold the flow's rows twice",
-           flow, hr_store_current(store)->target);
+    if (is_rebuilt)
+        hr_log(pipeline->host, HR_LOG_NOTICE, "flow \"%s\" is reset, and \"%s\" is rebuilt", flow,
+               hr_store_current(store)->target);
+    else
+        hr_log(
+            pipeline->host, HR_LOG_NOTICE,
+            "flow \"%s\" is reset, and replays from where it first started, whatever its starting "
+            "options now say; sink \"%s\" is not cleared, so it will hold the flow's rows twice",
+            flow, hr_store_current(store)->target);
     return HR_OK;
 }
 
@@ -172,7 +186,7 @@ hr_status hr_reset_flow(const hr_pipeline *pipeline, const char *name, hr_error 
                                       &store, err);
     if (status == HR_OK)
         status = hr_reset_check(pipeline, hr_pipeline_find_flow(pipeline, name), store, err);
-    if (status == HR_OK) status = hr_reset_store(pipeline, name, store, err);
+    if (status == HR_OK) status = hr_reset_store(pipeline, name, store, false, err);
     hr_store_close(store);
     hr_file_close(disk, &lock);
     hr_disk_close(disk);

@@ -1,5 +1,5 @@
-/* Each flow's thread pins its start, waits until all have and until its predecessors are done, and
- * then runs the flow, retrying it from its last checkpoint. */
+/* Each flow's thread pins its start, waits until all have and until its turn has come, and then
+ * runs its job. */
 #include "kernel/pipeline/scheduler.h"
 
 #include <inttypes.h>
@@ -7,55 +7,55 @@
 
 #include "kernel/base/machine.h"
 #include "kernel/base/thread.h"
+#include "kernel/pipeline/job.h"
 #include "kernel/pipeline/reset.h"
 
-#define FIRST_PAUSE_US (100 * HR_MILLISECOND)
-#define LONGEST_PAUSE_US (5 * HR_SECOND)
-#define OUTAGE_REMINDER_US HR_MINUTE
+/* How often a waiting ONCE flow looks whether the writers of a table have caught up. */
+#define CATCH_UP_POLL_US (20 * HR_MILLISECOND)
 
-typedef struct job {
+typedef struct member {
+    hr_job job;
     hr_scheduler *scheduler;
-    const hr_pipeline_flow *definition;
-    hr_assignment *assignment;
-    size_t component; /* The same for all jobs that edges connect. */
+    struct member *leader; /* Leads to one member for all that DEPENDS ON connects. */
     pthread_t thread;
     bool has_thread;
 
     /* Under the scheduler's lock. */
     hr_flow_state state;
-    hr_flow *flow; /* Of the latest attempt. */
-    bool is_attempting;
-    bool lacks_start; /* It could not be pinned. */
-} job;
+    bool has_refreshed;            /* A view, at least once in this run. */
+    const struct member *unpinned; /* In a leader: one of its members could not be pinned. */
+} member;
 
 struct hr_scheduler {
-    const hr_pipeline *pipeline;
+    hr_pipeline *pipeline;
     hr_agenda agenda;
     hr_workers *workers;
     hr_shared shared, pins;
     hr_budget budget;
     hr_flow_home home;
+    int64_t started_us;
 
     pthread_mutex_t lock; /* Guards what follows. */
     pthread_cond_t changed;
     bool is_stopping;
     size_t unpinned_count, running_count;
     hr_error first_error;
-    size_t job_count;
-    job jobs[];
+    size_t member_count;
+    member members[];
 };
 
-#define FOR_EACH_JOB(each, scheduler) \
-    for (job *each = (scheduler)->jobs; each < (scheduler)->jobs + (scheduler)->job_count; each++)
+#define FOR_EACH_MEMBER(each, scheduler)      \
+    for (member *each = (scheduler)->members; \
+         each < (scheduler)->members + (scheduler)->member_count; each++)
 
-static void join_components(hr_scheduler *scheduler, size_t kept, size_t merged) {
-    FOR_EACH_JOB (each, scheduler)
-        if (each->component == merged) each->component = kept;
+static member *leader_of(member *self) {
+    while (self->leader != self) self = self->leader = self->leader->leader;
+    return self;
 }
 
-hr_scheduler *hr_scheduler_new(const hr_pipeline *pipeline) {
+hr_scheduler *hr_scheduler_new(hr_pipeline *pipeline) {
     const size_t count = hr_pipeline_flow_count(pipeline);
-    hr_scheduler *scheduler = hr_alloc_zeroed(1, sizeof(hr_scheduler) + count * sizeof(job));
+    hr_scheduler *scheduler = hr_alloc_zeroed(1, sizeof(hr_scheduler) + count * sizeof(member));
     if (scheduler == NULL) return NULL;
     scheduler->pipeline = pipeline;
     hr_shared_init(&scheduler->shared);
@@ -66,27 +66,37 @@ hr_scheduler *hr_scheduler_new(const hr_pipeline *pipeline) {
         hr_scheduler_free(scheduler);
         return NULL;
     }
-    scheduler->job_count = count;
-    for (size_t i = 0; i < count; i++)
-        scheduler->jobs[i] = (job){scheduler, hr_pipeline_flow_at(pipeline, i),
-                                   &scheduler->agenda.flows[i], i, .state = HR_FLOW_STARTING};
-    FOR_EACH_JOB (each, scheduler)
-        for (size_t i = 0; i < each->definition->predecessor_count; i++)
-            join_components(scheduler, each->component,
-                            scheduler->jobs[each->definition->predecessors[i]].component);
+    scheduler->member_count = count;
+    for (size_t i = 0; i < count; i++) {
+        member *each = &scheduler->members[i];
+        *each = (member){{pipeline, hr_pipeline_flow_at(pipeline, i), &scheduler->agenda.flows[i],
+                          &scheduler->home, &scheduler->pins},
+                         scheduler,
+                         each,
+                         .state = HR_FLOW_STARTING};
+        hr_job_init(&each->job);
+    }
+    FOR_EACH_MEMBER (each, scheduler) {
+        HR_FOR_EACH_EDGE (edge, each->job.definition) {
+            if (edge->dataset != NULL) continue;
+            member *leader = leader_of(each);
+            leader_of(&scheduler->members[edge->flow])->leader = leader;
+        }
+    }
+    FOR_EACH_MEMBER (each, scheduler) each->leader = leader_of(each);
     return scheduler;
 }
 
 void hr_scheduler_free(hr_scheduler *scheduler) {
     if (scheduler == NULL) return;
     hr_scheduler_stop(scheduler);
-    FOR_EACH_JOB (each, scheduler)
+    FOR_EACH_MEMBER (each, scheduler)
         if (each->has_thread) pthread_join(each->thread, NULL);
-    FOR_EACH_JOB (each, scheduler) hr_flow_free(each->flow);
+    FOR_EACH_MEMBER (each, scheduler) hr_job_destroy(&each->job);
     hr_workers_free(scheduler->workers);
-    hr_agenda_free(&scheduler->agenda);
     hr_shared_destroy(&scheduler->shared);
     hr_shared_destroy(&scheduler->pins);
+    hr_agenda_free(&scheduler->agenda);
     pthread_cond_destroy(&scheduler->changed);
     pthread_mutex_destroy(&scheduler->lock);
     hr_free(scheduler);
@@ -96,170 +106,97 @@ hr_agenda *hr_scheduler_agenda(hr_scheduler *scheduler) { return &scheduler->age
 
 static void fail_largest(void *context) {
     hr_scheduler *scheduler = context;
-    hr_flow *largest = NULL;
+    hr_job *largest = NULL;
     uint64_t largest_bytes = 0;
-    pthread_mutex_lock(&scheduler->lock);
-    FOR_EACH_JOB (each, scheduler) {
-        hr_flow_metrics metrics = {0};
-        if (each->is_attempting) hr_flow_measure(each->flow, &metrics);
-        if (metrics.state_bytes <= largest_bytes) continue;
-        largest = each->flow;
+    FOR_EACH_MEMBER (each, scheduler) {
+        hr_flow_metrics metrics;
+        if (!hr_job_measure(&each->job, &metrics) || metrics.state_bytes <= largest_bytes) continue;
+        largest = &each->job;
         largest_bytes = metrics.state_bytes;
     }
     /* A flow that has failed already gives its memory back before it stops attempting. */
-    if (largest != NULL && scheduler->budget.used_bytes > scheduler->budget.limit_bytes) {
-        hr_error err;
-        (void)HR_FAIL(&err, HR_ERR_MEMORY,
-                      "state passed the memory limit of %.1f MiB, and this flow's is the largest, "
-                      "at %.1f MiB",
-                      (double)scheduler->budget.limit_bytes / (1 << 20),
-                      (double)largest_bytes / (1 << 20));
-        hr_error_hint(&err, "Its last checkpoint is intact. Raise --memory-limit, or let old "
-                            "groups expire with a watermark and a window.");
-        hr_flow_fail(largest, &err);
-    }
-    pthread_mutex_unlock(&scheduler->lock);
+    if (largest == NULL || scheduler->budget.used_bytes <= scheduler->budget.limit_bytes) return;
+    hr_error err;
+    (void)HR_FAIL(&err, HR_ERR_MEMORY,
+                  "state passed the memory limit of %.1f MiB, and this flow's is the largest, "
+                  "at %.1f MiB",
+                  (double)scheduler->budget.limit_bytes / (1 << 20),
+                  (double)largest_bytes / (1 << 20));
+    hr_error_hint(&err, "Its last checkpoint is intact. Raise --memory-limit, or let old "
+                        "groups expire with a watermark and a window.");
+    hr_job_fail(largest, &err);
 }
 
-static void log_error(const job *self, hr_log_level level, const hr_error *err) {
-    char text[sizeof *err + 64];
-    hr_error_format(err, text, sizeof text);
-    hr_log(self->scheduler->pipeline->host, level, "%s", text);
-}
+typedef enum turn { TURN_NOW, TURN_LATER, TURN_WHEN_CAUGHT_UP, TURN_NEVER } turn;
 
-static hr_status attempt(job *self, hr_error *err) {
-    hr_scheduler *scheduler = self->scheduler;
-    hr_assignment *assignment = self->assignment;
-    hr_flow *flow =
-        hr_flow_new(&self->definition->spec, &scheduler->home, (uint32_t)(self - scheduler->jobs));
-    pthread_mutex_lock(&scheduler->lock);
-    hr_flow_free(self->flow);
-    self->flow = flow;
-    self->is_attempting = flow != NULL;
-    if (flow != NULL && scheduler->is_stopping) hr_flow_stop(flow);
-    pthread_mutex_unlock(&scheduler->lock);
-    if (flow == NULL) return HR_FAIL_MEMORY(err);
-
-    hr_status status = HR_OK;
-    if (assignment->folder != NULL && assignment->store == NULL)
-        status = hr_store_open(assignment->disk, assignment->folder, HR_STORE_ALL,
-                               scheduler->pipeline->host, &assignment->store, err);
-    if (status == HR_OK && assignment->store != NULL && hr_store_current(assignment->store) == NULL)
-        status = HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint \"%s\" has disappeared",
-                         assignment->folder);
-    if (status == HR_OK) status = hr_flow_run(flow, assignment->disk, assignment->store, err);
-    hr_store_close(assignment->store);
-    assignment->store = NULL;
-    pthread_mutex_lock(&scheduler->lock);
-    self->is_attempting = false;
-    pthread_mutex_unlock(&scheduler->lock);
-    return status;
-}
-
-/* False if the pipeline is stopping. */
-static bool pause_until(hr_scheduler *scheduler, int64_t deadline_us) {
-    pthread_mutex_lock(&scheduler->lock);
-    while (!scheduler->is_stopping &&
-           hr_cond_wait_until(&scheduler->changed, &scheduler->lock, deadline_us))
-        continue;
-    const bool goes_on = !scheduler->is_stopping;
-    pthread_mutex_unlock(&scheduler->lock);
-    return goes_on;
-}
-
-/* `is_proven` says that the flow has run before, or has waited its turn. Otherwise a broker that it
- * can't reach is more likely mistyped than down. */
-static hr_status run_with_retries(job *self, bool is_proven, hr_error *err) {
-    const char *name = self->definition->spec.name;
-    const int64_t most_retries = self->definition->max_retries;
-    int64_t retries = 0, pause_us = FIRST_PAUSE_US, remind_us = 0;
-    for (;;) {
-        const hr_status status = attempt(self, err);
-        if (self->assignment->folder == NULL ||
-            (status != HR_ERR_IO && status != HR_ERR_DATA && status != HR_ERR_OUTAGE))
-            return status;
-        hr_flow_metrics metrics;
-        hr_flow_measure(self->flow, &metrics);
-        is_proven |= metrics.state == HR_FLOW_RUNNING;
-        if (hr_flow_has_checkpointed(self->flow)) {
-            retries = remind_us = 0;
-            pause_us = FIRST_PAUSE_US;
-        }
-        if (status == HR_ERR_OUTAGE && !is_proven) return status;
-        const bool waits = status == HR_ERR_OUTAGE && self->scheduler->pipeline->is_continuous;
-        /* Waiting for a broker is a clean place to be stopped in. */
-        if (!pause_until(self->scheduler, 0))
-            return waits && metrics.state != HR_FLOW_RUNNING ? HR_OK : status;
-        if (!waits && retries++ == most_retries) return status;
-
-        hr_error warning = *err;
-        warning.hint[0] = '\0';
-        if (waits)
-            hr_error_prefix(&warning, "flow \"%s\" waits for an outage to end: ", name);
-        else
-            hr_error_prefix(&warning,
-                            "flow \"%s\" will be retried (%" PRId64 " of %" PRId64 "): ", name,
-                            retries, most_retries);
-        if (!waits || hr_now_us() >= remind_us) {
-            log_error(self, HR_LOG_WARNING, &warning);
-            remind_us = waits ? hr_now_us() + OUTAGE_REMINDER_US : 0;
-        }
-        if (!pause_until(self->scheduler, hr_now_us() + pause_us)) return waits ? HR_OK : status;
-        pause_us = HR_MIN(pause_us * 2, LONGEST_PAUSE_US);
-    }
-}
-
-static bool has_ended(const job *other) { return other->state >= HR_FLOW_DONE; }
-
-/* With the lock held: what keeps the job from ever starting, or NULL. `*waits` if it can't say yet.
+/* In a continuous pipeline a reader runs alongside its dataset's writers. But it must not take a
+ * view for empty before that is computed, nor, if it reads only once, a table that is still behind.
  */
-static const job *obstacle(const job *self, bool *waits) {
-    hr_scheduler *scheduler = self->scheduler;
-    *waits = scheduler->unpinned_count > 0;
+static turn turn_after(const member *self, const hr_pipeline_edge *edge) {
+    const hr_scheduler *scheduler = self->scheduler;
+    const member *before = &scheduler->members[edge->flow];
+    const hr_flow_spec *spec = &self->job.definition->spec;
+    const bool is_alongside = edge->dataset != NULL && scheduler->pipeline->is_continuous;
+    const bool reads_once = spec->is_once && !spec->replaces;
+    if (is_alongside && !reads_once && (before->has_refreshed || !hr_target_is_view(edge->dataset)))
+        return TURN_NOW;
+    if (before->state == HR_FLOW_FAILED || before->state == HR_FLOW_BLOCKED) return TURN_NEVER;
+    if (before->state >= HR_FLOW_DONE) return TURN_NOW;
+    if (!is_alongside || !reads_once) return TURN_LATER;
+    return hr_feed_as_of(edge->dataset->table->feed) >= scheduler->started_us ? TURN_NOW
+                                                                              : TURN_WHEN_CAUGHT_UP;
+}
+
+/* With the lock held. `*blocker` is the cause of TURN_NEVER. */
+static turn turn_of(const member *self, const member **blocker) {
     /* If a backfill ran although the live flow has no start, what arrived meanwhile would be lost.
      */
-    FOR_EACH_JOB (each, scheduler)
-        if (each->lacks_start && each->component == self->component) return each;
-    for (size_t i = 0; i < self->definition->predecessor_count; i++) {
-        const job *before = &scheduler->jobs[self->definition->predecessors[i]];
-        if (before->state == HR_FLOW_FAILED || before->state == HR_FLOW_BLOCKED) return before;
-        *waits |= !has_ended(before);
+    *blocker = self->leader->unpinned;
+    if (*blocker != NULL) return TURN_NEVER;
+    turn latest = self->scheduler->unpinned_count > 0 ? TURN_LATER : TURN_NOW;
+    HR_FOR_EACH_EDGE (edge, self->job.definition) {
+        const turn next = turn_after(self, edge);
+        if (next == TURN_NEVER) *blocker = &self->scheduler->members[edge->flow];
+        if (next == TURN_NEVER) return next;
+        latest = HR_MAX(latest, next);
     }
-    return NULL;
+    return latest;
 }
 
-/* False if the job must not start. */
-static bool await_turn(job *self) {
+/* False if the flow must not start. */
+static bool await_turn(member *self) {
     hr_scheduler *scheduler = self->scheduler;
-    const job *blocker = NULL;
+    const member *blocker = NULL;
     pthread_mutex_lock(&scheduler->lock);
-    if (self->definition->predecessor_count > 0) self->state = HR_FLOW_WAITING;
-    for (bool waits;
-         !scheduler->is_stopping && (blocker = obstacle(self, &waits)) == NULL && waits;)
-        pthread_cond_wait(&scheduler->changed, &scheduler->lock);
+    if (self->job.definition->predecessors.size > 0) self->state = HR_FLOW_WAITING;
+    for (turn next; !scheduler->is_stopping && (next = turn_of(self, &blocker)) != TURN_NOW &&
+                    next != TURN_NEVER;)
+        (void)hr_cond_wait_until(&scheduler->changed, &scheduler->lock,
+                                 next == TURN_LATER ? HR_NEVER : hr_now_us() + CATCH_UP_POLL_US);
     const bool may_start = !scheduler->is_stopping && blocker == NULL;
-    self->state = HR_FLOW_STARTING;
+    const bool is_unpinned = self->leader->unpinned != NULL;
+    self->state = self->job.definition->spec.replaces ? HR_FLOW_RUNNING : HR_FLOW_STARTING;
     pthread_mutex_unlock(&scheduler->lock);
     if (blocker != NULL)
         hr_log(scheduler->pipeline->host, HR_LOG_WARNING,
                "flow \"%s\" does not start, because flow \"%s\" did not %s",
-               self->definition->spec.name, blocker->definition->spec.name,
-               blocker->lacks_start ? "find where to start" : "complete");
+               self->job.definition->spec.name, blocker->job.definition->spec.name,
+               is_unpinned ? "find where to start" : "complete");
     return may_start;
 }
 
-static hr_status pin(job *self, hr_error *err) {
+static hr_status pin(member *self, hr_error *err) {
     hr_scheduler *scheduler = self->scheduler;
-    const hr_assignment *assignment = self->assignment;
+    const hr_assignment *assignment = self->job.assignment;
     hr_status status = HR_OK;
-    if (assignment->store != NULL)
-        status = hr_pin_flow(scheduler->pipeline, self->definition, assignment->store,
+    if (assignment->store != NULL && !self->job.definition->spec.replaces)
+        status = hr_pin_flow(scheduler->pipeline, self->job.definition, assignment->store,
                              &scheduler->pins, err);
     /* A damaged checkpoint still holds its flow's start; one that could not be read may not. */
     const bool lacks_start = status != HR_OK || (assignment->failure != NULL &&
                                                  assignment->failure->status != HR_ERR_CHECKPOINT);
     pthread_mutex_lock(&scheduler->lock);
-    self->lacks_start = lacks_start;
+    if (lacks_start && self->leader->unpinned == NULL) self->leader->unpinned = self;
     if (--scheduler->unpinned_count == 0) pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->lock);
     if (assignment->failure == NULL) return status;
@@ -267,37 +204,109 @@ static hr_status pin(job *self, hr_error *err) {
     return err->status;
 }
 
-static hr_flow_state perform(job *self, hr_error *err) {
-    hr_store *store = self->assignment->store;
-    const bool is_new = store == NULL || hr_needs_pin(self->definition, store);
-    if (pin(self, err) != HR_OK) return HR_FLOW_FAILED;
-    if (!self->assignment->is_selected) return HR_FLOW_SKIPPED;
-    const hr_manifest *stored = store == NULL ? NULL : hr_store_current(store);
-    if (stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store)) {
-        /* Likely another pipeline's flow of the same name. */
-        if (strcasecmp(stored->target, self->definition->spec.target) != 0)
-            hr_log(self->scheduler->pipeline->host, HR_LOG_WARNING,
-                   "flow \"%s\" does not run, because it has completed before, though into sink "
-                   "\"%s\"; each pipeline needs its own --storage, and `headrace reset %s` runs it "
-                   "again",
-                   stored->flow, stored->target, stored->flow);
-        return hr_store_settle(store, false, err) == HR_OK ? HR_FLOW_SKIPPED : HR_FLOW_FAILED;
+/* How far the tables that the flow reads have come. */
+static int64_t inputs_as_of(const hr_pipeline_flow *flow) {
+    int64_t as_of_us = HR_NEVER;
+    HR_FOR_EACH_ITEM (hr_pipeline_read, read, &flow->reads) {
+        const int64_t own_us =
+            hr_feed_as_of(read->dataset != NULL ? read->dataset->table->feed : NULL);
+        as_of_us = HR_MIN(as_of_us, own_us);
     }
-    const bool is_proven = self->definition->predecessor_count > 0 ||
-                           (!is_new && stored != NULL && stored->epochs > 0);
-    if (!await_turn(self)) return HR_FLOW_BLOCKED;
-    return run_with_retries(self, is_proven, err) == HR_OK ? HR_FLOW_DONE : HR_FLOW_FAILED;
+    return as_of_us;
 }
 
-static void *run_job(void *argument) {
-    job *self = argument;
+static void report(const member *self, int64_t as_of_us) {
+    const hr_flow_spec *spec = &self->job.definition->spec;
+    /* Recovery may have finished a commit that no one has been told of. */
+    if (spec->feed != NULL)
+        hr_feed_report(spec->feed, spec->feed_writer, as_of_us, !self->job.was_current);
+}
+
+static hr_status refresh_continuously(member *self, hr_error *err) {
+    hr_job *job = &self->job;
+    for (bool is_first = true; !job->idle.is_stopping; is_first = false) {
+        const int64_t began_us = hr_now_us(), as_of_us = inputs_as_of(job->definition);
+        HR_TRY(hr_job_run(job, !is_first, err));
+        if (!hr_job_has_finished(job)) break;
+        report(self, HR_MIN(began_us, as_of_us));
+        pthread_mutex_lock(&self->scheduler->lock);
+        self->has_refreshed = true;
+        if (is_first) pthread_cond_broadcast(&self->scheduler->changed);
+        pthread_mutex_unlock(&self->scheduler->lock);
+        hr_control_pause(&job->idle, began_us, job->definition->spec.interval_us, !job->was_current,
+                         job->definition->predecessors.size > 0);
+    }
+    return HR_OK;
+}
+
+static hr_status follow_inputs(member *self, hr_error *err) {
+    const hr_buffer *reads = &self->job.definition->reads;
+    const size_t count = HR_BUFFER_COUNT(reads, hr_pipeline_read);
+    hr_listener *listeners = HR_NEW(hr_listener, count + 1);
+    if (listeners == NULL) return HR_FAIL_MEMORY(err);
+    for (size_t i = 0; i < count; i++) {
+        const hr_pipeline_target *dataset = HR_BUFFER_ITEMS(reads, hr_pipeline_read)[i].dataset;
+        listeners[i] = (hr_listener){hr_control_nudge, &self->job.idle, true};
+        if (dataset != NULL) hr_feed_listen(dataset->table->feed, &listeners[i]);
+    }
+    const hr_status status = refresh_continuously(self, err);
+    for (size_t i = 0; i < count; i++) {
+        const hr_pipeline_target *dataset = HR_BUFFER_ITEMS(reads, hr_pipeline_read)[i].dataset;
+        if (dataset != NULL) hr_feed_unlisten(dataset->table->feed, &listeners[i]);
+    }
+    hr_free(listeners);
+    return status;
+}
+
+static hr_flow_state skip_completed(member *self, hr_store *store, hr_error *err) {
+    const hr_manifest *stored = hr_store_current(store);
+    /* Likely another pipeline's flow of the same name. */
+    if (strcasecmp(stored->target, self->job.definition->spec.target) != 0)
+        hr_log(self->scheduler->pipeline->host, HR_LOG_WARNING,
+               "flow \"%s\" does not run, because it has completed before, though into sink "
+               "\"%s\"; each pipeline needs its own --storage, and `headrace reset %s` runs it "
+               "again",
+               stored->flow, stored->target, stored->flow);
+    if (hr_store_settle(store, false, err) != HR_OK) return HR_FLOW_FAILED;
+    report(self, HR_NEVER);
+    return HR_FLOW_SKIPPED;
+}
+
+static hr_flow_state perform(member *self, hr_error *err) {
+    const hr_pipeline *pipeline = self->scheduler->pipeline;
+    const hr_pipeline_flow *definition = self->job.definition;
+    const hr_flow_spec *spec = &definition->spec;
+    hr_store *store = self->job.assignment->store;
+    const bool is_new = store == NULL || hr_needs_pin(definition, store);
+    if (pin(self, err) != HR_OK) return HR_FLOW_FAILED;
+    const hr_manifest *stored = store == NULL ? NULL : hr_store_current(store);
+    const bool is_complete =
+        !spec->replaces && stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store);
+    if (!hr_pipeline_runs(pipeline, definition)) {
+        if (is_complete || !spec->is_once || spec->replaces) report(self, HR_NEVER);
+        return HR_FLOW_SKIPPED;
+    }
+    if (is_complete) return skip_completed(self, store, err);
+    const bool is_proven =
+        spec->depends_on != NULL || (!is_new && stored != NULL && stored->epochs > 0);
+    if (!await_turn(self)) return HR_FLOW_BLOCKED;
+    if (spec->replaces && pipeline->is_continuous)
+        return follow_inputs(self, err) == HR_OK ? HR_FLOW_DONE : HR_FLOW_FAILED;
+    if (hr_job_run(&self->job, is_proven, err) != HR_OK) return HR_FLOW_FAILED;
+    if (hr_job_has_finished(&self->job))
+        report(self, spec->is_once && !spec->replaces ? HR_NEVER : inputs_as_of(definition));
+    return self->job.was_current ? HR_FLOW_SKIPPED : HR_FLOW_DONE;
+}
+
+static void *run_member(void *argument) {
+    member *self = argument;
     hr_scheduler *scheduler = self->scheduler;
     hr_error err;
     const hr_flow_state state = perform(self, &err);
     if (state == HR_FLOW_FAILED) {
-        if (self->assignment->folder != NULL)
-            hr_error_prefix(&err, "flow \"%s\" failed: ", self->definition->spec.name);
-        log_error(self, HR_LOG_ERROR, &err);
+        if (self->job.definition->folder != NULL)
+            hr_error_prefix(&err, "flow \"%s\" failed: ", self->job.definition->spec.name);
+        hr_job_log(&self->job, HR_LOG_ERROR, &err);
     }
     pthread_mutex_lock(&scheduler->lock);
     self->state = state;
@@ -321,12 +330,14 @@ hr_status hr_scheduler_start(hr_scheduler *scheduler, uint32_t workers, hr_error
     scheduler->budget.context = scheduler;
     scheduler->home = (hr_flow_home){pipeline->registry, scheduler->workers, pipeline->host,
                                      &scheduler->shared, &scheduler->budget, settings->loop};
+    scheduler->started_us = hr_now_us();
 
     hr_status status = HR_OK;
     pthread_mutex_lock(&scheduler->lock);
-    scheduler->unpinned_count = scheduler->job_count;
-    FOR_EACH_JOB (each, scheduler) {
-        if (status == HR_OK) status = hr_thread_start(&each->thread, "hr-flow", run_job, each, err);
+    scheduler->unpinned_count = scheduler->member_count;
+    FOR_EACH_MEMBER (each, scheduler) {
+        if (status == HR_OK)
+            status = hr_thread_start(&each->thread, "hr-flow", run_member, each, err);
         each->has_thread = status == HR_OK;
         scheduler->running_count += each->has_thread;
     }
@@ -338,8 +349,7 @@ hr_status hr_scheduler_start(hr_scheduler *scheduler, uint32_t workers, hr_error
 void hr_scheduler_stop(hr_scheduler *scheduler) {
     pthread_mutex_lock(&scheduler->lock);
     scheduler->is_stopping = true;
-    FOR_EACH_JOB (each, scheduler)
-        if (each->flow != NULL) hr_flow_stop(each->flow);
+    FOR_EACH_MEMBER (each, scheduler) hr_job_stop(&each->job);
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->lock);
 }
@@ -363,11 +373,10 @@ hr_status hr_scheduler_result(hr_scheduler *scheduler, hr_error *err) {
 }
 
 void hr_scheduler_measure(hr_scheduler *scheduler, size_t flow, hr_flow_metrics *out) {
-    const job *measured = &scheduler->jobs[flow];
-    *out = (hr_flow_metrics){.watermark_us = HR_NO_WATERMARK};
+    member *measured = &scheduler->members[flow];
     pthread_mutex_lock(&scheduler->lock);
-    if (measured->flow != NULL) hr_flow_measure(measured->flow, out);
-    if (!measured->is_attempting) out->state = measured->state;
+    if (!hr_job_measure(&measured->job, out) || measured->state == HR_FLOW_RUNNING)
+        out->state = measured->state;
     pthread_mutex_unlock(&scheduler->lock);
-    out->name = measured->definition->spec.name;
+    out->name = measured->job.definition->statement->name.text;
 }

@@ -8,7 +8,7 @@
 typedef struct hr_scheduler hr_scheduler;
 
 /* The pipeline outlives the scheduler. NULL if out of memory. */
-hr_scheduler *hr_scheduler_new(const hr_pipeline *pipeline);
+hr_scheduler *hr_scheduler_new(hr_pipeline *pipeline);
 void hr_scheduler_free(hr_scheduler *scheduler); /* Stops it and waits. Accepts NULL. */
 
 hr_agenda *hr_scheduler_agenda(hr_scheduler *scheduler); /* Only before it starts. */

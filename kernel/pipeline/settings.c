@@ -84,6 +84,11 @@ bool hr_is_setting(const hr_option *option) {
            hr_option_has_prefix(option, "pipelines.") || hr_option_has_prefix(option, "spark.");
 }
 
+bool hr_is_flow_setting(const hr_option *option) {
+    const struct rule *rule = rule_for(option);
+    return rule != NULL && rule->treatment == PER_FLOW;
+}
+
 static hr_suggestion nearest_setting(const hr_option *setting) {
     hr_suggestion suggestion = {.typed = setting->key};
     for (const struct rule *rule = rules; rule < rules + HR_COUNT_OF(rules); rule++)

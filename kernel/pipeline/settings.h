@@ -9,6 +9,7 @@
 hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error *err);
 /* True if the name is in one of those three families, so that it is no option of a connector. */
 bool hr_is_setting(const hr_option *option);
+bool hr_is_flow_setting(const hr_option *option); /* One that the kernel reads for each flow. */
 /* Refuses, among a flow's or sink's own options, a setting that holds for a whole pipeline. */
 hr_status hr_setting_check_local(const hr_option *setting, hr_error *err);
 

@@ -68,6 +68,19 @@ static void add_progress(members *row, const hr_flow_status *flow) {
         add_number(row, "watermark", HR_TIMESTAMP, flow->watermark_us);
 }
 
+static void add_expectations(members *row, const hr_manifest *stored) {
+    members all = members_of(row->binding);
+    for (uint32_t i = 0; i < stored->tally_count; i++) {
+        members one = members_of(row->binding);
+        add(&one, "name", text(row, stored->tallies[i].name));
+        add(&one, "dataset", text(row, stored->tallies[i].dataset));
+        add_count(&one, "passed", stored->tallies[i].passed);
+        add_count(&one, "failed", stored->tallies[i].failed);
+        push(&all, call(&one, "named_struct"));
+    }
+    if (stored->tally_count > 0) add(row, "expectations", call(&all, "array"));
+}
+
 static void add_state(members *row, const hr_flow_status *flow) {
     add_count(row, "state_rows", flow->stored->state_rows);
     add_count(row, "state_bytes", flow->state_bytes);
@@ -103,6 +116,7 @@ hr_status hr_status_as_json(hr_binding *binding, const hr_flow_status *flow, boo
     add_number(&row, "storage_in_use", HR_BOOLEAN, is_locked);
     if (flow->trouble != NULL) add_text(&row, "error", flow->trouble->message);
     if (flow->stored != NULL) add_progress(&row, flow);
+    if (flow->stored != NULL) add_expectations(&row, flow->stored);
     if (flow->stored != NULL && flow->layout != NULL) add_state(&row, flow);
 
     hr_expr *object = call(&row, "named_struct");

@@ -44,6 +44,11 @@ static void put_progress(const hr_flow_status *flow, hr_buffer *out) {
                      " malformed, %" PRIu64 " future\n",
                      rows->rows_in, rows->rows_out, rows->late_rows, rows->malformed_rows,
                      rows->future_rows);
+    for (uint32_t i = 0; i < stored->tally_count; i++)
+        hr_buffer_printf(out,
+                         "  expectation \"%s\" of \"%s\": %" PRIu64 " passed, %" PRIu64 " failed\n",
+                         stored->tallies[i].name, stored->tallies[i].dataset,
+                         stored->tallies[i].passed, stored->tallies[i].failed);
     if (flow->watermark_us != HR_NO_WATERMARK)
         put_time(out, "  watermark: ", flow->watermark_us, " UTC\n");
 }

@@ -44,13 +44,55 @@ bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage) {
     return is_locked;
 }
 
+static char lower_case(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
+
+static bool is_plain(char lower) {
+    return (lower >= 'a' && lower <= 'z') || (lower >= '0' && lower <= '9') || lower == '_' ||
+           lower == '-';
+}
+
+hr_status hr_storage_table_folder(hr_arena *arena, const char *storage, hr_name name,
+                                  bool keeps_case, const char **out, hr_error *err) {
+    hr_buffer path = {.arena = arena};
+    hr_buffer_printf(&path, "%s/tables", storage);
+    bool is_valid = true;
+    const char *part = name.text;
+    for (int parts = 1; is_valid; parts++) {
+        const size_t size = strcspn(part, ".");
+        is_valid = parts <= 3 && size > 0 && size <= LONGEST_NAME;
+        hr_buffer_char(&path, '/');
+        for (const char *end = part + size; part < end; part++) {
+            is_valid &= is_plain(lower_case(*part)) || (unsigned char)*part >= 128;
+            hr_buffer_char(&path, keeps_case ? *part : lower_case(*part));
+        }
+        if (*part++ == '\0') break;
+    }
+    *out = hr_buffer_terminate(&path);
+    if (is_valid) return *out == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+    hr_error_set(err, HR_ERR_QUERY, name.place, "INVALID_SCHEMA_OR_RELATION_NAME",
+                 "\"%s\" can't be the name of a table", name.text);
+    return hr_error_hint(err,
+                         "A name has one to three parts, separated by dots, each of at most %d "
+                         "letters, digits, _ and -.",
+                         LONGEST_NAME);
+}
+
+hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *folder,
+                                 hr_error *err) {
+    const char *parent =
+        hr_arena_string(arena, (hr_text){folder, (size_t)(strrchr(folder, '/') - folder)});
+    if (parent == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(hr_disk_remove_tree(disk, folder, err));
+    return hr_disk_sync_folder(disk, parent, err);
+}
+
 const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const char *flow) {
     hr_buffer path = {.arena = arena};
     hr_buffer_printf(&path, "%s/" FLOWS "/", storage);
     const size_t start = path.size;
     for (const char *next = flow; *next != '\0'; next++) {
-        const char c = *next >= 'A' && *next <= 'Z' ? (char)(*next - 'A' + 'a') : *next;
-        if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-')
+        const char c = lower_case(*next);
+        if (is_plain(c))
             hr_buffer_char(&path, c);
         else
             hr_buffer_printf(&path, "%%%02x", (unsigned char)c);

@@ -1,8 +1,9 @@
-/* storage.h: a pipeline's storage folder: its lock, and where each flow's checkpoints are. */
+/* storage.h: a pipeline's storage folder: its lock, and where checkpoints and tables are. */
 #pragma once
 
 #include "kernel/base/options.h"
 #include "kernel/runtime/store.h"
+#include "kernel/sql/sql.h"
 
 /* Makes the folder if need be, and fails if another engine, in any process, holds it. The lock
  * lasts until `lock` is closed, or the process ends. */
@@ -16,6 +17,14 @@ bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage);
 const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const char *flow);
 /* Appends the folder of each store, and a zero. */
 hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders, hr_error *err);
+
+/* Deletes a store's folder, durably. */
+hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *folder, hr_error *err);
+
+/* The folder of a table: one for each part of its name, in lower case unless `keeps_case`. Refuses
+ * a name that could lead anywhere else. */
+hr_status hr_storage_table_folder(hr_arena *arena, const char *storage, hr_name name,
+                                  bool keeps_case, const char **out, hr_error *err);
 
 /* Fails, for a flow that has no checkpoint, suggesting one that has. */
 hr_status hr_storage_refuse_flow(hr_disk *disk, hr_arena *arena, const char *storage,

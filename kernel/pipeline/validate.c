@@ -1,5 +1,8 @@
-/* validate.c: binds each flow, and refuses what can't run in its mode. */
-#include "kernel/pipeline/pipeline.h"
+/* validate.c: binds each flow, after those that give it its tables' columns. */
+#include <strings.h>
+
+#include "kernel/pipeline/storage.h"
+#include "kernel/pipeline/validation.h"
 
 /* A copy of `upper` that goes on into `lower`. */
 static hr_status overlay(hr_arena *arena, const hr_option *upper, const hr_option **lower,
@@ -13,183 +16,247 @@ static hr_status overlay(hr_arena *arena, const hr_option *upper, const hr_optio
 
 static hr_status find_target(const hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
     const hr_name *target = &flow->statement->target;
-    flow->target = hr_pipeline_find_sink(pipeline, target->text);
-    if (flow->target != NULL) return HR_OK;
-    if (hr_views_find(hr_pipeline_views(pipeline), target->text) != NULL) {
+    flow->target = hr_pipeline_find_target(pipeline, target->text);
+    if (flow->target != NULL && (flow->spec.replaces || !hr_target_is_view(flow->target)))
+        return HR_OK;
+    if (flow->target != NULL || hr_views_find(hr_pipeline_views(pipeline), target->text) != NULL) {
         hr_error_set(err, HR_ERR_QUERY, target->place, NULL,
                      "flow \"%s\" writes to \"%s\", which is a view", flow->spec.name,
                      target->text);
-        return hr_error_hint(err, "A view holds no rows of its own. Write to a sink.");
+        return hr_error_hint(
+            err,
+            "A view holds only the rows of its own query. Write to a streaming table or a sink.");
     }
     hr_suggestion suggestion = {.typed = target->text};
-    for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++)
-        hr_suggestion_offer(&suggestion, hr_pipeline_sink_at(pipeline, i)->statement->name.text);
+    HR_FOR_EACH_TARGET (each, pipeline) hr_suggestion_offer(&suggestion, hr_target_name(each));
     hr_error_set(err, HR_ERR_QUERY, target->place, "TABLE_OR_VIEW_NOT_FOUND",
                  "flow \"%s\" writes to \"%s\", which the pipeline does not declare",
                  flow->spec.name, target->text);
-    hr_error_hint(err, "Declare it with CREATE SINK.");
+    hr_error_hint(err, "Declare it with CREATE SINK or CREATE STREAMING TABLE.");
     return hr_error_suggest(err, &suggestion);
 }
 
-/* The topmost aggregate at or below `node` that works on a stream, or NULL. */
-static const hr_node *streaming_aggregate(const hr_node *node) {
-    while (node != NULL && !(node->kind == HR_NODE_AGGREGATE && node->streaming))
-        node = node->input;
-    return node;
-}
-
-/* The column that carries a watermark at or below `node`, or NULL. */
-static const char *watermark_name(const hr_node *node) {
-    while (node != NULL && node->kind != HR_NODE_WATERMARK) node = node->input;
-    return node == NULL ? NULL : node->schema->fields[node->watermark.column].name;
-}
-
-/* For an aggregate whose groups never close. */
-static hr_status check_endless(const hr_pipeline *pipeline, const hr_flow_spec *spec,
-                               const hr_node *aggregate, hr_error *err) {
-    const char *time = watermark_name(aggregate);
-    if (spec->emits_updates) {
-        if (time != NULL)
-            hr_log(pipeline->host, HR_LOG_WARNING,
-                   "the state of flow \"%s\" never expires: its watermark is on \"%s\", but it "
-                   "groups by neither window(%s, ...) nor that column itself",
-                   spec->name, time, time);
-        return HR_OK;
+static hr_status place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err) {
+    hr_table *table = target->table;
+    const hr_place place = target->statement->name.place;
+    HR_TRY(hr_storage_table_folder(&pipeline->arena, pipeline->engine.storage,
+                                   (hr_name){table->name, place}, false, &table->folder, err));
+    HR_FOR_EACH_TARGET (other, pipeline) {
+        if (other == target || other->table == NULL) continue;
+        HR_TRY(hr_dataset_check_nesting(target, other->table->name, err));
+        if (!hr_target_is_dataset(other) || strcasecmp(table->name, other->table->name) != 0)
+            continue;
+        hr_error_set(err, HR_ERR_QUERY, place, NULL,
+                     "sink \"%s\" writes to \"%s\", which is a %s of the pipeline",
+                     hr_target_name(target), table->name, hr_target_kind(other));
+        return hr_error_hint(err, "Only the flows that are declared for a dataset write to it.");
     }
-    hr_error_set(err, HR_ERR_QUERY, aggregate->place, "STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION",
-                 "append flow \"%s\" aggregates without a watermark on its grouping time, so no "
-                 "row would ever be final",
-                 spec->name);
-    if (time != NULL)
-        return hr_error_hint(
-            err, "The watermark is on \"%s\": GROUP BY window(%s, ...). Or use UPDATE INTO.", time,
-            time);
-    return hr_error_hint(err, "Use UPDATE INTO; or add WATERMARK ts DELAY OF INTERVAL ... after "
-                              "the source, and GROUP BY window(ts, ...).");
-}
-
-static hr_status check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
-                            hr_error *err) {
-    const hr_node *root = flow->spec.root, *aggregate = streaming_aggregate(root);
-    if (!root->streaming && flow->statement->kind == HR_STATEMENT_FLOW && !flow->spec.is_once) {
-        hr_error_set(err, HR_ERR_QUERY, flow->statement->name.place, NULL,
-                     "flow \"%s\" reads no stream", flow->spec.name);
-        return hr_error_hint(
-            err,
-            "Put STREAM before its source; or, to run it a single time, write INSERT INTO ONCE.");
-    }
-    if (aggregate == NULL) return HR_OK;
-    if (streaming_aggregate(aggregate->input) != NULL) {
-        hr_error_set(err, HR_ERR_QUERY, aggregate->place, "UNSUPPORTED_FEATURE", "%s",
-                     flow->spec.emits_updates
-                         ? "an aggregate can't follow an updating aggregate: it would count every "
-                           "update as a new row"
-                         : "chained aggregates over a stream are not supported");
-        return hr_error_hint(err,
-                             "Write the first to a topic, and aggregate that in another flow.");
-    }
-    return aggregate->aggregate.expires ? HR_OK
-                                        : check_endless(pipeline, &flow->spec, aggregate, err);
-}
-
-static hr_status bind_plan(const hr_query_context *context, const hr_pipeline_flow *flow,
-                           hr_plan *plan, hr_error *err) {
-    if (flow->scan == NULL) return hr_sql_bind(context, flow->statement->query, plan, err);
-    *plan =
-        (hr_plan){flow->scan, HR_ARENA_NEW(context->arena, bool, flow->scan->schema->field_count)};
-    return plan->grouping == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
-}
-
-static hr_status bind_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
-    const hr_statement *statement = flow->statement;
-    hr_flow_spec *spec = &flow->spec;
-    spec->name = statement->name.text;
-    spec->is_once = statement->once;
-    HR_TRY(find_target(pipeline, flow, err));
-    const hr_option *settings = statement->settings;
-    HR_TRY(overlay(&pipeline->arena, flow->target->settings, &settings, err));
-    HR_TRY(overlay(&pipeline->arena, statement->options, &settings, err));
-    HR_TRY(hr_settings_of_flow(settings, spec, &flow->max_retries, err));
-    spec->target = flow->target->statement->name.text;
-
-    const bool is_query = statement->kind == HR_STATEMENT_QUERY;
-    const hr_query_context context = {&pipeline->arena,
-                                      pipeline->registry,
-                                      settings,
-                                      !is_query && !spec->is_once,
-                                      hr_pipeline_views(pipeline),
-                                      pipeline->disk,
-                                      &flow->memos};
-    hr_plan plan;
-    HR_TRY(bind_plan(&context, flow, &plan, err));
-    const bool is_streaming = plan.root->streaming;
-    spec->root = plan.root;
-    spec->emits_updates = is_streaming && (statement->update || is_query);
-    /* Someone is watching a query, so its rows come at once unless it asks for micro-batches. */
-    if (is_query && !hr_settings_name_trigger(settings)) spec->is_real_time = true;
-    spec->is_real_time &= is_streaming && !spec->is_once;
-    pipeline->is_continuous |= spec->is_real_time || (is_query && is_streaming);
-    HR_TRY(check_mode(pipeline, flow, err));
-
-    hr_sink_binding sink = {
-        .arena = &pipeline->arena,
-        .place = statement->name.place,
-        .options = flow->target->options,
-        .settings = settings,
-        .schema = plan.root->schema,
-        .grouping = plan.grouping,
-        .updating = spec->emits_updates && streaming_aggregate(plan.root) != NULL,
-        .streaming = is_streaming,
-        .real_time = spec->is_real_time,
-        .interval_us = spec->interval_us,
-        .usage = &hr_usage_all,
-    };
-    spec->sink = flow->target->vtable;
-    HR_TRY(spec->sink->check(sink.options, settings, flow->target->statement->name.place, err));
-    HR_TRY(spec->sink->bind(&sink, err));
-    spec->sink_config = sink.config;
-    spec->is_exactly_once = sink.is_exactly_once;
-    spec->takes_whole_batches = sink.takes_whole_batches;
-    HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
-    spec->root = plan.root;
+    const hr_recorded_dataset *recorded = hr_record_dataset(&pipeline->record, table->name);
+    target->is_cleared |= hr_target_is_dataset(target) && recorded != NULL && recorded->must_clear;
     return HR_OK;
 }
 
-static hr_status check_unwritten(const hr_pipeline *pipeline, const hr_pipeline_sink *sink,
+/* All that needs no plan. It forgets what an earlier validation found. */
+static hr_status connect_flow(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
+    const hr_statement *statement = flow->statement;
+    const hr_buffer empty = {.arena = &pipeline->arena};
+    const bool is_view = statement->kind == HR_STATEMENT_MATERIALIZED_VIEW;
+    flow->spec = (hr_flow_spec){statement->name.text, .is_once = statement->once || is_view,
+                                .replaces = is_view};
+    flow->plan.root = NULL;
+    flow->reads = flow->tallies = flow->predecessors = empty;
+    if (statement->kind != HR_STATEMENT_QUERY)
+        flow->folder =
+            hr_storage_flow_folder(&pipeline->arena, pipeline->engine.storage, flow->spec.name);
+    HR_TRY(find_target(pipeline, flow, err));
+    const size_t index = hr_pipeline_flow_index(pipeline, flow);
+    hr_buffer_append(&flow->target->writers, &index, sizeof index);
+    flow->spec.target = hr_target_name(flow->target);
+    flow->spec.sink = flow->target->vtable;
+    flow->settings = statement->settings;
+    HR_TRY(overlay(&pipeline->arena, flow->target->settings, &flow->settings, err));
+    HR_TRY(overlay(&pipeline->arena, statement->options, &flow->settings, err));
+    return hr_settings_of_flow(flow->settings, &flow->spec, &flow->max_retries, err);
+}
+
+static hr_query_context context_of(hr_table_search *search, hr_pipeline_flow *flow) {
+    hr_pipeline *pipeline = search->pipeline;
+    search->reads = &flow->reads;
+    const bool wants_stream = flow->statement->kind != HR_STATEMENT_QUERY && !flow->spec.is_once;
+    return (hr_query_context){&pipeline->arena,
+                              pipeline->registry,
+                              flow->settings,
+                              wants_stream,
+                              hr_pipeline_views(pipeline),
+                              pipeline->disk,
+                              &flow->memos,
+                              hr_table_search_finder(search),
+                              &flow->tallies};
+}
+
+static hr_status bind_query(hr_table_search *search, hr_pipeline_flow *flow, hr_error *err) {
+    hr_pipeline *pipeline = search->pipeline;
+    const hr_statement *statement = flow->statement;
+    const hr_query_context context = context_of(search, flow);
+    flow->reads.size = flow->tallies.size = 0;
+    if (flow->scan == NULL) {
+        HR_TRY(hr_sql_bind(&context, statement->query, &flow->plan, err));
+    } else {
+        flow->plan = (hr_plan){flow->scan,
+                               HR_ARENA_NEW(context.arena, bool, flow->scan->schema->field_count)};
+        if (flow->plan.grouping == NULL) return HR_FAIL_MEMORY(err);
+    }
+    hr_flow_spec *spec = &flow->spec;
+    const bool is_query = statement->kind == HR_STATEMENT_QUERY,
+               is_streaming = flow->plan.root->streaming;
+    spec->root = flow->plan.root;
+    spec->emits_updates = is_streaming && (statement->update || is_query);
+    /* Someone is watching a query, so its rows come at once unless it asks for micro-batches. */
+    if (is_query && !hr_settings_name_trigger(flow->settings)) spec->is_real_time = true;
+    spec->is_real_time &= is_streaming && !spec->is_once;
+    pipeline->is_continuous |= spec->is_real_time || (is_query && is_streaming);
+    return hr_flow_check_mode(pipeline, flow, err);
+}
+
+/* A flow that is being bound, and the dataset whose columns it needs first. */
+typedef struct binding_step {
+    hr_pipeline_flow *flow;
+    hr_pipeline_target *awaited;
+} binding_step;
+
+static hr_pipeline_flow *unbound_writer(const hr_pipeline *pipeline,
+                                        const hr_pipeline_target *dataset) {
+    HR_FOR_EACH_ITEM (size_t, index, &dataset->writers)
+        if (hr_pipeline_flow_at(pipeline, *index)->plan.root == NULL)
+            return hr_pipeline_flow_at(pipeline, *index);
+    return NULL;
+}
+
+/* A chain of tables can be long, so this keeps a stack of its own. */
+static hr_status bind_with_inputs(hr_pipeline *pipeline, hr_pipeline_flow *first,
+                                  binding_step *stack, hr_error *err) {
+    stack[0] = (binding_step){first};
+    for (size_t depth = first->plan.root == NULL; depth > 0;) {
+        binding_step *top = &stack[depth - 1];
+        hr_pipeline_flow *writer =
+            top->awaited == NULL ? NULL : unbound_writer(pipeline, top->awaited);
+        if (writer != NULL) {
+            /* Then the reads that are known so far hold a cycle. */
+            for (size_t i = 0; i < depth; i++)
+                if (stack[i].flow == writer) return hr_pipeline_order(pipeline, err);
+            stack[depth++] = (binding_step){writer};
+            continue;
+        }
+        if (top->awaited != NULL && top->awaited->declared == NULL)
+            HR_TRY(hr_dataset_resolve(pipeline, top->awaited, err));
+        hr_table_search search = {pipeline};
+        hr_error failure;
+        const hr_status status = bind_query(&search, top->flow, &failure);
+        top->awaited = search.awaited;
+        if (status == HR_OK) depth--;
+        if (status == HR_OK || (search.awaited != NULL && status != HR_ERR_MEMORY)) continue;
+        *err = failure;
+        return status;
+    }
+    return HR_OK;
+}
+
+static hr_status bind_queries(hr_pipeline *pipeline, hr_error *err) {
+    HR_FOR_EACH_TARGET (each, pipeline) {
+        each->writers = (hr_buffer){.arena = &pipeline->arena};
+        each->declared = NULL;
+        if (each->table != NULL) HR_TRY(place_table(pipeline, each, err));
+    }
+    HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(connect_flow(pipeline, each, err));
+    (void)hr_pipeline_spread_refresh(pipeline);
+    HR_FOR_EACH_FLOW (each, pipeline) {
+        const hr_recorded_flow *recorded = hr_record_flow(&pipeline->record, each->spec.name);
+        each->memos = recorded != NULL && !each->is_reset ? recorded->memos : NULL;
+    }
+    binding_step *stack =
+        HR_ARENA_ARRAY(&pipeline->arena, binding_step, hr_pipeline_flow_count(pipeline));
+    if (stack == NULL || pipeline->arena.failed) return HR_FAIL_MEMORY(err);
+    HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(bind_with_inputs(pipeline, each, stack, err));
+    HR_FOR_EACH_TARGET (each, pipeline)
+        if (hr_target_is_dataset(each) && each->declared == NULL)
+            HR_TRY(hr_dataset_resolve(pipeline, each, err));
+    return HR_OK;
+}
+
+static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
+    const hr_pipeline_target *target = flow->target;
+    const hr_place place = flow->statement->name.place;
+    hr_flow_spec *spec = &flow->spec;
+    hr_table_search search = {pipeline};
+    const hr_query_context context = context_of(&search, flow);
+    hr_plan plan = flow->plan;
+    if (hr_target_is_dataset(target))
+        HR_TRY(hr_sql_conform(&context, &plan, target->statement,
+                              target->statement->column_count > 0 ? target->declared
+                                                                  : target->table->schema,
+                              target->table->schema, place, err));
+    hr_sink_binding sink = {
+        .arena = &pipeline->arena,
+        .place = place,
+        .options = target->options,
+        .settings = flow->settings,
+        .schema = plan.root->schema,
+        .grouping = plan.grouping,
+        .updating = spec->emits_updates && hr_streaming_aggregate(plan.root) != NULL,
+        .streaming = plan.root->streaming,
+        .real_time = spec->is_real_time,
+        .interval_us = spec->interval_us,
+        .table = target->table,
+        .replaces = spec->replaces,
+        .usage = &hr_usage_all,
+    };
+    if (target->table == NULL)
+        HR_TRY(spec->sink->check(sink.options, sink.settings, target->statement->name.place, err));
+    HR_TRY(spec->sink->bind(&sink, err));
+    spec->sink_config = sink.config;
+    spec->is_exactly_once = sink.is_exactly_once;
+    spec->takes_whole_batches = sink.takes_whole_batches || spec->replaces;
+    HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
+    flow->is_volatile = hr_sql_is_volatile(plan.root);
+    spec->root = plan.root;
+    spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;
+    spec->tallies = HR_BUFFER_ITEMS(&flow->tallies, hr_tally);
+    spec->tally_count = (uint32_t)HR_BUFFER_COUNT(&flow->tallies, hr_tally);
+    return HR_OK;
+}
+
+static hr_status check_unwritten(const hr_pipeline *pipeline, const hr_pipeline_target *target,
                                  hr_error *err) {
-    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++)
-        if (hr_pipeline_flow_at(pipeline, i)->target == sink) return HR_OK;
-    const hr_statement *statement = sink->statement;
-    HR_TRY(sink->vtable->check(sink->options, statement->settings, statement->name.place, err));
-    hr_log(pipeline->host, HR_LOG_WARNING, "no flow writes to sink \"%s\"", statement->name.text);
+    const hr_statement *statement = target->statement;
+    if (target->writers.size > 0) return HR_OK;
+    if (target->table == NULL)
+        HR_TRY(target->vtable->check(target->options, statement->settings, statement->name.place,
+                                     err));
+    hr_log(pipeline->warned, HR_LOG_WARNING, "no flow writes to %s \"%s\"", hr_target_kind(target),
+           statement->name.text);
     return HR_OK;
 }
 
 /* Targets and DEPENDS ON would not say which of the two they mean. */
 static hr_status check_view_name(const hr_pipeline *pipeline, const hr_name *name, hr_error *err) {
-    const bool is_sink = hr_pipeline_find_sink(pipeline, name->text) != NULL;
+    const hr_pipeline_target *target = hr_pipeline_find_target(pipeline, name->text);
     const hr_pipeline_flow *flow = hr_pipeline_find_flow(pipeline, name->text);
-    if (flow != NULL ? flow->statement->kind == HR_STATEMENT_QUERY : !is_sink) return HR_OK;
+    if (flow != NULL ? flow->statement->kind == HR_STATEMENT_QUERY : target == NULL) return HR_OK;
     hr_error_set(err, HR_ERR_QUERY, name->place, NULL, "view \"%s\" has the name of a %s",
-                 name->text, is_sink ? "sink" : "flow");
+                 name->text, target != NULL ? hr_target_kind(target) : "flow");
     return hr_error_hint(err, "Rename one of them.");
 }
 
-static hr_status check_views(hr_pipeline *pipeline, hr_error *err) {
-    const hr_views views = hr_pipeline_views(pipeline);
-    for (size_t i = 0; i < views.count; i++) {
-        const hr_statement *view = &views.items[i];
-        HR_TRY(check_view_name(pipeline, &view->name, err));
-        if (hr_pipeline_reads_view(pipeline, view)) continue;
-        hr_arena arena = {0};
-        const hr_option *memos = NULL;
-        const hr_query_context context = {&arena, pipeline->registry, view->settings, false,
-                                          views,  pipeline->disk,     &memos};
-        const hr_status status = hr_sql_bind(&context, view->query, &(hr_plan){0}, err);
-        hr_arena_free(&arena);
-        HR_TRY(status);
-    }
-    return HR_OK;
+static hr_status check_unread(hr_pipeline *pipeline, const hr_statement *view, hr_error *err) {
+    hr_arena arena = {0};
+    hr_pipeline_flow reader = {view, .settings = view->settings, .reads.arena = &arena,
+                               .tallies.arena = &arena, .spec.is_once = true};
+    hr_table_search search = {pipeline};
+    hr_query_context context = context_of(&search, &reader);
+    context.arena = &arena;
+    const hr_status status = hr_sql_bind(&context, view->query, &reader.plan, err);
+    hr_arena_free(&arena);
+    return status;
 }
 
 static void note_ignored_settings(const hr_pipeline *pipeline) {
@@ -197,27 +264,48 @@ static void note_ignored_settings(const hr_pipeline *pipeline) {
     for (const hr_option *each = pipeline->ignored; each != NULL; each = each->next)
         hr_buffer_printf(&names, "%s%s", each->key, each->next != NULL ? ", " : "");
     if (names.size > 0 && hr_buffer_terminate(&names) != NULL)
-        hr_log(pipeline->host, HR_LOG_NOTICE, "ignoring settings that only concern a cluster: %s",
+        hr_log(pipeline->warned, HR_LOG_NOTICE, "ignoring settings that only concern a cluster: %s",
                names.data);
     hr_buffer_free(&names);
 }
 
-hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
-    const size_t flow_count = hr_pipeline_flow_count(pipeline);
-    if (flow_count == 0) {
-        hr_error_set(err, HR_ERR_QUERY, hr_nowhere(), NULL, "the pipeline declares no flow");
-        return hr_error_hint(err, "Add one with CREATE FLOW.");
-    }
+static hr_status open_storage(hr_pipeline *pipeline, hr_error *err) {
+    /* Plain calls: a ring would not pay for the few files that are read. */
     if (pipeline->disk == NULL) HR_TRY(hr_disk_open(HR_LOOP_EPOLL, &pipeline->disk, err));
-    for (size_t i = 0; i < flow_count; i++)
-        HR_TRY(bind_flow(pipeline, hr_pipeline_flow_at(pipeline, i), err));
-    HR_TRY(check_views(pipeline, err));
-    for (size_t i = 0; i < flow_count; i++) {
-        hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
-        spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;
+    HR_FOR_EACH_FLOW (each, pipeline)
+        if (each->statement->kind != HR_STATEMENT_QUERY)
+            return hr_record_load(pipeline->disk, &pipeline->arena, pipeline->engine.storage,
+                                  &pipeline->record, err);
+    return HR_OK;
+}
+
+hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
+    static const hr_host nowhere = {0};
+    if (hr_pipeline_flow_count(pipeline) == 0) {
+        hr_error_set(err, HR_ERR_QUERY, hr_nowhere(), NULL, "the pipeline declares no flow");
+        return hr_error_hint(
+            err, "Add one with CREATE FLOW, or give a table or a materialized view a query.");
     }
-    for (size_t i = 0; i < hr_pipeline_sink_count(pipeline); i++)
-        HR_TRY(check_unwritten(pipeline, hr_pipeline_sink_at(pipeline, i), err));
+    HR_TRY(open_storage(pipeline, err));
+    HR_FOR_EACH_ITEM (hr_statement, view, &pipeline->views)
+        HR_TRY(check_view_name(pipeline, &view->name, err));
+    /* Only binding shows what lies downstream of a full refresh, and that changes what it sees. */
+    const hr_host *warned = pipeline->warned;
+    hr_status status;
+    do {
+        status = bind_queries(pipeline, err);
+        pipeline->warned = &nowhere;
+    } while (status == HR_OK && hr_pipeline_spread_refresh(pipeline));
+    pipeline->warned = warned;
+    HR_TRY(status);
+    HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(bind_sink(pipeline, each, err));
+    HR_FOR_EACH_ITEM (hr_statement, view, &pipeline->views)
+        if (!hr_pipeline_reads_view(pipeline, view)) HR_TRY(check_unread(pipeline, view, err));
+    HR_FOR_EACH_TARGET (each, pipeline) HR_TRY(check_unwritten(pipeline, each, err));
     note_ignored_settings(pipeline);
-    return hr_pipeline_order(pipeline, err);
+    HR_TRY(hr_pipeline_order(pipeline, err));
+    HR_TRY(hr_pipeline_check_ends(pipeline, err));
+    hr_pipeline_select_predecessors(pipeline);
+    pipeline->warned = &nowhere;
+    return pipeline->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }

@@ -117,3 +117,39 @@ hr_status hr_coerce_argument(hr_binding *binding, hr_expr *call, uint32_t arg,
         return hr_refuse_argument(binding, call, arg, hr_type_name(binding->arena, type));
     return hr_coerce_to(binding, &call->args[arg], type);
 }
+
+bool hr_can_store(const hr_type *from, const hr_type *to) {
+    if (from->id == HR_VOID || (to->id == HR_STRING && is_atomic(from))) return true;
+    if (hr_type_is_numeric(from)) return hr_type_is_numeric(to);
+    if (hr_type_is_datetime(from)) return hr_type_is_datetime(to);
+    if (from->id != to->id) return false;
+    for (const hr_field *field = from->fields; field < from->fields + from->field_count; field++) {
+        const uint32_t index = hr_type_find_field(to, field->name, 0);
+        if (index == HR_NO_FIELD || !hr_can_store(field->type, to->fields[index].type))
+            return false;
+    }
+    return true;
+}
+
+const hr_type *hr_merge_types(hr_arena *arena, const hr_type *a, const hr_type *b) {
+    if (b->id == HR_VOID || hr_type_equal(a, b)) return a;
+    if (a->id == HR_VOID) return b;
+    if (a->id != b->id || a->id < HR_ARRAY) return NULL;
+    hr_type *merged = HR_ARENA_ARRAY(arena, hr_type, 1);
+    hr_field *fields = HR_ARENA_ARRAY(arena, hr_field, a->field_count + b->field_count);
+    if (merged == NULL || fields == NULL) return NULL;
+    *merged = *a;
+    merged->fields = fields;
+    merged->depth = HR_MAX(a->depth, b->depth);
+    for (uint32_t i = 0; i < a->field_count; i++) fields[i] = a->fields[i];
+    for (const hr_field *field = b->fields; field < b->fields + b->field_count; field++) {
+        const uint32_t index = hr_type_find_field(a, field->name, 0);
+        if (index == HR_NO_FIELD) {
+            fields[merged->field_count++] = *field;
+            continue;
+        }
+        fields[index].type = hr_merge_types(arena, fields[index].type, field->type);
+        if (fields[index].type == NULL) return NULL;
+    }
+    return merged;
+}

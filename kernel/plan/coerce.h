@@ -30,3 +30,9 @@ hr_status hr_coerce_argument(hr_binding *binding, hr_expr *call, uint32_t arg, c
 
 /* Replaces `*expr` with its cast to `type`. A NULL `type` is reported as out of memory. */
 hr_status hr_coerce_to(hr_binding *binding, hr_expr **expr, const hr_type *type);
+
+/* Whether INSERT would cast `from` to `to`, with struct fields matched by name. */
+bool hr_can_store(const hr_type *from, const hr_type *to);
+/* `a` with the struct fields, at any depth, that only `b` has. Void yields to any type. NULL if the
+ * two clash, or the arena has failed. */
+const hr_type *hr_merge_types(hr_arena *arena, const hr_type *a, const hr_type *b);

@@ -179,6 +179,9 @@ typedef struct hr_source_vtable {
     void (*close)(void *self); /* Control, after the last worker call. */
 } hr_source_vtable;
 
+/* The `fingerprint` of a source whose rows follow from the query alone. */
+hr_status hr_fixed_fingerprint(const hr_pin_context *context, uint64_t *out, hr_error *err);
+
 /* ---- Sinks ---- */
 
 typedef struct hr_sink_binding {
@@ -196,7 +199,8 @@ typedef struct hr_sink_binding {
      * `schema` is its own. */
     const hr_table *table;
     /* The flow has a single epoch, whose rows replace all that the target holds, at once. Only a
-     * table is asked for this. */
+     * table is asked for this, and the same commit gives it the definition in `table`, as the
+     * catalog's `define` would. */
     bool replaces;
     /* Set by bind. */
     bool takes_whole_batches; /* A micro-batch is one epoch, however long, unless the flow stops. */

@@ -63,12 +63,19 @@ typedef struct hr_local_kind {
     void (*destroy)(void *local);
 } hr_local_kind;
 
+/* How many rows have met an expectation, and how many have not. */
+typedef struct hr_tally {
+    const char *dataset, *name;
+    uint64_t passed, failed;
+} hr_tally;
+
 /* One thread's state for evaluating. Zero it, then set `arena` and `err`. */
 struct hr_eval {
     hr_arena *arena;
     hr_error *err;
     uint32_t failed_row;     /* After HR_ERR_DATA: the row of the batch, or HR_NULL_ROW. */
     uint64_t malformed_rows; /* Kernels add to it. */
+    hr_tally *tallies;       /* One for each of the flow's expectations. */
     struct hr_local *locals;
 };
 

@@ -23,19 +23,26 @@ void hr_feed_free(hr_feed *feed) {
     hr_free(feed);
 }
 
-void hr_feed_report(hr_feed *feed, size_t writer, int64_t as_of_us) {
+static int64_t least(const hr_feed *feed) {
+    int64_t least_us = HR_NEVER;
+    for (size_t i = 0; i < feed->writer_count; i++) least_us = HR_MIN(least_us, feed->as_of_us[i]);
+    return least_us;
+}
+
+void hr_feed_report(hr_feed *feed, size_t writer, int64_t as_of_us, bool has_committed) {
     pthread_mutex_lock(&feed->lock);
+    const int64_t before_us = least(feed);
     feed->as_of_us[writer] = HR_MAX(feed->as_of_us[writer], as_of_us);
+    const bool has_moved = least(feed) > before_us;
     for (const hr_listener *each = feed->listeners; each != NULL; each = each->next)
-        each->wake(each->context);
+        if (has_committed || (has_moved && !each->only_commits)) each->wake(each->context);
     pthread_mutex_unlock(&feed->lock);
 }
 
 int64_t hr_feed_as_of(hr_feed *feed) {
-    int64_t least_us = HR_NEVER;
-    if (feed == NULL) return least_us;
+    if (feed == NULL) return HR_NEVER;
     pthread_mutex_lock(&feed->lock);
-    for (size_t i = 0; i < feed->writer_count; i++) least_us = HR_MIN(least_us, feed->as_of_us[i]);
+    const int64_t least_us = least(feed);
     pthread_mutex_unlock(&feed->lock);
     return least_us;
 }

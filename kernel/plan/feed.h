@@ -11,6 +11,7 @@ typedef struct hr_feed hr_feed;
 typedef struct hr_listener {
     void (*wake)(void *context);
     void *context;
+    bool only_commits; /* It is not woken when just hr_feed_as_of has moved. */
     struct hr_listener *next;
 } hr_listener;
 
@@ -19,8 +20,8 @@ hr_feed *hr_feed_new(size_t writer_count);
 void hr_feed_free(hr_feed *feed); /* Accepts NULL. */
 
 /* All that had reached this writer's sources before `as_of_us`, on hr_now_us's clock, is committed.
- * HR_NEVER says that it will write no more. Wakes the listeners. */
-void hr_feed_report(hr_feed *feed, size_t writer, int64_t as_of_us);
+ * HR_NEVER says that it will write no more. Wakes the listeners that this concerns. */
+void hr_feed_report(hr_feed *feed, size_t writer, int64_t as_of_us, bool has_committed);
 
 /* These three accept NULL, the feed of a table that the pipeline does not write. */
 

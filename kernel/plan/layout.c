@@ -45,19 +45,14 @@ typedef struct column {
     uint64_t meaning;
 } column;
 
-static uint64_t mix(uint64_t meaning, uint64_t more) {
-    const uint64_t both[] = {meaning, more};
-    return hr_key_hash_one((hr_text){(const char *)both, sizeof both});
-}
-
 static uint64_t mix_name(uint64_t meaning, const char *name) {
-    return mix(meaning, hr_key_hash_one(hr_text_of(name)));
+    return hr_key_hash_mix(meaning, hr_key_hash_one(hr_text_of(name)));
 }
 
 static uint64_t mix_type(hr_arena *arena, uint64_t meaning, const hr_type *type) {
     hr_buffer bytes = {.arena = arena};
     encode_type(type, false, &bytes);
-    return mix(meaning, hr_key_hash_one(hr_buffer_text(&bytes)));
+    return hr_key_hash_mix(meaning, hr_key_hash_one(hr_buffer_text(&bytes)));
 }
 
 static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base);
@@ -68,22 +63,24 @@ static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *e
     if (expr->kind == HR_EXPR_COLUMN) return trace_column(trace, input, expr->index, is_base);
     uint64_t meaning = is_base ? 0 : mix_type(trace->arena, 0, expr->type);
     if (expr->kind == HR_EXPR_FIELD)
-        return mix_name(mix(meaning, trace_expr(trace, input, expr->args[0], true)),
+        return mix_name(hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[0], true)),
                         expr->args[0]->type->fields[expr->index].name);
     if (expr->kind == HR_EXPR_LITERAL) {
         const hr_column *key = hr_key_encode(trace->arena, &expr->value, 1, 1);
-        return key == NULL ? 0 : mix(meaning, hr_key_hash_one(hr_column_text(key, 0)));
+        return key == NULL ? 0 : hr_key_hash_mix(meaning, hr_key_hash_one(hr_column_text(key, 0)));
     }
     meaning = mix_name(meaning, expr->function->name);
     const bool skips_constants = is_base && (expr->function->flags & HR_NAMED_FIELDS);
     for (uint32_t i = 0; i < expr->arg_count; i++)
         if (!skips_constants || expr->args[i]->kind != HR_EXPR_LITERAL)
-            meaning = mix(meaning, trace_expr(trace, input, expr->args[i], false));
+            meaning = hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[i], false));
     return meaning;
 }
 
 static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base) {
-    while (node->kind == HR_NODE_FILTER || node->kind == HR_NODE_WATERMARK) node = node->input;
+    while (node->kind == HR_NODE_FILTER || node->kind == HR_NODE_EXPECT ||
+           node->kind == HR_NODE_WATERMARK)
+        node = node->input;
     const hr_field *field = &node->schema->fields[index];
     if (node->kind != HR_NODE_PROJECT)
         return mix_name(is_base ? 0 : mix_type(trace->arena, 0, field->type), field->name);
@@ -112,7 +109,7 @@ static hr_layout_item call_item(tracer *trace, const hr_node *node, uint32_t ind
                            .function = call->function->name,
                            .state_size = accumulator->save != NULL ? 0 : accumulator->size};
     if (filter != NULL)
-        item.meaning = mix(item.meaning, trace_expr(trace, node->input, filter, false));
+        item.meaning = hr_key_hash_mix(item.meaning, trace_expr(trace, node->input, filter, false));
     hr_field *args = HR_ARENA_ARRAY(trace->arena, hr_field, call->arg_count);
     if (args == NULL) return item;
     for (uint32_t i = 0; i < call->arg_count; i++) args[i] = (hr_field){"", call->args[i]->type};

@@ -15,9 +15,9 @@ hr_node *hr_node_new(hr_arena *arena, hr_node_kind kind, hr_node *input, const h
 
 const char *hr_node_name(hr_node_kind kind) {
     static const char *const names[] = {
-        [HR_NODE_SCAN] = "scan",           [HR_NODE_PROJECT] = "project",
-        [HR_NODE_FILTER] = "filter",       [HR_NODE_WATERMARK] = "watermark",
-        [HR_NODE_AGGREGATE] = "aggregate",
+        [HR_NODE_SCAN] = "scan",     [HR_NODE_PROJECT] = "project",
+        [HR_NODE_FILTER] = "filter", [HR_NODE_WATERMARK] = "watermark",
+        [HR_NODE_EXPECT] = "expect", [HR_NODE_AGGREGATE] = "aggregate",
     };
     return names[kind];
 }

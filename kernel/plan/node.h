@@ -9,6 +9,7 @@ typedef enum hr_node_kind {
     HR_NODE_SCAN,
     HR_NODE_PROJECT,
     HR_NODE_FILTER,
+    HR_NODE_EXPECT,
     HR_NODE_WATERMARK,
     HR_NODE_AGGREGATE,
 } hr_node_kind;
@@ -20,9 +21,31 @@ typedef struct hr_scan {
     const hr_option *settings; /* Those that the source was bound under. */
     const hr_option *views; /* The keys name the views that it is read through, outermost first. */
     uint32_t hidden_count;  /* See hr_source_binding. */
+    const struct hr_table *table; /* If the query names one. */
 } hr_scan;
 
-/* Passes its input on unchanged. Only scans, projections and filters lie below it. */
+/* What becomes of a row for which a constraint is false or NULL. */
+typedef enum hr_violation {
+    HR_VIOLATION_KEEP,
+    HR_VIOLATION_DROP,
+    HR_VIOLATION_FAIL,
+    HR_VIOLATION_REQUIRED, /* It fails the flow, if it is not dropped: NOT NULL. It has no tally. */
+} hr_violation;
+
+typedef struct hr_expectation {
+    const char *dataset, *name;
+    hr_expr *condition;
+    hr_violation action;
+    uint32_t tally; /* In hr_eval.tallies. */
+} hr_expectation;
+
+/* Each sees every row of the input. */
+typedef struct hr_expect_list {
+    hr_expectation *items;
+    uint32_t count;
+} hr_expect_list;
+
+/* Passes its input on unchanged. Only stateless operators lie below it. */
 typedef struct hr_watermark {
     uint32_t column; /* A timestamp. */
     int64_t delay_us;
@@ -64,6 +87,7 @@ typedef struct hr_node {
         hr_scan scan;
         hr_expr **outputs;  /* PROJECT: one a column. One that is not read is not evaluated. */
         hr_expr *condition; /* FILTER: a boolean. */
+        hr_expect_list expect;
         hr_watermark watermark;
         hr_aggregate aggregate;
     };

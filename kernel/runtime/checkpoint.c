@@ -59,6 +59,21 @@ void hr_checkpoint_read_reports(hr_checkpointer *self) {
     next->watermark_us = HR_MAX(next->watermark_us, self->applied_us);
 }
 
+static void read_tallies(hr_checkpointer *self) {
+    for (uint32_t i = 0; i < self->next.tally_count; i++) {
+        hr_tally *total = &self->next.tallies[i];
+        *total = self->tallies_before[i];
+        for (uint32_t level = 0; level <= hr_graph_keyed_count(self->graph); level++) {
+            for (uint32_t lane = 0; lane < self->graph->commons.lane_count; lane++) {
+                const hr_tally *counted =
+                    &hr_graph_lanes(self->graph, level)[lane]->tallies_at_barrier[i];
+                total->passed += counted->passed;
+                total->failed += counted->failed;
+            }
+        }
+    }
+}
+
 static void read_progress(hr_checkpointer *self, hr_order order) {
     hr_manifest *next = &self->next;
     hr_totals *totals = &next->totals;
@@ -76,7 +91,8 @@ static void read_progress(hr_checkpointer *self, hr_order order) {
         totals->future_rows += counted->future_rows;
     }
     hr_checkpoint_read_reports(self);
-    if (order.batch > 0 && !self->was_cut)
+    read_tallies(self);
+    if (order.batch > 0 && !self->was_cut && !self->graph->commons.source_vtable->gates_watermark)
         next->watermark_us = HR_MAX(next->watermark_us, next->fastest_us);
     next->is_complete = order.watermark_us == HR_END_OF_TIME && !self->was_cut;
 }
@@ -103,6 +119,7 @@ hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *
     const hr_stage_commons *commons = &self->graph->commons;
     const hr_sink_vtable *sink = commons->spec->sink;
     read_progress(self, order);
+    if (commons->spec->replaces && self->was_cut) return HR_OK;
     const uint64_t epoch = self->next.epochs++;
     self->pending.size = 0;
     if (sink->prepare != NULL)
@@ -111,5 +128,6 @@ hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *
     if (self->store != NULL) HR_TRY(write_manifest(self, &is_written, err));
     if (sink->commit != NULL) HR_TRY(sink->commit(commons->sink, epoch, err));
     self->has_written |= is_written;
+    self->has_output = self->pending.size > 0;
     return is_written ? hr_store_settle(self->store, false, err) : HR_OK;
 }

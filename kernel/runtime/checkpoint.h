@@ -13,10 +13,12 @@ typedef struct hr_checkpointer {
     int64_t applied_us; /* The highest watermark that a keyed operator has had. */
     bool was_cut;       /* The last epoch left some of its micro-batch unread. */
     bool has_written;
+    bool has_output; /* The last epoch gave the sink something to commit. */
     uint64_t blocks;
 
     hr_arena arena;
     hr_totals totals_before; /* This run. */
+    hr_tally *tallies_before;
     uint64_t number, saved_bytes;
     bool must_rewrite, rewrites;
     hr_buffer position, journal, pending;

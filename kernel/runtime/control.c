@@ -1,5 +1,10 @@
 #include "kernel/runtime/control.h"
 
+/* The least time between two looks at an input that had nothing. */
+#define SHORTEST_POLL_US (10 * HR_MILLISECOND)
+/* The same where only another process could write to it unannounced. */
+#define SHORTEST_ANNOUNCED_POLL_US HR_SECOND
+
 void hr_control_init(hr_control *control) {
     pthread_mutex_init(&control->lock, NULL);
     hr_cond_init(&control->changed);
@@ -15,6 +20,10 @@ void hr_control_notify(hr_control *control) {
     control->has_news = true;
     pthread_mutex_unlock(&control->lock);
     pthread_cond_signal(&control->changed);
+}
+
+void hr_control_nudge(void *control) {
+    if (!atomic_exchange(&((hr_control *)control)->is_nudged, true)) hr_control_notify(control);
 }
 
 void hr_control_stop(hr_control *control) {
@@ -60,4 +69,16 @@ bool hr_control_wait(hr_control *control, int64_t deadline_us) {
 void hr_control_sleep(hr_control *control, int64_t deadline_us) {
     while (!control->is_stopping && !control->has_failed && hr_control_wait(control, deadline_us))
         continue;
+}
+
+void hr_control_pause(hr_control *control, int64_t began_us, int64_t interval_us, bool had_input,
+                      bool is_announced) {
+    hr_control_sleep(control,
+                     hr_add_saturating(began_us, had_input ? interval_us : SHORTEST_POLL_US));
+    const int64_t deadline_us = hr_add_saturating(
+        began_us, HR_MAX(interval_us, is_announced ? SHORTEST_ANNOUNCED_POLL_US : 0));
+    while (!had_input && !control->is_nudged && !control->is_stopping && !control->has_failed &&
+           hr_control_wait(control, deadline_us))
+        continue;
+    control->is_nudged = false;
 }

@@ -24,6 +24,7 @@ typedef struct hr_control {
     atomic_bool is_cutting; /* Readers end the epoch now, wherever they are in the micro-batch. */
     _Atomic uint32_t unsettled;
     atomic_bool is_stopping, has_failed;
+    atomic_bool is_nudged; /* A table that the flow reads has news. */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -36,6 +37,7 @@ void hr_control_destroy(hr_control *control);
 
 /* Any thread. Each ends hr_control_wait. */
 void hr_control_notify(hr_control *control);
+void hr_control_nudge(void *control);
 void hr_control_stop(hr_control *control);
 void hr_control_fail(hr_control *control, const hr_error *err);
 void hr_control_settle(hr_control *control);
@@ -47,3 +49,7 @@ void hr_control_order(hr_control *control, hr_order order, uint32_t settlers);
 /* False if the deadline came with no news since the last call. */
 bool hr_control_wait(hr_control *control, int64_t deadline_us);
 void hr_control_sleep(hr_control *control, int64_t deadline_us); /* Or until a stop or a failure. */
+/* Between two looks at an input, of which the first was at `began_us`. If that had nothing, a nudge
+ * ends the pause. `is_announced` says that news is expected to come with one. */
+void hr_control_pause(hr_control *control, int64_t began_us, int64_t interval_us, bool had_input,
+                      bool is_announced);

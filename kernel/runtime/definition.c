@@ -23,6 +23,7 @@ hr_status hr_manifest_define(hr_arena *arena, const hr_flow_spec *spec, hr_manif
     const hr_node *scan = hr_node_scan(spec->root);
     manifest->flow = spec->name;
     manifest->is_once = spec->is_once;
+    manifest->is_view = spec->replaces;
     manifest->depends_on = spec->depends_on;
     manifest->source = scan->scan.source->name;
     manifest->is_streaming = scan->streaming;
@@ -75,7 +76,7 @@ static hr_status match_query(hr_arena *arena, const hr_manifest *stored, const h
 
 hr_status hr_manifest_match(const hr_store *store, const hr_flow_spec *spec, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
-    if (stored == NULL || stored->epochs == 0) return HR_OK;
+    if (stored == NULL || stored->epochs == 0 || spec->replaces) return HR_OK;
     if (hr_store_is_in_doubt(store) &&
         (!spec->is_exactly_once || strcmp(stored->sink, spec->sink->name) != 0)) {
         (void)HR_FAIL(err, HR_ERR_CHECKPOINT,

@@ -1,12 +1,12 @@
 /* flow.c: the triggers, which decide when a flow's epochs begin and end. */
 #include "kernel/runtime/flow.h"
 
+#include <inttypes.h>
+
 #include "kernel/runtime/checkpoint.h"
 
 /* A stopping flow waits for its sink for as long as the sink takes some rows this often. */
 #define STOP_PATIENCE_US (10 * HR_SECOND)
-/* The least time between two looks at a source that had nothing. */
-#define SHORTEST_POLL_US (10 * HR_MILLISECOND)
 
 /* A long micro-batch is checkpointed at the trigger's interval, but not more often than this. */
 #define SHORTEST_CUT_US (100 * HR_MILLISECOND)
@@ -16,6 +16,9 @@ struct hr_flow {
     hr_graph graph;
     hr_checkpointer checkpointer;
     uint64_t batches;
+    hr_watermark_gate gate; /* For micro-batches from a source that gates the watermark. */
+    int64_t input_us;       /* When the last plan that had input ended. */
+    bool has_finished;
     atomic_bool is_running;
     _Atomic uint64_t epochs;
     hr_lane_counters counters[];
@@ -42,6 +45,10 @@ void hr_flow_free(hr_flow *flow) {
 void hr_flow_stop(hr_flow *flow) { hr_control_stop(&flow->control); }
 
 void hr_flow_fail(hr_flow *flow, const hr_error *err) { hr_control_fail(&flow->control, err); }
+
+bool hr_flow_has_finished(const hr_flow *flow) {
+    return flow->has_finished || flow->checkpointer.next.is_complete;
+}
 
 bool hr_flow_has_checkpointed(const hr_flow *flow) { return flow->checkpointer.has_written; }
 
@@ -98,6 +105,18 @@ static hr_status await_epoch(hr_flow *flow, int64_t cut_us, hr_error *err) {
     }
 }
 
+static hr_feed *read_feed(const hr_flow_spec *spec) {
+    const hr_table *table = hr_node_scan(spec->root)->scan.table;
+    return table != NULL ? table->feed : NULL;
+}
+
+static void report(const hr_flow *flow, int64_t as_of_us, bool has_committed) {
+    const hr_flow_spec *spec = flow->graph.commons.spec;
+    /* A backfill holds its table's readers back until it is complete. */
+    if (spec->feed != NULL)
+        hr_feed_report(spec->feed, spec->feed_writer, spec->is_once ? 0 : as_of_us, has_committed);
+}
+
 static hr_status run_epoch(hr_flow *flow, hr_order order, int64_t cut_us, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     const uint32_t savers = commons->is_saved ? hr_graph_keyed_count(&flow->graph) : 0;
@@ -118,13 +137,17 @@ static hr_status run_real_time(hr_flow *flow, hr_error *err) {
         began_us = hr_now_us();
         order.is_last = flow->control.is_stopping;
         HR_TRY(run_epoch(flow, order, HR_NEVER, err));
+        int64_t as_of_us = began_us;
+        for (uint32_t lane = 0; lane < flow->graph.commons.lane_count; lane++)
+            as_of_us = HR_MIN(as_of_us, hr_graph_lanes(&flow->graph, 0)[lane]->report.caught_up_us);
+        report(flow, as_of_us, flow->checkpointer.has_output);
     }
     return HR_OK;
 }
 
 /* Reads what the source has planned. A long batch is cut into several epochs, so that a crash
  * repeats little of it, unless that would emit a key more than once. */
-static hr_status run_planned(hr_flow *flow, int64_t watermark_us, hr_error *err) {
+static hr_status run_planned(hr_flow *flow, int64_t watermark_us, int64_t as_of_us, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     const bool emits_changes =
         commons->spec->emits_updates && hr_graph_keyed_count(&flow->graph) > 0;
@@ -134,38 +157,58 @@ static hr_status run_planned(hr_flow *flow, int64_t watermark_us, hr_error *err)
     do {
         HR_TRY(run_epoch(flow, order, is_cut ? hr_add_saturating(hr_now_us(), period_us) : HR_NEVER,
                          err));
+        report(flow, flow->checkpointer.was_cut ? 0 : as_of_us, flow->checkpointer.has_output);
     } while (flow->checkpointer.was_cut && !flow->control.is_stopping);
     return HR_OK;
 }
 
-/* As in Spark, a micro-batch runs under the watermark that the ones before it reached, and one
- * without input runs if that watermark has something to close. One also runs to store that
+/* What the micro-batch that was just planned may close. As in Spark, that is what the ones
+ * before it reached. */
+static int64_t batch_watermark(hr_flow *flow, bool has_input, int64_t as_of_us) {
+    const hr_manifest *progress = &flow->checkpointer.next;
+    /* The two differ after a stop that came when a batch had just been read. */
+    if (!flow->graph.commons.source_vtable->gates_watermark)
+        return has_input ? progress->watermark_us
+                         : HR_MAX(progress->watermark_us, progress->fastest_us);
+    const hr_progress read = {INT64_MAX, progress->fastest_us, as_of_us};
+    /* The rows behind `fastest_us` were there by the last plan that had any, so that is when they
+     * began to wait; evidence may have come since. */
+    (void)hr_gate_update(&flow->gate, read, flow->input_us);
+    return HR_MAX(progress->watermark_us, hr_gate_update(&flow->gate, read, flow->input_us));
+}
+
+/* A micro-batch without input runs if the watermark has something to close, or to store that
  * aggregates were added or removed. */
 static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
+    const hr_source_vtable *source = commons->source_vtable;
     const hr_flow_spec *spec = commons->spec;
-    const hr_manifest *progress = &flow->checkpointer.next;
+    flow->gate = HR_NEW_GATE;
+    flow->input_us = hr_now_us();
     while (!flow->control.is_stopping) {
         const int64_t began_us = hr_now_us();
         bool has_input = false;
-        HR_TRY(commons->source_vtable->plan(commons->source, &has_input, err));
-        if (!has_input && spec->is_once) return run_planned(flow, HR_END_OF_TIME, err);
-        /* The two differ after a stop that came when a batch had just been read. */
-        const int64_t watermark_us = has_input
-                                         ? progress->watermark_us
-                                         : HR_MAX(progress->watermark_us, progress->fastest_us);
+        HR_TRY(source->plan(commons->source, &has_input, err));
+        if (!has_input && spec->is_once) return run_planned(flow, HR_END_OF_TIME, 0, err);
+        const int64_t planned_us =
+            source->planned_as_of != NULL ? source->planned_as_of(commons->source) : began_us;
+        const int64_t watermark_us = batch_watermark(flow, has_input, planned_us);
+        const int64_t as_of_us = HR_MIN(began_us, planned_us);
+        if (has_input) flow->input_us = hr_now_us();
         const bool has_work =
             has_input || flow->checkpointer.must_rewrite ||
             (flow->graph.closes_state && (watermark_us > flow->checkpointer.applied_us ||
                                           hr_checkpoint_is_bloated(&flow->checkpointer)));
-        if (has_work) HR_TRY(run_planned(flow, watermark_us, err));
-        if (spec->is_continuous) {
-            const int64_t pause_us = HR_MAX(spec->interval_us, has_input ? 0 : SHORTEST_POLL_US);
-            hr_control_sleep(&flow->control, hr_add_saturating(began_us, pause_us));
-            HR_TRY(hr_control_status(&flow->control, err));
-        } else if (!has_work) {
-            break;
-        }
+        if (has_work)
+            HR_TRY(run_planned(flow, watermark_us, as_of_us, err));
+        else
+            report(flow, as_of_us, false);
+        flow->has_finished = !spec->is_continuous && !has_work;
+        if (flow->has_finished) break;
+        if (!spec->is_continuous) continue;
+        hr_control_pause(&flow->control, began_us, spec->interval_us, has_input,
+                         read_feed(spec) != NULL);
+        HR_TRY(hr_control_status(&flow->control, err));
     }
     return HR_OK;
 }
@@ -174,7 +217,7 @@ static hr_status run_batch(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     bool has_input;
     HR_TRY(commons->source_vtable->plan(commons->source, &has_input, err));
-    return run_planned(flow, HR_END_OF_TIME, err);
+    return run_planned(flow, HR_END_OF_TIME, 0, err);
 }
 
 static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
@@ -186,9 +229,28 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     if (flow->checkpointer.next.is_complete) return HR_OK;
     hr_graph_start(graph);
     flow->is_running = true;
-    hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
+    if (!spec->replaces)
+        hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
     if (!spec->root->streaming) return run_batch(flow, err);
-    return spec->is_real_time ? run_real_time(flow, err) : run_micro_batches(flow, err);
+    if (spec->is_real_time) return run_real_time(flow, err);
+    hr_listener listener = {hr_control_nudge, &flow->control, !graph->closes_state};
+    hr_feed_listen(read_feed(spec), &listener);
+    const hr_status status = run_micro_batches(flow, err);
+    hr_feed_unlisten(read_feed(spec), &listener);
+    return status;
+}
+
+static void log_violations(const hr_flow *flow) {
+    const hr_checkpointer *counted = &flow->checkpointer;
+    for (uint32_t i = 0; counted->has_written && i < counted->next.tally_count; i++) {
+        const hr_tally *now = &counted->next.tallies[i], *before = &counted->tallies_before[i];
+        if (now->failed > before->failed)
+            hr_log(flow->graph.home->host, HR_LOG_NOTICE,
+                   "flow \"%s\": expectation \"%s\" of \"%s\": %" PRIu64 " passed, %" PRIu64
+                   " failed",
+                   counted->next.flow, now->name, now->dataset, now->passed - before->passed,
+                   now->failed - before->failed);
+    }
 }
 
 hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
@@ -200,6 +262,7 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
     }
     const hr_status status = run_graph(flow, store, err);
     if (status == HR_ERR_DATA) hr_graph_name_culprit(&flow->graph, err);
+    log_violations(flow);
     hr_graph_close(&flow->graph);
     hr_checkpoint_free(&flow->checkpointer);
     return status == HR_OK ? hr_control_status(&flow->control, err) : status;

@@ -18,6 +18,11 @@ typedef struct hr_flow_spec {
     bool emits_updates, is_exactly_once, is_once;
     bool is_continuous, is_real_time;
     bool takes_whole_batches;
+    bool replaces; /* A materialized view: it commits all of its rows or none. */
+    hr_feed *feed; /* Of the table that it writes, if another flow reads that; else NULL. */
+    size_t feed_writer;
+    const hr_tally *tallies; /* The names of its expectations. */
+    uint32_t tally_count;
     int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */
     int64_t idle_timeout_us;
     bool guards_future;
@@ -51,6 +56,8 @@ void hr_flow_free(hr_flow *flow); /* Not while it runs. Accepts NULL. */
 /* Goes on from the checkpoint in `store`, which is NULL for a query. Blocks until the input ends,
  * the flow is stopped, or it fails. Once for each flow. */
 hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
+/* After hr_flow_run: it read all that it was to, and was not stopped short. */
+bool hr_flow_has_finished(const hr_flow *flow);
 bool hr_flow_has_checkpointed(const hr_flow *flow); /* During hr_flow_run, which has returned. */
 void hr_flow_stop(hr_flow *flow);
 void hr_flow_fail(hr_flow *flow, const hr_error *err);

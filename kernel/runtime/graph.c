@@ -45,6 +45,10 @@ static bool add_stages(hr_graph *graph, const hr_stage_vtable *vtable, const hr_
         stage->counters = &graph->counters[lane];
         stage->steps = steps;
         stage->step_count = step_count;
+        const uint32_t tally_count = graph->commons.spec->tally_count;
+        stage->eval.tallies = HR_ARENA_NEW(&graph->arena, hr_tally, 2 * (size_t)tally_count);
+        if (stage->eval.tallies == NULL) return false;
+        stage->tallies_at_barrier = stage->eval.tallies + tally_count;
     }
     return true;
 }
@@ -140,7 +144,8 @@ hr_status hr_graph_open_source(hr_graph *graph, hr_text position, hr_text journa
     hr_source_context *context = &graph->source_context;
     *context =
         (hr_source_context){.usage = scan->usage,
-                            .tracks_idleness = commons->spec->is_real_time && graph->closes_state,
+                            .tracks_idleness = commons->spec->is_real_time &&
+                                               (graph->closes_state || commons->spec->feed != NULL),
                             .position = position,
                             .journal = journal};
     HR_TRY(describe_lanes(graph, 0, scan->scan.config, &context->connector, err));

@@ -167,6 +167,7 @@ static void pass_barrier(keyed *self, hr_message *barrier) {
     for (uint32_t i = 0; i < stage->input_count; i++) self->inputs[i].is_at_barrier = false;
 
     hr_keyed_measure(stage);
+    hr_stage_note_tallies(stage);
     stage->counters->at_barrier.late_rows = stage->counters->late_rows;
     self->is_saving = stage->commons->is_saved;
     if (self->is_saving)

@@ -10,6 +10,7 @@ typedef struct walk {
     hr_buffer *out; /* NULL when reading. */
     hr_decoder in;
     hr_arena *arena;
+    uint64_t version;
 } walk;
 
 static void number(walk *self, uint64_t *value) {
@@ -82,6 +83,21 @@ static void layouts(walk *self, hr_manifest *manifest) {
         hr_layout_decode(self->arena, &self->in, &manifest->layouts[i]);
 }
 
+static void tallies(walk *self, hr_manifest *manifest) {
+    if (self->out != NULL) {
+        hr_put_u64(self->out, manifest->tally_count);
+    } else {
+        manifest->tally_count = (uint32_t)hr_get_count(&self->in);
+        manifest->tallies = HR_ARENA_NEW(self->arena, hr_tally, manifest->tally_count);
+    }
+    for (uint32_t i = 0; manifest->tallies != NULL && i < manifest->tally_count; i++) {
+        name(self, &manifest->tallies[i].dataset);
+        name(self, &manifest->tallies[i].name);
+        number(self, &manifest->tallies[i].passed);
+        number(self, &manifest->tallies[i].failed);
+    }
+}
+
 static void fields(walk *self, hr_manifest *manifest) {
     number(self, &manifest->number);
     time_us(self, &manifest->written_us);
@@ -115,36 +131,53 @@ static void fields(walk *self, hr_manifest *manifest) {
     number(self, &manifest->log.size);
     number(self, &manifest->log.checksum);
     number(self, &manifest->log.journal_bytes);
+    if (self->version == 1) return;
+    flag(self, &manifest->is_view);
+    number(self, &manifest->fingerprint);
+    tallies(self, manifest);
 }
 
-void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out) {
+size_t hr_stored_begin(hr_buffer *out) {
     const size_t start = out->size;
     hr_buffer_append(out, magic, sizeof magic);
     hr_put_u64(out, HR_CHECKPOINT_VERSION);
-    hr_manifest copy = *manifest;
-    fields(&(walk){out}, &copy);
+    return start;
+}
+
+void hr_stored_end(hr_buffer *out, size_t start) {
     if (!out->failed) hr_put_u64(out, XXH3_64bits(out->data + start, out->size - start));
+}
+
+hr_status hr_stored_open(const char *path, hr_text file, hr_decoder *body, uint64_t *version,
+                         bool *is_damaged, hr_error *err) {
+    hr_decoder whole = {file};
+    *body = (hr_decoder){hr_get_bytes(&whole, file.size - sizeof(uint64_t))};
+    *is_damaged = hr_get_u64(&whole) != XXH3_64bits(body->rest.data, body->rest.size) ||
+                  whole.failed ||
+                  !hr_text_equal(hr_get_bytes(body, sizeof magic), (hr_text){magic, sizeof magic});
+    if (*is_damaged)
+        return HR_FAIL(err, HR_ERR_CHECKPOINT,
+                       "the checkpoint file \"%s\" is damaged: its checksum does not match", path);
+    *version = hr_get_u64(body);
+    if (*version <= HR_CHECKPOINT_VERSION) return HR_OK;
+    hr_error_set(err, HR_ERR_CHECKPOINT, hr_nowhere(), NULL,
+                 "the checkpoint file \"%s\" has format version %" PRIu64
+                 ", from a newer Headrace; this one reads up to version %d",
+                 path, *version, HR_CHECKPOINT_VERSION);
+    return hr_error_hint(err, "Run the newer version.");
+}
+
+void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out) {
+    const size_t start = hr_stored_begin(out);
+    hr_manifest copy = *manifest;
+    fields(&(walk){out, .version = HR_CHECKPOINT_VERSION}, &copy);
+    hr_stored_end(out, start);
 }
 
 hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text file, hr_manifest *out,
                              bool *is_damaged, hr_error *err) {
-    hr_decoder whole = {file};
-    const hr_text body = hr_get_bytes(&whole, file.size - sizeof(uint64_t));
-    walk reader = {NULL, {body}, arena};
-    *is_damaged =
-        hr_get_u64(&whole) != XXH3_64bits(body.data, body.size) || whole.failed ||
-        !hr_text_equal(hr_get_bytes(&reader.in, sizeof magic), (hr_text){magic, sizeof magic});
-    if (*is_damaged)
-        return HR_FAIL(err, HR_ERR_CHECKPOINT,
-                       "the checkpoint file \"%s\" is damaged: its checksum does not match", path);
-    const uint64_t version = hr_get_u64(&reader.in);
-    if (version > HR_CHECKPOINT_VERSION) {
-        hr_error_set(err, HR_ERR_CHECKPOINT, hr_nowhere(), NULL,
-                     "the checkpoint file \"%s\" has format version %" PRIu64
-                     ", from a newer Headrace; this one reads up to version %d",
-                     path, version, HR_CHECKPOINT_VERSION);
-        return hr_error_hint(err, "Run the newer version.");
-    }
+    walk reader = {.arena = arena};
+    HR_TRY(hr_stored_open(path, file, &reader.in, &reader.version, is_damaged, err));
     *out = (hr_manifest){0};
     fields(&reader, out);
     if (arena->failed) return HR_FAIL_MEMORY(err);

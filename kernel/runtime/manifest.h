@@ -4,7 +4,7 @@
 
 #include "kernel/plan/layout.h"
 
-#define HR_CHECKPOINT_VERSION 1
+#define HR_CHECKPOINT_VERSION 2
 
 /* The part of a state log that a checkpoint covers. */
 typedef struct hr_log_extent {
@@ -48,10 +48,22 @@ typedef struct hr_manifest {
     hr_layout *layouts; /* One for each keyed operator, from the source on. */
     uint32_t layout_count;
     hr_log_extent log;
+
+    bool is_view;
+    uint64_t fingerprint; /* Of a materialized view's definition and inputs; 0 if it has none. */
+    hr_tally *tallies;
+    uint32_t tally_count;
 } hr_manifest;
+
+/* Frames what is appended to `out` after `start`: a mark, the format's version, and a checksum. */
+size_t hr_stored_begin(hr_buffer *out);
+void hr_stored_end(hr_buffer *out, size_t start);
+/* Fails with HR_ERR_CHECKPOINT, naming `path`. `*is_damaged` tells damage from a newer version. */
+hr_status hr_stored_open(const char *path, hr_text file, hr_decoder *body, uint64_t *version,
+                         bool *is_damaged, hr_error *err);
 
 /* Appends a whole file. */
 void hr_manifest_encode(const hr_manifest *manifest, hr_buffer *out);
-/* Fails with HR_ERR_CHECKPOINT, naming `path`. `*is_damaged` tells damage from a newer version. */
+/* Fails as hr_stored_open does. */
 hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text file, hr_manifest *out,
                              bool *is_damaged, hr_error *err);

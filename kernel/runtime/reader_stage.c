@@ -46,12 +46,25 @@ static hr_status read_batch(reader *self, hr_message *message, hr_read_state *st
     return HR_OK;
 }
 
+static int64_t caught_up_us(const hr_stage *stage) {
+    const hr_split *splits = NULL;
+    int64_t least_us = HR_NEVER;
+    for (uint32_t i =
+             stage->commons->source_vtable->splits(stage->commons->source, stage->lane, &splits);
+         i-- > 0;)
+        least_us = HR_MIN(least_us, splits[i].caught_up_us);
+    return least_us;
+}
+
 static void end_epoch(reader *self, hr_order order, hr_message *barrier) {
     hr_stage *stage = &self->stage;
     const hr_source_vtable *source = stage->commons->source_vtable;
     if (source->mark != NULL) source->mark(stage->commons->source, stage->lane);
     stage->report.was_cut = self->finished_batch != order.batch;
     stage->report.watermark_us = hr_tracker_progress(&stage->tracker).fastest_us;
+    const hr_flow_spec *spec = stage->commons->spec;
+    if (spec->is_real_time && spec->feed != NULL) stage->report.caught_up_us = caught_up_us(stage);
+    hr_stage_note_tallies(stage);
     hr_lane_counters *counters = stage->counters;
     counters->at_barrier.rows_in = counters->rows_in;
     counters->at_barrier.malformed_rows = counters->malformed_rows;

@@ -1,4 +1,6 @@
 /* resume.c: brings a graph that was just built to where its last checkpoint left it. */
+#include <strings.h>
+
 #include "kernel/data/datetime.h"
 #include "kernel/runtime/checkpoint.h"
 #include "kernel/runtime/definition.h"
@@ -97,6 +99,27 @@ static hr_status restore_state(hr_checkpointer *self, const hr_manifest *stored,
     return HR_OK;
 }
 
+/* An expectation keeps its counts for as long as it keeps its name. */
+static void resume_tallies(hr_checkpointer *self, const hr_manifest *stored) {
+    const hr_flow_spec *spec = self->graph->commons.spec;
+    self->next.tallies = HR_ARENA_NEW(&self->arena, hr_tally, 2 * (size_t)spec->tally_count);
+    if (self->next.tallies == NULL) return;
+    self->next.tally_count = spec->tally_count;
+    self->tallies_before = self->next.tallies + spec->tally_count;
+    for (uint32_t i = 0; i < spec->tally_count; i++) {
+        hr_tally *tally = &self->tallies_before[i];
+        *tally = spec->tallies[i];
+        for (uint32_t j = 0; j < stored->tally_count; j++) {
+            const hr_tally *old = &stored->tallies[j];
+            if (strcasecmp(old->dataset, tally->dataset) != 0 ||
+                strcasecmp(old->name, tally->name) != 0)
+                continue;
+            tally->passed = old->passed;
+            tally->failed = old->failed;
+        }
+    }
+}
+
 static hr_status resume_stored(hr_checkpointer *self, hr_error *err) {
     HR_TRY(settle_doubt(self, err));
     const hr_manifest *stored = hr_store_current(self->store);
@@ -107,7 +130,9 @@ static hr_status resume_stored(hr_checkpointer *self, hr_error *err) {
     next->flow_id = stored->flow_id;
     next->epochs = stored->epochs;
     next->origin = (hr_text){hr_arena_string(&self->arena, stored->origin), stored->origin.size};
+    next->fingerprint = stored->fingerprint;
     self->totals_before = stored->totals;
+    resume_tallies(self, stored);
     hr_buffer_append(&self->position, stored->position.data, stored->position.size);
     HR_TRY(hr_manifest_define(&self->arena, self->graph->commons.spec, next, err));
     for (hr_layout *layout = next->layouts; layout < next->layouts + next->layout_count; layout++) {

@@ -48,6 +48,11 @@ hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch) {
     return HR_OK;
 }
 
+void hr_stage_note_tallies(hr_stage *stage) {
+    memcpy(stage->tallies_at_barrier, stage->eval.tallies,
+           stage->commons->spec->tally_count * sizeof(hr_tally));
+}
+
 hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row) {
     if (stage->error.status == HR_ERR_DATA && batch->origins != NULL && row < batch->rows)
         stage->culprit = (hr_culprit){true, lane, batch->origins[row]};

@@ -56,6 +56,7 @@ extern const hr_stage_vtable hr_reader_stage, hr_keyed_stage, hr_writer_stage;
 typedef struct hr_stage_report {
     bool was_cut;         /* A reader had not finished its micro-batch. */
     int64_t watermark_us; /* A reader's fastest split's; a keyed stage's own. */
+    int64_t caught_up_us; /* The least among a reader's splits, if the flow has a feed. */
     hr_operator_stats stats;
 } hr_stage_report;
 
@@ -80,6 +81,7 @@ struct hr_stage {
     hr_event_tracker tracker; /* Used by a reader whose steps include a watermark. */
     void *operation;          /* A keyed stage's operator. */
     hr_stage_report report;
+    hr_tally *tallies_at_barrier;
     hr_eval eval;
     hr_error error;
     hr_culprit culprit;
@@ -91,6 +93,7 @@ void hr_stage_free(hr_stage *stage); /* After its task has stopped. Accepts NULL
 
 /* Runs the fused operators over `batch`, in the evaluator's arena. */
 hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch);
+void hr_stage_note_tallies(hr_stage *stage); /* At a barrier. */
 /* Makes `row` of `batch`, which the reader of `lane` read, the culprit of the error. */
 hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row);
 

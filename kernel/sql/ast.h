@@ -61,6 +61,7 @@ typedef struct hr_ast_table {
     bool stream;
     const char *name;
     hr_ast_list args;
+    const hr_option *options; /* WITH (options), and time travel. */
     const hr_ast_query *query;
     const char *alias;
     hr_ast_names columns;     /* AS alias (columns). */

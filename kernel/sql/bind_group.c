@@ -9,6 +9,8 @@ static hr_expr *refuse_aggregate(const hr_scope *scope, const hr_ast *ast) {
     } misuses[] = {
         [HR_CLAUSE_CONSTANT] = {"INVALID_INLINE_TABLE", "FROM", ""},
         [HR_CLAUSE_WATERMARK] = {"UNSUPPORTED_EXPR_FOR_OPERATOR", "WATERMARK", ""},
+        [HR_CLAUSE_EXPECT] = {"INVALID_WHERE_CONDITION", "an expectation",
+                              "It judges one row at a time."},
         [HR_CLAUSE_WHERE] = {"INVALID_WHERE_CONDITION", "WHERE", "Filter groups with HAVING."},
         [HR_CLAUSE_GROUP_BY] = {"GROUP_BY_AGGREGATE", "GROUP BY", ""},
         [HR_CLAUSE_AGGREGATE] = {"NESTED_AGGREGATE_FUNCTION", "another aggregate function",
@@ -222,7 +224,7 @@ static hr_expr *bind_having(const hr_scope *scope, const hr_ast *having) {
     const hr_item *items = HR_BUFFER_ITEMS(&select->items, hr_item);
     for (size_t i = 0; i < HR_BUFFER_COUNT(&select->items, hr_item); i++) {
         if (items[i].ast->alias == NULL ||
-            hr_find_field(hr_scope_schema(scope), items[i].name, 0) == UINT32_MAX)
+            hr_type_find_field(hr_scope_schema(scope), items[i].name, 0) == HR_NO_FIELD)
             continue;
         select->trial_error = HR_PLANNER_NEW(hr_scope_planner(scope), hr_error, 1);
         if (select->trial_error == NULL) return NULL;

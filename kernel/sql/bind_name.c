@@ -5,16 +5,10 @@
 
 #define NAMES_LISTED 12
 
-uint32_t hr_find_field(const hr_type *type, const char *name, uint32_t from) {
-    for (uint32_t i = from; i < type->field_count; i++)
-        if (strcasecmp(type->fields[i].name, name) == 0) return i;
-    return UINT32_MAX;
-}
-
 uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path) {
     return path.count > 1 && scope->input->alias != NULL &&
            strcasecmp(path.items[0].text, scope->input->alias) == 0 &&
-           hr_find_field(hr_scope_schema(scope), path.items[1].text, 0) != UINT32_MAX;
+           hr_type_find_field(hr_scope_schema(scope), path.items[1].text, 0) != HR_NO_FIELD;
 }
 
 /* Hints at the nearest field, or else lists the first few. */
@@ -34,14 +28,14 @@ static void hint_fields(const hr_scope *scope, const hr_type *type, hr_suggestio
 }
 
 static hr_expr *bind_struct_field(const hr_scope *scope, hr_expr *base, hr_name name) {
-    const uint32_t index = hr_find_field(base->type, name.text, 0);
+    const uint32_t index = hr_type_find_field(base->type, name.text, 0);
     if (index == UINT32_MAX) {
         hr_scope_fail(scope, name.place, "FIELD_NOT_FOUND", "the struct has no field \"%s\"",
                       name.text);
         hint_fields(scope, base->type, &(hr_suggestion){.typed = name.text}, "fields");
         return NULL;
     }
-    if (hr_find_field(base->type, name.text, index + 1) != UINT32_MAX)
+    if (hr_type_find_field(base->type, name.text, index + 1) != HR_NO_FIELD)
         return hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE_TO_FIELDS",
                              "the struct has more than one field \"%s\"", name.text);
     return hr_expr_field(hr_scope_binding(scope), base, index, name.place);
@@ -69,7 +63,7 @@ hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name) {
 static hr_expr *bind_column(const hr_scope *scope, uint32_t index, hr_name name) {
     const hr_type *schema = hr_scope_schema(scope);
     const hr_traits *traits = scope->input->traits;
-    for (uint32_t i = index; i != UINT32_MAX; i = hr_find_field(schema, name.text, i + 1))
+    for (uint32_t i = index; i != UINT32_MAX; i = hr_type_find_field(schema, name.text, i + 1))
         if (traits[i].origin != traits[index].origin)
             return hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE",
                                  "more than one column is called \"%s\"", name.text);
@@ -126,7 +120,7 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     for (uint32_t i = 0; i < schema->field_count; i++) {
         const hr_field *column = &schema->fields[i];
         if (column->type->id == HR_STRUCT &&
-            hr_find_field(column->type, name.text, 0) != UINT32_MAX)
+            hr_type_find_field(column->type, name.text, 0) != HR_NO_FIELD)
             hr_error_hint(err, "Did you mean \"%s.%s\"?", column->name, name.text);
     }
     if (strcasecmp(name.text, "window") == 0)
@@ -138,7 +132,7 @@ bool hr_names_a_call(const hr_scope *scope, hr_ast_names path) {
     const char *name = path.items[0].text;
     return path.count == 1 &&
            (strcasecmp(name, "current_timestamp") == 0 || strcasecmp(name, "current_date") == 0) &&
-           hr_find_field(hr_scope_schema(scope), name, 0) == UINT32_MAX;
+           hr_type_find_field(hr_scope_schema(scope), name, 0) == HR_NO_FIELD;
 }
 
 /* Binds the path's first name, after any qualifier. */
@@ -148,7 +142,7 @@ static hr_expr *bind_head(const hr_scope *scope, hr_ast_names path, uint32_t hea
         strcasecmp(name.text, "window") == 0)
         return hr_measure(hr_scope_planner(scope), scope->select->window);
     const hr_item *item = head == 0 ? find_alias(scope, name.text, NULL) : NULL;
-    const uint32_t index = hr_find_field(hr_scope_schema(scope), name.text, 0);
+    const uint32_t index = hr_type_find_field(hr_scope_schema(scope), name.text, 0);
     if (index != UINT32_MAX) {
         hr_expr *column = bind_column(scope, index, name);
         /* HAVING cannot read a column that is not a key, so there an alias outranks it. */

@@ -99,6 +99,8 @@ static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *que
             return hr_planner_failure(planner);
     }
     hr_buffer *items = &scope->select->items;
+    static const hr_ast star = {HR_AST_STAR};
+    if (query->select.count == 0) return hr_bind_item(scope, &star, items);
     for (uint32_t i = 0; i < query->select.count; i++)
         HR_TRY(hr_bind_item(scope, query->select.items[i], items));
     for (size_t i = 0; i < HR_BUFFER_COUNT(items, hr_item); i++) {
@@ -114,7 +116,9 @@ static hr_status bind_select(hr_binder *binder, const hr_ast_query *query, hr_re
     HR_TRY(hr_bind_table(binder, query->from, query->place, &input));
     if (query->where != NULL) HR_TRY(bind_where(binder, query->where, &input));
     *out = input;
-    if (query->select.count == 0) return HR_OK;
+    const uint32_t count = input.node->schema->field_count;
+    if (query->select.count == 0 && (count == 0 || !input.traits[count - 1].is_hidden))
+        return HR_OK;
 
     hr_select select = {0};
     const hr_scope scope = {binder, &input, &select, HR_CLAUSE_SELECT};

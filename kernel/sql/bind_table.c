@@ -102,20 +102,24 @@ static hr_status bind_arguments(const hr_scope *scope, const hr_ast_table *table
         *all = option;
         all = &option->next;
     }
+    *all = table->options;
+    if (source->options == NULL) source->options = table->options;
     return HR_OK;
 }
 
-static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, hr_node **out) {
+/* `stored` is the table that a name stands for, or NULL. */
+static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table,
+                             const hr_source_vtable *source, const hr_table *stored,
+                             hr_node **out) {
     const hr_query_context *context = scope->binder->context;
     hr_error *err = hr_scope_binding(scope)->err;
-    const hr_source_vtable *source = find_source(context->registry, table->name);
-    if (source == NULL) return refuse_source(hr_scope_binding(scope), table);
     hr_source_binding binding = {
         .arena = context->arena,
         .place = table->place,
         .settings = context->settings,
         .streaming = table->stream || (source->streams_by_default && context->wants_stream),
         .sql = hr_scope_binding(scope),
+        .table = stored,
         .disk = context->disk,
         .memos = context->memos,
     };
@@ -129,34 +133,36 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table, h
     *out = hr_node_new(context->arena, HR_NODE_SCAN, NULL, binding.schema, table->place);
     if (*out == NULL) return HR_FAIL_MEMORY(err);
     (*out)->streaming = binding.streaming;
-    (*out)->scan = (hr_scan){source, arguments, binding.config, context->settings,
-                             .hidden_count = binding.hidden_count};
+    (*out)->scan = (hr_scan){source,
+                             arguments,
+                             binding.config,
+                             context->settings,
+                             .hidden_count = binding.hidden_count,
+                             .table = stored};
     return HR_OK;
 }
 
-static hr_status bind_named(hr_binder *binder, const hr_ast_table *table, hr_relation *out) {
-    hr_error *err = binder->planner.binding.err;
+static hr_status bind_table_name(const hr_scope *scope, const hr_ast_table *table, hr_node **out) {
+    const hr_query_context *context = scope->binder->context;
+    hr_error *err = hr_scope_binding(scope)->err;
     hr_suggestion suggestion = {.typed = table->name};
-    for (const hr_named_query *named = binder->named; named != NULL; named = named->next) {
-        if (strcasecmp(named->relation.alias, table->name) != 0) continue;
-        *out = named->relation;
-        if (!table->stream || out->node->streaming) return HR_OK;
-        return HR_FAIL_QUERY(err, table->place, "UNSUPPORTED_FEATURE",
-                             "\"%s\" reads no stream: STREAM goes before its source", table->name);
-    }
-    const hr_views views = binder->context->views;
-    const hr_statement *view = hr_views_find(views, table->name);
-    if (view != NULL) return hr_bind_view(binder, table, view, out);
-    for (size_t i = 0; i < views.count; i++)
-        hr_suggestion_offer(&suggestion, views.items[i].name.text);
-    for (const hr_named_query *named = binder->named; named != NULL; named = named->next)
+    const hr_source_vtable *source = NULL;
+    const hr_table *stored = NULL;
+    if (context->tables.find != NULL)
+        HR_TRY(context->tables.find(context->tables.self, (hr_name){table->name, table->place},
+                                    table->stream, &suggestion, &source, &stored, err));
+    if (source != NULL) return bind_source(scope, table, source, stored, out);
+    for (size_t i = 0; i < context->views.count; i++)
+        hr_suggestion_offer(&suggestion, context->views.items[i].name.text);
+    for (const hr_named_query *named = scope->binder->named; named != NULL; named = named->next)
         hr_suggestion_offer(&suggestion, named->relation.alias);
     hr_error_set(err, HR_ERR_QUERY, table->place, "TABLE_OR_VIEW_NOT_FOUND",
                  "there is no table or view \"%s\"", table->name);
-    if (find_source(binder->context->registry, table->name) != NULL)
+    if (find_source(context->registry, table->name) != NULL)
         hr_error_hint(err, "A source takes parentheses: %s(...).", table->name);
     else
-        hr_error_hint(err, "Read from a source, such as STREAM read_kafka(subscribe => '...').");
+        hr_error_hint(err, "Declare it; or name the folder that holds it with --storage; or read "
+                           "from a source, such as STREAM read_kafka(subscribe => '...').");
     hr_error_suggest(err, &suggestion);
     return HR_ERR_QUERY;
 }
@@ -267,10 +273,42 @@ static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_plac
     HR_TRY(relation_of(binder, scan, &unit));
     hr_select select = {0};
     const hr_scope scope = {binder, &unit, &select, HR_CLAUSE_CONSTANT};
-    if (table != NULL)
-        HR_TRY(table->kind == HR_TABLE_VALUES ? hr_bind_values(&scope, table, &scan)
-                                              : bind_source(&scope, table, &scan));
+    if (table != NULL && table->kind == HR_TABLE_VALUES) {
+        HR_TRY(hr_bind_values(&scope, table, &scan));
+    } else if (table != NULL && table->kind == HR_TABLE_NAME) {
+        HR_TRY(bind_table_name(&scope, table, &scan));
+    } else if (table != NULL) {
+        const hr_source_vtable *source = find_source(binder->context->registry, table->name);
+        if (source == NULL) return refuse_source(hr_scope_binding(&scope), table);
+        HR_TRY(bind_source(&scope, table, source, NULL, &scan));
+    }
     return relation_of(binder, scan, out);
+}
+
+static hr_status bind_named(hr_binder *binder, const hr_ast_table *written, hr_relation *out) {
+    hr_error *err = binder->planner.binding.err;
+    hr_ast_table table = *written;
+    /* Delta Live Tables' older name for the pipeline's own datasets. */
+    if (strncasecmp(table.name, "live.", 5) == 0 && strchr(table.name + 5, '.') == NULL)
+        table.name += 5;
+    const hr_named_query *named = binder->named;
+    while (named != NULL && strcasecmp(named->relation.alias, written->name) != 0)
+        named = named->next;
+    const hr_statement *view = hr_views_find(binder->context->views, table.name);
+    if (named == NULL && view == NULL) {
+        HR_TRY(bind_scan(binder, &table, table.place, out));
+        const char *dot = strrchr(table.name, '.');
+        out->alias = dot != NULL ? dot + 1 : table.name;
+        return HR_OK;
+    }
+    if (table.options != NULL)
+        return HR_FAIL_QUERY(err, table.options->place, NULL,
+                             "\"%s\" is no table, so it takes no options", table.name);
+    if (named == NULL) return hr_bind_view(binder, &table, view, out);
+    *out = named->relation;
+    if (!table.stream || out->node->streaming) return HR_OK;
+    return HR_FAIL_QUERY(err, table.place, "UNSUPPORTED_FEATURE",
+                         "\"%s\" reads no stream: STREAM goes before its source", table.name);
 }
 
 hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,

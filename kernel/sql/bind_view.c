@@ -68,6 +68,7 @@ hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_st
     if (out->node->streaming != table->stream) return refuse_read(table, err);
 
     out->alias = view->name.text;
+    HR_TRY(hr_bind_constraints(binder, view, out));
     hr_node *scan = out->node;
     while (scan->input != NULL) scan = scan->input;
     scan->scan.views =

@@ -59,7 +59,8 @@ static hr_expr *duration(const hr_scope *scope, int64_t value_us, hr_place place
 /* The time of an earlier window is its last instant. */
 static hr_expr *bind_time(const hr_scope *scope, const hr_ast *ast) {
     hr_expr *time = hr_bind_expr(scope, ast);
-    if (time == NULL || time->type->id != HR_STRUCT || hr_find_field(time->type, "end", 0) != 1)
+    if (time == NULL || time->type->id != HR_STRUCT ||
+        hr_type_find_field(time->type, "end", 0) != 1)
         return time;
     hr_expr *const args[] = {hr_expr_field(hr_scope_binding(scope), time, 1, ast->place),
                              duration(scope, 1, ast->place)};

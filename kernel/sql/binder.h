@@ -65,6 +65,7 @@ typedef enum hr_clause {
     HR_CLAUSE_CONSTANT, /* VALUES, or an argument of a source. */
     HR_CLAUSE_WATERMARK,
     HR_CLAUSE_WHERE,
+    HR_CLAUSE_EXPECT,
     HR_CLAUSE_SELECT,
     HR_CLAUSE_GROUP_BY,
     HR_CLAUSE_HAVING,
@@ -104,6 +105,9 @@ hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place p
 /* Writes out the view that `table` names. */
 hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_statement *view,
                        hr_relation *out);
+/* Puts the check of the dataset's constraints, if it has any, on top of `*relation`. */
+hr_status hr_bind_constraints(hr_binder *binder, const hr_statement *dataset,
+                              hr_relation *relation);
 hr_status hr_bind_values(const hr_scope *scope, const hr_ast_table *table, hr_node **out);
 /* Replaces `*relation` with these columns of it. Each item has a name. */
 hr_status hr_bind_projection(hr_binder *binder, hr_relation *relation, const hr_item *items,
@@ -125,8 +129,6 @@ hr_status hr_bind_star(const hr_scope *scope, const hr_ast *star, hr_buffer *ite
 uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path);
 /* True for current_timestamp and the like, which need no parentheses. */
 bool hr_names_a_call(const hr_scope *scope, hr_ast_names path);
-/* The first field with this name, or UINT32_MAX. */
-uint32_t hr_find_field(const hr_type *type, const char *name, uint32_t from);
 
 /* Spark's name for a column of a SELECT list that has none. */
 const char *hr_default_name(const hr_scope *scope, const hr_item *item);

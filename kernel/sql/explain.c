@@ -99,6 +99,7 @@ static void put_expr(hr_buffer *out, const hr_expr *expr, const hr_type *input) 
 
 static void explain_scan(hr_buffer *out, const hr_node *node) {
     hr_buffer_printf(out, " %s%s", node->streaming ? "STREAM " : "", node->scan.source->name);
+    if (node->scan.table != NULL) hr_buffer_printf(out, " %s", node->scan.table->name);
     for (const hr_option *option = node->scan.options; option != NULL; option = option->next)
         hr_buffer_printf(out, "%s%s%s%s%s", option == node->scan.options ? " (" : ", ", option->key,
                          *option->key != '\0' ? " = " : "", hr_option_shown(option),
@@ -166,6 +167,19 @@ static void explain_aggregate(hr_buffer *out, const hr_node *node) {
                                                  : " [groups are kept for ever]");
 }
 
+static void explain_expect(hr_buffer *out, const hr_node *node) {
+    static const char *const actions[] = {[HR_VIOLATION_KEEP] = "count",
+                                          [HR_VIOLATION_DROP] = "drop",
+                                          [HR_VIOLATION_FAIL] = "fail",
+                                          [HR_VIOLATION_REQUIRED] = "fail"};
+    for (uint32_t i = 0; i < node->expect.count; i++) {
+        const hr_expectation *item = &node->expect.items[i];
+        hr_buffer_printf(out, "%s %s: ", i > 0 ? ";" : "", item->name);
+        put_expr(out, item->condition, node->input->schema);
+        hr_buffer_printf(out, " [or %s]", actions[item->action]);
+    }
+}
+
 void hr_sql_explain(const hr_node *root, int indent, hr_buffer *out) {
     for (const hr_node *node = root; node != NULL; node = node->input) {
         hr_buffer_printf(out, "%*s%s", indent, "", hr_node_name(node->kind));
@@ -175,6 +189,8 @@ void hr_sql_explain(const hr_node *root, int indent, hr_buffer *out) {
             explain_project(out, node);
         } else if (node->kind == HR_NODE_AGGREGATE) {
             explain_aggregate(out, node);
+        } else if (node->kind == HR_NODE_EXPECT) {
+            explain_expect(out, node);
         } else if (node->kind == HR_NODE_FILTER) {
             hr_buffer_char(out, ' ');
             put_expr(out, node->condition, node->input->schema);

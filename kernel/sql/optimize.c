@@ -44,3 +44,15 @@ hr_status hr_sql_optimize(const hr_query_context *context, hr_plan *plan, const 
     HR_TRY(hr_prune(&planner, plan->root, usage));
     return context->arena->failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
+
+static hr_expr *find_volatile(HR_UNUSED hr_planner *planner, hr_expr *expr, void *found) {
+    *(bool *)found |= hr_expr_find(expr, hr_is_volatile, NULL) != NULL;
+    return expr;
+}
+
+bool hr_sql_is_volatile(const hr_node *root) {
+    bool found = false;
+    for (const hr_node *node = root; node != NULL; node = node->input)
+        (void)hr_rewrite_node(NULL, (hr_node *)node, find_volatile, &found);
+    return found;
+}

@@ -81,9 +81,48 @@ static void parse_watermark(hr_parser *parser, hr_ast_table *table) {
     table->delay = hr_parse_interval_literal(parser);
 }
 
+/* format.`path`. A table's name has none of these characters. */
+static bool parse_path(hr_parser *parser, hr_ast_table *table) {
+    const hr_token *path = hr_peek(parser, 2);
+    if (!hr_token_is(hr_peek(parser, 1), ".") || path->kind != HR_TOKEN_QUOTED_NAME ||
+        strpbrk(path->text, "/.*") == NULL)
+        return false;
+    const char *name = hr_arena_printf(parser->arena, "read_%s", parser->token->text);
+    if (!hr_parser_check(parser, name) ||
+        !hr_token_in(parser->token,
+                     (const char *[]){"DELTA", "JSON", "CSV", "TEXT", "PARQUET", NULL}))
+        return false;
+    hr_buffer args = {0};
+    hr_parser_push(parser, &args, hr_ast_string(parser, path));
+    *table = (hr_ast_table){HR_TABLE_FUNCTION, parser->token->place, table->stream, name,
+                            hr_ast_list_of(&args)};
+    for (int i = 0; i < 3; i++) hr_next(parser);
+    return true;
+}
+
+static void parse_table_options(hr_parser *parser, hr_ast_table *table) {
+    const char *key = NULL;
+    if (hr_token_is(hr_peek(parser, 1), "AS") && hr_token_is(hr_peek(parser, 2), "OF"))
+        key = hr_accept(parser, "VERSION")     ? "versionAsOf"
+              : hr_accept(parser, "TIMESTAMP") ? "timestampAsOf"
+                                               : NULL;
+    const hr_token *value = hr_peek(parser, 2);
+    if (key != NULL && value->kind != HR_TOKEN_NUMBER && value->kind != HR_TOKEN_STRING)
+        hr_parser_fail(parser, value->place, "INVALID_TIME_TRAVEL_SPEC",
+                       "AS OF takes a number or a string");
+    for (int i = 0; key != NULL && i < 3; i++) hr_next(parser);
+    if (hr_token_is(hr_peek(parser, 1), "(") && hr_accept(parser, "WITH"))
+        table->options = hr_parse_options(parser);
+    if (key == NULL) return;
+    table->options = hr_option_push(parser->arena, table->options, key, value->text, value->place);
+    hr_parser_check(parser, table->options);
+}
+
 static void parse_named_table(hr_parser *parser, hr_ast_table *table) {
     if (hr_at_clause_keyword(parser)) hr_parser_expected(parser, "a source");
-    const hr_name name = hr_parse_dotted_name(parser, "a source, such as read_kafka(...)");
+    if (parse_path(parser, table)) return;
+    const hr_name name =
+        hr_parse_dotted_name(parser, "a table, or a source such as read_kafka(...)");
     table->name = name.text;
     table->place = name.place;
     table->kind = hr_at(parser, "(") ? HR_TABLE_FUNCTION : HR_TABLE_NAME;
@@ -115,6 +154,7 @@ static hr_ast_table *parse_table(hr_parser *parser) {
     } else {
         parse_named_table(parser, table);
     }
+    if (table->name != NULL) parse_table_options(parser, table);
     parse_table_alias(parser, table);
     parse_watermark(parser, table);
     parse_table_alias(parser, table);

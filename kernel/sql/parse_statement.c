@@ -1,28 +1,10 @@
-/* parse_statement.c: SET, sinks, flows and views, and the loop over a text's statements. */
+/* parse_statement.c: SET, sinks and flows, and the loop over a text's statements. */
 #include <strings.h>
 
+#include "kernel/data/key.h"
 #include "kernel/sql/parser.h"
 
 #define MAX_OPTIONS 1000
-
-static const char use_flow[] = "Write to a sink with CREATE SINK and CREATE FLOW.";
-static const char use_view[] = "Write CREATE TEMPORARY VIEW name AS query.";
-
-static const hr_refusal other_datasets[] = {
-    {"STREAMING", NULL, "CREATE STREAMING TABLE", use_flow},
-    {"MATERIALIZED", NULL, "CREATE MATERIALIZED VIEW", use_flow},
-    {"PRIVATE", NULL, "CREATE PRIVATE", use_flow},
-    {"LIVE", NULL, "CREATE LIVE TABLE", use_flow},
-    {"TABLE", NULL, "CREATE TABLE", use_flow},
-    {"TEMPORARY", "FUNCTION", "CREATE FUNCTION"},
-    {"TEMPORARY", "STREAMING", "CREATE TEMPORARY STREAMING", use_view},
-    {"TEMPORARY", "LIVE", "CREATE TEMPORARY LIVE", use_view},
-    {"TEMPORARY", "TABLE", "CREATE TEMPORARY TABLE", use_view},
-    {"GLOBAL", NULL, "CREATE GLOBAL TEMPORARY VIEW", use_view},
-    {"VIEW", NULL, "CREATE VIEW", use_view},
-    {"FUNCTION", NULL, "CREATE FUNCTION"},
-    {0},
-};
 
 static const hr_refusal other_statements[] = {
     {"INSERT", NULL, "INSERT outside a flow", "Put CREATE FLOW name AS before it."},
@@ -71,7 +53,7 @@ static hr_token parse_option_value(hr_parser *parser) {
     return value;
 }
 
-static const hr_option *parse_options(hr_parser *parser) {
+const hr_option *hr_parse_options(hr_parser *parser) {
     hr_option *first = NULL, *last = NULL;
     hr_expect(parser, "(");
     for (int count = 0; !hr_at(parser, ")"); count++) {
@@ -139,7 +121,7 @@ static void parse_depends_on(hr_parser *parser, hr_statement *statement) {
     statement->depends_on_count = HR_BUFFER_COUNT(&names, hr_name);
 }
 
-static bool accept_clause(hr_parser *parser, const char *keyword, bool *seen) {
+bool hr_accept_clause(hr_parser *parser, const char *keyword, bool *seen) {
     if (*seen && hr_at(parser, keyword))
         hr_parser_fail(parser, parser->token->place, "DUPLICATE_CLAUSES", "%s is given twice",
                        keyword);
@@ -148,7 +130,7 @@ static bool accept_clause(hr_parser *parser, const char *keyword, bool *seen) {
     return true;
 }
 
-static const char *parse_comment(hr_parser *parser) {
+const char *hr_parse_comment(hr_parser *parser) {
     const hr_token comment = hr_parse_string(parser);
     return hr_option_shown(&(hr_option){"comment", comment.text, .secret = comment.secret});
 }
@@ -157,11 +139,12 @@ static const char *parse_comment(hr_parser *parser) {
 static void parse_clauses(hr_parser *parser, hr_statement *statement) {
     bool comment = false, options = false, depends = false;
     for (;;) {
-        if (accept_clause(parser, "COMMENT", &comment))
-            statement->comment = parse_comment(parser);
-        else if (accept_clause(parser, "OPTIONS", &options))
-            statement->options = parse_options(parser);
-        else if (statement->kind == HR_STATEMENT_FLOW && accept_clause(parser, "DEPENDS", &depends))
+        if (hr_accept_clause(parser, "COMMENT", &comment))
+            statement->comment = hr_parse_comment(parser);
+        else if (hr_accept_clause(parser, "OPTIONS", &options))
+            statement->options = hr_parse_options(parser);
+        else if (statement->kind == HR_STATEMENT_FLOW &&
+                 hr_accept_clause(parser, "DEPENDS", &depends))
             parse_depends_on(parser, statement);
         else
             return;
@@ -202,30 +185,11 @@ static void parse_flow(hr_parser *parser, hr_statement *statement) {
     statement->by_name = hr_accept(parser, "BY") && hr_expect(parser, "NAME");
 }
 
-static void parse_view(hr_parser *parser, hr_statement *statement) {
-    static const hr_refusal other_clauses[] = {
-        {"(", NULL, "a view's list of columns or constraints", "Name the columns in its SELECT."},
-        {"TBLPROPERTIES", NULL, "TBLPROPERTIES"},
-        {"USING", NULL, "CREATE TEMPORARY VIEW ... USING", use_view},
-        {0},
-    };
-    statement->kind = HR_STATEMENT_VIEW;
-    hr_expect(parser, "VIEW");
-    statement->name = hr_parse_name(parser, "the name of the view");
-    if (hr_at(parser, "."))
-        hr_parser_fail(parser, statement->name.place, "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS",
-                       "a temporary view's name has only one part");
-    if (hr_accept(parser, "COMMENT")) statement->comment = parse_comment(parser);
-    hr_parser_refuses(parser, other_clauses);
-    hr_expect(parser, "AS");
-}
-
-static void parse_create(hr_parser *parser, hr_statement *statement) {
+/* True if a query follows. */
+static bool parse_create(hr_parser *parser, hr_statement *statement) {
     const hr_place place = parser->token->place;
     const bool or_clause = hr_accept(parser, "OR");
-    const bool refreshes =
-        or_clause && !hr_accept(parser, "REPLACE") && hr_expect(parser, "REFRESH");
-    if (hr_parser_refuses(parser, other_datasets)) return;
+    if (or_clause && !hr_accept(parser, "REPLACE")) hr_expect(parser, "REFRESH");
     if (or_clause && (hr_at(parser, "SINK") || hr_at(parser, "FLOW")))
         hr_parser_fail(parser, place, "PARSE_SYNTAX_ERROR",
                        "a sink or a flow is declared with plain CREATE");
@@ -233,11 +197,17 @@ static void parse_create(hr_parser *parser, hr_statement *statement) {
         parse_sink(parser, statement);
     else if (hr_accept(parser, "FLOW"))
         parse_flow(parser, statement);
-    else if (!refreshes && (hr_accept(parser, "TEMPORARY") || hr_accept(parser, "TEMP")))
-        parse_view(parser, statement);
     else
-        hr_parser_expected(parser, refreshes ? "STREAMING TABLE or MATERIALIZED VIEW"
-                                             : "SINK, FLOW or TEMPORARY VIEW");
+        return hr_parse_dataset(parser, statement);
+    return statement->kind == HR_STATEMENT_FLOW;
+}
+
+static uint64_t digest_of(const hr_token *token) {
+    uint64_t digest = 0;
+    for (; token->kind != HR_TOKEN_END; token++)
+        digest = hr_key_hash_mix(hr_key_hash_mix(digest, token->kind),
+                                 hr_key_hash_one((hr_text){token->text, token->size}));
+    return digest;
 }
 
 static void expect_end(hr_parser *parser) {
@@ -259,14 +229,17 @@ static hr_statement *parse_statement(hr_parser *parser, const hr_variables *vari
     statement->kind = HR_STATEMENT_QUERY;
     statement->place = parser->token->place;
     statement->settings = variables->settings;
+    statement->secrets = variables->secrets;
+    statement->digest = digest_of(parser->token);
+    bool has_query = !hr_at(parser, "SET");
     if (hr_accept(parser, "SET"))
         parse_set(parser, statement);
     else if (hr_accept(parser, "CREATE"))
-        parse_create(parser, statement);
+        has_query = parse_create(parser, statement);
     else if (!hr_at(parser, "SELECT") && !hr_at(parser, "WITH") && !hr_at(parser, "(") &&
              !hr_starts_query(parser->token) && !hr_parser_refuses(parser, other_statements))
         hr_parser_expected(parser, "CREATE, SET or a query");
-    if (statement->kind != HR_STATEMENT_SET && statement->kind != HR_STATEMENT_SINK) {
+    if (has_query) {
         hr_ast_query *query = hr_parse_query(parser);
         if (query != NULL) query->secrets = variables->secrets;
         statement->query = query;

@@ -74,6 +74,13 @@ bool hr_at_clause_keyword(const hr_parser *parser); /* One that cannot be an ali
 const char *hr_parse_alias(hr_parser *parser);      /* NULL if there is none. */
 hr_token hr_parse_string(hr_parser *parser);        /* Joins adjacent strings. */
 
+const hr_option *hr_parse_options(hr_parser *parser); /* In parentheses. */
+const char *hr_parse_comment(hr_parser *parser);
+/* As hr_accept, for a clause that may be there once. */
+bool hr_accept_clause(hr_parser *parser, const char *keyword, bool *seen);
+/* What follows CREATE [OR REFRESH], up to the query. True if one follows. */
+bool hr_parse_dataset(hr_parser *parser, hr_statement *statement);
+
 hr_ast_query *hr_parse_query(hr_parser *parser);
 bool hr_starts_query(const hr_token *token);
 hr_ast *hr_parse_expression(hr_parser *parser);

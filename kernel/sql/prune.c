@@ -109,6 +109,11 @@ static hr_status prune_node(hr_planner *planner, hr_node *node, const hr_usage *
         if (node->outputs[i] == NULL) return HR_ERR_MEMORY;
     }
     if (node->kind == HR_NODE_WATERMARK) columns[node->watermark.column] = &hr_usage_all;
+    for (uint32_t i = 0; node->kind == HR_NODE_EXPECT && i < node->expect.count; i++) {
+        hr_expr **condition = &node->expect.items[i].condition;
+        *condition = prune_expr(planner, *condition, &hr_usage_all, columns);
+        if (*condition == NULL) return HR_ERR_MEMORY;
+    }
     if (node->kind != HR_NODE_FILTER) return HR_OK;
     node->condition = prune_expr(planner, node->condition, &hr_usage_all, columns);
     return node->condition == NULL ? HR_ERR_MEMORY : HR_OK;

@@ -121,7 +121,9 @@ static bool guards_an_output(hr_planner *planner, const hr_node *node, const hr_
 
 static bool goes_below(hr_planner *planner, const level *at, const hr_expr *conjunct,
                        bool overtakes) {
-    if (at->below == NULL || !hr_reads_only(conjunct, at->movable)) return false;
+    if (at->below == NULL || at->node->kind == HR_NODE_EXPECT ||
+        !hr_reads_only(conjunct, at->movable))
+        return false;
     /* An aggregate without keys makes a row out of none. */
     if (at->node->kind == HR_NODE_AGGREGATE && hr_expr_find(conjunct, hr_is_column, NULL) == NULL)
         return false;

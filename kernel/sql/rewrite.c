@@ -115,6 +115,11 @@ hr_expr *hr_rewrite_args(hr_planner *planner, hr_expr *expr, hr_rewriter rewrite
 }
 
 hr_status hr_rewrite_node(hr_planner *planner, hr_node *node, hr_rewriter rewriter, void *context) {
+    for (uint32_t i = 0; node->kind == HR_NODE_EXPECT && i < node->expect.count; i++) {
+        hr_expr **condition = &node->expect.items[i].condition;
+        *condition = rewriter(planner, *condition, context);
+        if (*condition == NULL) return hr_planner_failure(planner);
+    }
     const bool is_filter = node->kind == HR_NODE_FILTER;
     if (!is_filter && node->kind != HR_NODE_PROJECT) return HR_OK;
     hr_expr **exprs = is_filter ? &node->condition : node->outputs;

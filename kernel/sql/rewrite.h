@@ -44,7 +44,7 @@ hr_expr *hr_expr_copy(hr_planner *planner, const hr_expr *expr); /* And its arra
 typedef hr_expr *(*hr_rewriter)(hr_planner *planner, hr_expr *expr, void *context);
 /* `expr` with each argument rewritten; `expr` itself if none changes. */
 hr_expr *hr_rewrite_args(hr_planner *planner, hr_expr *expr, hr_rewriter rewriter, void *context);
-/* Rewrites, in the node, a projection's outputs or a filter's condition. */
+/* Rewrites, in the node, a projection's outputs or the conditions. */
 hr_status hr_rewrite_node(hr_planner *planner, hr_node *node, hr_rewriter rewriter, void *context);
 
 hr_expr *hr_schema_column(hr_planner *planner, const hr_type *schema, uint32_t index,

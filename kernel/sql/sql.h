@@ -15,8 +15,23 @@ typedef enum hr_statement_kind {
     HR_STATEMENT_SINK,
     HR_STATEMENT_FLOW,
     HR_STATEMENT_VIEW,
+    HR_STATEMENT_TABLE,
+    HR_STATEMENT_MATERIALIZED_VIEW,
     HR_STATEMENT_QUERY,
 } hr_statement_kind;
+
+typedef struct hr_column_definition {
+    hr_name name;
+    const hr_type *type;
+    const char *comment; /* May be NULL. */
+    bool is_required;
+} hr_column_definition;
+
+typedef struct hr_constraint {
+    hr_name name;
+    const struct hr_ast *condition;
+    hr_violation action;
+} hr_constraint;
 
 typedef struct hr_statement {
     hr_statement_kind kind;
@@ -24,8 +39,8 @@ typedef struct hr_statement {
     /* The settings given to the parser, under the text's SET statements up to this one. For a SET,
      * the head is what it sets. */
     const hr_option *settings;
-    hr_name name;             /* SINK, FLOW, VIEW. */
-    const hr_option *options; /* SINK, FLOW. No key is there twice. */
+    hr_name name;             /* All but SET and QUERY. */
+    const hr_option *options; /* No key is there twice. */
     const char *comment;      /* NULL if there is none. */
     hr_name format;           /* SINK. */
     /* FLOW. */
@@ -33,7 +48,17 @@ typedef struct hr_statement {
     const hr_name *depends_on;
     size_t depends_on_count;
     bool update, once, by_name;
-    const hr_ast_query *query; /* FLOW, VIEW, QUERY. */
+    /* TABLE and MATERIALIZED_VIEW; a VIEW may have constraints. */
+    const hr_column_definition *columns;
+    const hr_constraint *constraints;
+    uint32_t column_count, constraint_count;
+    const hr_option *partitioned_by; /* The keys are names. */
+    const hr_option *properties;
+    bool is_clustered;
+
+    const hr_ast_query *query;       /* NULL for SET, SINK, and a TABLE that only flows fill. */
+    uint64_t digest;                 /* Of its tokens, so that layout and comments do not count. */
+    const struct hr_secret *secrets; /* What its errors must not show. */
     const struct hr_statement *next;
 } hr_statement;
 
@@ -49,6 +74,14 @@ typedef struct hr_views {
 
 const hr_statement *hr_views_find(hr_views views, const char *name); /* NULL if there is none. */
 
+/* What a query's other names stand for. */
+typedef struct hr_table_finder {
+    /* Leaves `*source` alone if there is no such table, and offers the names that there are. */
+    hr_status (*find)(void *self, hr_name name, bool streaming, hr_suggestion *suggestion,
+                      const hr_source_vtable **source, const hr_table **table, hr_error *err);
+    void *self;
+} hr_table_finder;
+
 typedef struct hr_query_context {
     hr_arena *arena;
     const hr_registry *registry;
@@ -57,6 +90,8 @@ typedef struct hr_query_context {
     hr_views views;
     hr_disk *disk;
     const hr_option **memos; /* See hr_source_binding. */
+    hr_table_finder tables;  /* May be zeroed. */
+    hr_buffer *tallies;      /* Gets an hr_tally for each expectation. */
 } hr_query_context;
 
 typedef struct hr_plan {
@@ -68,6 +103,13 @@ typedef struct hr_plan {
  */
 hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query, hr_plan *plan,
                       hr_error *err);
+/* Makes the plan's rows those of `table`, whose columns are `schema`: matched by name, cast, and
+ * checked against its constraints. They must all be among the `declared` columns. */
+hr_status hr_sql_conform(const hr_query_context *context, hr_plan *plan, const hr_statement *table,
+                         const hr_type *declared, const hr_type *schema, hr_place place,
+                         hr_error *err);
+/* True if a function in the plan may give other results for the same input. */
+bool hr_sql_is_volatile(const hr_node *root);
 /* Folds constants, moves filters down, and records in each node and expression what is read of it,
  * given that `usage` is read of the result. */
 hr_status hr_sql_optimize(const hr_query_context *context, hr_plan *plan, const hr_usage *usage,

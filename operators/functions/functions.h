@@ -5,6 +5,7 @@
 
 hr_status hr_register_functions(hr_registry *registry, hr_error *err);
 
+extern const hr_function hr_by_name_functions[];
 extern const hr_function hr_arithmetic_functions[];
 extern const hr_function hr_bitwise_functions[];
 extern const hr_function hr_collection_functions[];

@@ -15,7 +15,7 @@
 static const char *const command_names[] = {
     [COMMAND_NONE] = "help",       [COMMAND_RUN] = "run",     [COMMAND_DRY_RUN] = "dry-run",
     [COMMAND_EXPLAIN] = "explain", [COMMAND_SQL] = "sql",     [COMMAND_STATUS] = "status",
-    [COMMAND_STATE] = "state",     [COMMAND_RESET] = "reset",
+    [COMMAND_STATE] = "state",     [COMMAND_RESET] = "reset", [COMMAND_PRUNE] = "prune",
 };
 
 typedef enum option_id {
@@ -71,7 +71,7 @@ static const struct unsupported_word {
     word_kind kind;
     const char *pattern, *hint;
 } unsupported_words[] = {
-    {WORD_COMMAND, "prune", NULL},
+
     {WORD_COMMAND, "init", "A pipeline is any SQL file; `headrace run --help` shows one."},
     {WORD_OPTION, "--http", NULL},
     {WORD_OPTION, "--group", NULL},
@@ -160,7 +160,7 @@ static bool take_refreshes(cli_arguments *out, option_id id, char *names) {
         name += strspn(name, " ");
         for (size_t size = strlen(name); size > 0 && name[size - 1] == ' ';) name[--size] = '\0';
         if (*name == '\0')
-            return refuse(NULL, "%s takes names of sinks or flows, separated by commas",
+            return refuse(NULL, "%s takes names of datasets, sinks or flows, separated by commas",
                           option_names[id]);
         out->refreshes[out->refresh_count++] = (cli_refresh){name, id == OPTION_FULL_REFRESH};
     }

@@ -14,6 +14,7 @@ typedef enum cli_command {
     COMMAND_STATUS,
     COMMAND_STATE,
     COMMAND_RESET,
+    COMMAND_PRUNE,
 } cli_command;
 
 typedef struct cli_setting {

@@ -14,12 +14,13 @@
     "  --continuous         Keep running, instead of ending with the input at " \
     "hand.\n" ENGINE_OPTIONS
 
-#define RUN_OPTIONS                                                                     \
-    "Options:\n"                                                                        \
-    "  --refresh A,B        Run only these flows, or those into these sinks, and the\n" \
-    "                       flows that they depend on.\n"                               \
-    "  --full-refresh A,B   Reset every flow into these sinks, and run those.\n"        \
-    "  --full-refresh-all   Reset every flow, and run them all.\n" PIPELINE_OPTIONS
+#define RUN_OPTIONS                                                                   \
+    "Options:\n"                                                                      \
+    "  --refresh A,B        Run only these flows, or those into these datasets or\n"  \
+    "                       sinks, and the flows that they depend on.\n"              \
+    "  --full-refresh A,B   Reset every flow into these datasets or sinks, and run\n" \
+    "                       those. Datasets, and all downstream, are rebuilt.\n"      \
+    "  --full-refresh-all   Reset every flow, and rebuild every dataset.\n" PIPELINE_OPTIONS
 
 #define ROW_FORMAT \
     "Options:\n"   \
@@ -38,6 +39,7 @@ static const char *const texts[] = {
                      "  status           Show how far each flow has come.\n"
                      "  state FLOW       Print a flow's stored aggregation state as rows.\n"
                      "  reset FLOW       Forget a flow's progress, so that it replays.\n"
+                     "  prune FILE...    Delete the datasets that a pipeline no longer declares.\n"
                      "\n"
                      "Options:\n"
                      "  -h, --help       Show this help or, with a command, that command's.\n"
@@ -80,16 +82,16 @@ static const char *const texts[] = {
         "Secrets are left out.\n"
         "\n"
         "Options:\n" PIPELINE_OPTIONS,
-    [COMMAND_SQL] =
-        "Usage: headrace sql [OPTION...] QUERY\n"
-        "\n"
-        "Runs one query, which SET and views may precede, and prints its rows. A QUERY\n"
-        "of - is read from standard input. A streaming query prints until Ctrl-C.\n"
-        "\n" ROW_FORMAT ENGINE_OPTIONS "\n"
-        "Examples:\n"
-        "  headrace sql \"SELECT id % 3 AS k, sum(id) FROM range(100) GROUP BY 1\"\n"
-        "  headrace sql \"SELECT CAST(value AS STRING) FROM STREAM read_kafka(\n"
-        "      bootstrapServers => 'localhost:9092', subscribe => 'payments')\"\n",
+    [COMMAND_SQL] = "Usage: headrace sql [OPTION...] QUERY\n"
+                    "\n"
+                    "Runs one query, which SET and views may precede, and prints its rows. It can\n"
+                    "read the tables in the storage folder by name. A QUERY of - is read from\n"
+                    "standard input. A streaming query prints until Ctrl-C.\n"
+                    "\n" ROW_FORMAT ENGINE_OPTIONS "\n"
+                    "Examples:\n"
+                    "  headrace sql \"SELECT id % 3 AS k, sum(id) FROM range(100) GROUP BY 1\"\n"
+                    "  headrace sql \"SELECT CAST(value AS STRING) FROM STREAM read_kafka(\n"
+                    "      bootstrapServers => 'localhost:9092', subscribe => 'payments')\"\n",
     [COMMAND_STATUS] =
         "Usage: headrace status [OPTION...]\n"
         "\n"
@@ -107,11 +109,19 @@ static const char *const texts[] = {
         "keys and aggregates. It only reads the storage folder, so it works while the\n"
         "pipeline runs.\n"
         "\n" ROW_FORMAT SHARED_OPTIONS,
+    [COMMAND_PRUNE] =
+        "Usage: headrace prune [OPTION...] FILE...\n"
+        "\n"
+        "Deletes the streaming tables and materialized views that the pipeline once\n"
+        "declared, and that the SQL files neither declare nor read, with the checkpoints\n"
+        "of their flows. Give all of the pipeline's files. Each run lists these datasets.\n"
+        "\n"
+        "Options:\n" SHARED_OPTIONS,
     [COMMAND_RESET] =
         "Usage: headrace reset [OPTION...] FLOW [FILE...]\n"
         "\n"
         "Forgets one flow's progress, state and completion, so that the next run replays\n"
-        "it from where it first started. Its sink is not cleared. The pipeline's files\n"
+        "it from where it first started. Its table or sink is not cleared. The files\n"
         "are only needed if the flow's source has a secret option.\n"
         "\n"
         "Options:\n" SHARED_OPTIONS,

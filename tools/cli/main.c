@@ -138,7 +138,7 @@ static bool declare_files(hr_engine *engine, const char *const *paths) {
 static bool declare_run(hr_engine *engine, const cli_arguments *arguments) {
     hr_error err;
     if (!declare_files(engine, arguments->operands)) return false;
-    hr_status status = hr_engine_validate(engine, &err);
+    hr_status status = HR_OK;
     for (size_t i = 0; status == HR_OK && i < arguments->refresh_count; i++)
         status = hr_engine_refresh(engine, arguments->refreshes[i].name,
                                    arguments->refreshes[i].is_full, &err);
@@ -207,6 +207,8 @@ static bool perform(hr_engine *engine, const cli_arguments *arguments, host_stat
     case COMMAND_EXPLAIN: return declare_files(engine, operands) && explain(engine);
     case COMMAND_STATUS: return show_status(engine, arguments);
     case COMMAND_STATE: return show_state(engine, arguments, host);
+    case COMMAND_PRUNE:
+        return declare_files(engine, operands) && succeeded(hr_engine_prune(engine, &err), &err);
     case COMMAND_RESET:
         return declare_files(engine, operands + 1) &&
                succeeded(hr_engine_reset(engine, operands[0], &err), &err);

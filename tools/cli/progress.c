@@ -166,10 +166,11 @@ void hr_cli_report_flows(hr_engine *engine) {
         hr_flow_metrics flow;
         hr_engine_flow_metrics(engine, i, &flow);
         if (flow.state == HR_FLOW_SKIPPED || flow.state == HR_FLOW_BLOCKED) {
-            hr_cli_say("flow \"%s\" %s: %s", flow.name, state_names[flow.state],
-                       flow.state == HR_FLOW_SKIPPED
-                           ? "it has completed before, or is not part of this refresh"
-                           : "its turn did not come");
+            hr_cli_say(
+                "flow \"%s\" %s: %s", flow.name, state_names[flow.state],
+                flow.state == HR_FLOW_SKIPPED
+                    ? "it has completed before, is up to date, or is not part of this refresh"
+                    : "its turn did not come");
             continue;
         }
         hr_cli_say("flow \"%s\" %s: %" PRIu64 " rows in, %" PRIu64 " out, %" PRIu64

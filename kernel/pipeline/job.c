@@ -1,0 +1,150 @@
+#include "kernel/pipeline/job.h"
+
+#include <inttypes.h>
+
+#include "kernel/pipeline/freshness.h"
+
+#define FIRST_PAUSE_US (100 * HR_MILLISECOND)
+#define LONGEST_PAUSE_US (5 * HR_SECOND)
+#define OUTAGE_REMINDER_US HR_MINUTE
+
+void hr_job_init(hr_job *job) {
+    hr_control_init(&job->idle);
+    pthread_mutex_init(&job->lock, NULL);
+}
+
+void hr_job_destroy(hr_job *job) {
+    hr_flow_free(job->flow);
+    hr_control_destroy(&job->idle);
+    pthread_mutex_destroy(&job->lock);
+}
+
+void hr_job_stop(hr_job *job) {
+    pthread_mutex_lock(&job->lock);
+    hr_control_stop(&job->idle);
+    if (job->flow != NULL) hr_flow_stop(job->flow);
+    pthread_mutex_unlock(&job->lock);
+}
+
+void hr_job_fail(hr_job *job, const hr_error *err) {
+    pthread_mutex_lock(&job->lock);
+    if (job->is_attempting) hr_flow_fail(job->flow, err);
+    pthread_mutex_unlock(&job->lock);
+}
+
+/* With the lock held. */
+static void measure(const hr_job *job, hr_flow_metrics *out) {
+    *out = (hr_flow_metrics){.watermark_us = HR_NO_WATERMARK};
+    if (job->flow != NULL) hr_flow_measure(job->flow, out);
+    out->rows_in += job->earlier.rows_in;
+    out->rows_out += job->earlier.rows_out;
+    out->malformed_rows += job->earlier.malformed_rows;
+    out->epochs += job->earlier.epochs;
+}
+
+bool hr_job_measure(hr_job *job, hr_flow_metrics *out) {
+    pthread_mutex_lock(&job->lock);
+    measure(job, out);
+    const bool is_attempting = job->is_attempting;
+    pthread_mutex_unlock(&job->lock);
+    return is_attempting;
+}
+
+void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err) {
+    char text[sizeof *err + 64];
+    hr_error_format(err, text, sizeof text);
+    hr_log(job->pipeline->host, level, "%s", text);
+}
+
+bool hr_job_has_finished(const hr_job *job) {
+    return job->was_current || hr_flow_has_finished(job->flow);
+}
+
+static hr_status run_stored(hr_job *self, hr_error *err) {
+    const hr_pipeline_flow *definition = self->definition;
+    hr_assignment *assignment = self->assignment;
+    if (assignment->store == NULL)
+        HR_TRY(hr_store_open(assignment->disk, definition->folder, HR_STORE_ALL,
+                             self->pipeline->host, &assignment->store, err));
+    if (definition->spec.replaces)
+        HR_TRY(hr_view_begin(self->pipeline, definition, assignment->store, self->pins,
+                             &self->was_current, err));
+    if (self->was_current) return HR_OK;
+    if (hr_store_current(assignment->store) == NULL)
+        return HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint \"%s\" has disappeared",
+                       definition->folder);
+    return hr_flow_run(self->flow, assignment->disk, assignment->store, err);
+}
+
+static hr_status attempt(hr_job *self, hr_error *err) {
+    hr_assignment *assignment = self->assignment;
+    hr_flow *flow = hr_flow_new(&self->definition->spec, self->home,
+                                (uint32_t)hr_pipeline_flow_index(self->pipeline, self->definition));
+    pthread_mutex_lock(&self->lock);
+    hr_flow_metrics so_far;
+    measure(self, &so_far);
+    if (self->flow != NULL && hr_flow_has_finished(self->flow)) self->earlier = so_far;
+    hr_flow_free(self->flow);
+    self->flow = flow;
+    self->is_attempting = flow != NULL;
+    if (flow != NULL && self->idle.is_stopping) hr_flow_stop(flow);
+    pthread_mutex_unlock(&self->lock);
+    if (flow == NULL) return HR_FAIL_MEMORY(err);
+
+    self->was_current = false;
+    const hr_status status = self->definition->folder != NULL
+                                 ? run_stored(self, err)
+                                 : hr_flow_run(flow, assignment->disk, NULL, err);
+    hr_store_close(assignment->store);
+    assignment->store = NULL;
+    pthread_mutex_lock(&self->lock);
+    self->is_attempting = false;
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+/* False if the pipeline is stopping. */
+static bool pause_until(hr_job *self, int64_t deadline_us) {
+    hr_control_sleep(&self->idle, deadline_us);
+    return !self->idle.is_stopping;
+}
+
+hr_status hr_job_run(hr_job *self, bool is_proven, hr_error *err) {
+    const char *name = self->definition->spec.name;
+    const int64_t most_retries = self->definition->max_retries;
+    int64_t retries = 0, pause_us = FIRST_PAUSE_US, remind_us = 0;
+    for (;;) {
+        const hr_status status = attempt(self, err);
+        if (self->definition->folder == NULL ||
+            (status != HR_ERR_IO && status != HR_ERR_DATA && status != HR_ERR_OUTAGE))
+            return status;
+        hr_flow_metrics metrics;
+        hr_flow_measure(self->flow, &metrics);
+        is_proven |= metrics.state == HR_FLOW_RUNNING;
+        if (hr_flow_has_checkpointed(self->flow)) {
+            retries = remind_us = 0;
+            pause_us = FIRST_PAUSE_US;
+        }
+        if (status == HR_ERR_OUTAGE && !is_proven) return status;
+        const bool waits = status == HR_ERR_OUTAGE && self->pipeline->is_continuous;
+        /* Waiting for a broker is a clean place to be stopped in. */
+        if (!pause_until(self, 0))
+            return waits && metrics.state != HR_FLOW_RUNNING ? HR_OK : status;
+        if (!waits && retries++ == most_retries) return status;
+
+        hr_error warning = *err;
+        warning.hint[0] = '\0';
+        if (waits)
+            hr_error_prefix(&warning, "flow \"%s\" waits for an outage to end: ", name);
+        else
+            hr_error_prefix(&warning,
+                            "flow \"%s\" will be retried (%" PRId64 " of %" PRId64 "): ", name,
+                            retries, most_retries);
+        if (!waits || hr_now_us() >= remind_us) {
+            hr_job_log(self, HR_LOG_WARNING, &warning);
+            remind_us = waits ? hr_now_us() + OUTAGE_REMINDER_US : 0;
+        }
+        if (!pause_until(self, hr_now_us() + pause_us)) return waits ? HR_OK : status;
+        pause_us = HR_MIN(pause_us * 2, LONGEST_PAUSE_US);
+    }
+}

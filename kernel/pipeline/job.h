@@ -1,0 +1,38 @@
+/* job.h: one flow through one run of its pipeline: attempts, and the pauses between them.
+ * Threads: the flow's control thread runs it. Stop, fail and measure are for any thread. */
+#pragma once
+
+#include "kernel/pipeline/agenda.h"
+#include "kernel/runtime/control.h"
+
+typedef struct hr_job {
+    /* Set by the caller, in an otherwise zeroed job, before hr_job_init. */
+    const hr_pipeline *pipeline;
+    const hr_pipeline_flow *definition;
+    hr_assignment *assignment;
+    const hr_flow_home *home;
+    hr_shared *pins;
+
+    hr_control idle;  /* What it waits on between attempts. */
+    bool was_current; /* The last attempt found a view that needed no refresh. */
+
+    pthread_mutex_t lock; /* Guards what follows. */
+    hr_flow *flow;        /* Of the latest attempt. */
+    bool is_attempting;
+    hr_flow_metrics earlier; /* The counts of a view's earlier refreshes. */
+} hr_job;
+
+void hr_job_init(hr_job *job);
+void hr_job_destroy(hr_job *job);
+
+/* Runs the flow, or refreshes the view, retrying it from its last checkpoint. `is_proven` says that
+ * it has run before, or has waited its turn. Otherwise a broker that it can't reach is more likely
+ * mistyped than down. */
+hr_status hr_job_run(hr_job *job, bool is_proven, hr_error *err);
+bool hr_job_has_finished(const hr_job *job); /* After that: it was not stopped short. */
+
+void hr_job_stop(hr_job *job);
+void hr_job_fail(hr_job *job, const hr_error *err);
+/* True during an attempt, and only then is the state filled in. */
+bool hr_job_measure(hr_job *job, hr_flow_metrics *out);
+void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err);

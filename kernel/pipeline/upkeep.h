@@ -1,0 +1,17 @@
+/* upkeep.h: brings a pipeline's stored tables into line with its declarations, before any flow
+ * runs. Threads: one at a time. All but the check need the storage lock. */
+#pragma once
+
+#include "kernel/pipeline/pipeline.h"
+
+/* Fails if a stored table is not the dataset's own, or can't take its definition. */
+hr_status hr_upkeep_check(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
+/* Records the datasets and memos, and that a full refresh has begun: after a crash, the next run
+ * does that again. Resetting the flows comes between this and hr_upkeep_finish. */
+hr_status hr_upkeep_begin(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
+/* Creates, clears and extends the tables, and reports those that are no longer declared. */
+hr_status hr_upkeep_finish(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
+
+/* Takes the lock, and deletes the datasets that are no longer declared or read, with the
+ * checkpoints of their flows. */
+hr_status hr_upkeep_prune(hr_pipeline *pipeline, hr_error *err);

@@ -1,0 +1,36 @@
+/* validation.h: the steps of hr_pipeline_validate, which its files share. */
+#pragma once
+
+#include "kernel/pipeline/pipeline.h"
+
+/* Finds the tables that one query names. */
+typedef struct hr_table_search {
+    hr_pipeline *pipeline;
+    hr_buffer *reads; /* Gets an hr_pipeline_read for each. */
+    /* Set, with an error, by a dataset whose columns follow from flows that are not bound yet. */
+    hr_pipeline_target *awaited;
+} hr_table_search;
+
+hr_table_finder hr_table_search_finder(hr_table_search *search);
+
+/* Works out a dataset's columns, once its writers are bound or if it declares them. */
+hr_status hr_dataset_resolve(hr_pipeline *pipeline, hr_pipeline_target *dataset, hr_error *err);
+/* Refuses a table whose folder would lie in another's. */
+hr_status hr_dataset_check_nesting(const hr_pipeline_target *dataset, const char *other,
+                                   hr_error *err);
+
+/* The topmost aggregate at or below `node` that works on a stream, or NULL. */
+const hr_node *hr_streaming_aggregate(const hr_node *node);
+/* Refuses a plan that can't run in its flow's mode. */
+hr_status hr_flow_check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
+                             hr_error *err);
+
+/* Makes the edges, from DEPENDS ON and from the reads that are known, and refuses a cycle. */
+hr_status hr_pipeline_order(hr_pipeline *pipeline, hr_error *err);
+/* Refuses a predecessor that never ends. */
+hr_status hr_pipeline_check_ends(const hr_pipeline *pipeline, hr_error *err);
+
+/* Resets the flows of cleared datasets, and takes those that read them along. True if there is one
+ * more of either, so that binding has to start over. */
+bool hr_pipeline_spread_refresh(hr_pipeline *pipeline);
+void hr_pipeline_select_predecessors(hr_pipeline *pipeline);
