@@ -98,9 +98,9 @@ hr_status hr_delta_explain_missing_file(hr_error *err);
 
 /* ---- Writing ---- */
 
-/* A flow that writes. Its data files may lie in any folder under the table's, but must be named by
- * hr_delta_file_name. Clean-up leaves those that no commit has added alone, however old they are,
- * until the same `id` calls hr_delta_claim with another `run`. */
+/* A flow that writes. Its data files may lie in the table's folder or in COLUMN=VALUE folders, and
+ * are named by hr_delta_file_name. Clean-up leaves those that no commit has added alone, however
+ * old they are, until the same `id` calls hr_delta_claim with another `run`. */
 typedef struct hr_delta_writer {
     uint64_t id;  /* hr_connector_context.flow_id. 0 is for files that nothing will recover. */
     uint64_t run; /* Random, for each opening of the sink. */
