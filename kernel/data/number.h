@@ -12,3 +12,7 @@ bool hr_parse_int(hr_text text, int64_t *value); /* A sign and digits. False if 
 /* A sign, digits, a fraction and an exponent, correctly rounded. Overflow gives infinity. */
 bool hr_parse_double(hr_text text, double *value);
 bool hr_parse_float(hr_text text, float *value);
+
+/* As Double.parseDouble: also with blanks around it, "1.5f", "0x1p3", "NaN" and "-Infinity". */
+bool hr_parse_java_double(hr_text text, double *value);
+bool hr_parse_java_float(hr_text text, float *value);

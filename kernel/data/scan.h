@@ -28,6 +28,13 @@ static inline hr_text hr_scan_trim(hr_text text) {
     return text;
 }
 
+/* Unlike Spark's own, Java's trimming leaves DEL. */
+static inline hr_text hr_scan_trim_as_java(hr_text text) {
+    while (text.size > 0 && (unsigned char)text.data[0] <= ' ') hr_scan_skip(&text, 1);
+    while (text.size > 0 && (unsigned char)text.data[text.size - 1] <= ' ') text.size--;
+    return text;
+}
+
 static inline bool hr_scan_char(hr_text *text, char c) {
     if (text->size == 0 || text->data[0] != c) return false;
     hr_scan_skip(text, 1);
