@@ -1,6 +1,7 @@
 /* register.c: the table of sources, sinks and format functions. */
 #include "io/builtin/builtin.h"
 #include "io/file/file.h"
+#include "io/formats/csv/functions.h"
 #include "io/formats/json/functions.h"
 #include "io/kafka/kafka.h"
 #include "kernel/plan/registry.h"
@@ -18,5 +19,6 @@ static const struct {
 hr_status hr_register_io(hr_registry *registry, hr_error *err) {
     for (size_t i = 0; i < HR_COUNT_OF(connectors); i++)
         HR_TRY(hr_registry_add(registry, connectors[i].kind, connectors[i].vtable, err));
+    HR_TRY(hr_registry_add_functions(registry, hr_csv_functions, err));
     return hr_registry_add_functions(registry, hr_json_functions, err);
 }

@@ -1,7 +1,7 @@
-/* decoding.h: what the decoders of text formats take and give. */
+/* decoding.h: what the decoders of text formats take and give, and how they treat bad records. */
 #pragma once
 
-#include "kernel/base/options.h"
+#include "io/formats/options.h"
 #include "kernel/data/column.h"
 
 #define HR_RESCUED_DATA "_rescued_data" /* The usual value of the option rescuedDataColumn. */
@@ -23,3 +23,31 @@ typedef struct hr_decode_output {
     uint32_t first_malformed_row;
     const hr_field *first_mismatch;
 } hr_decode_output;
+
+#define HR_NO_FIELD UINT32_MAX
+
+/* Where bad records and values go. */
+typedef struct hr_decode_policy {
+    bool fail_fast, drops_malformed;
+    uint32_t corrupt_field, rescued_field; /* Or HR_NO_FIELD. */
+} hr_decode_policy;
+
+/* Refuses what only files may have, unless `reads_files`. `list` is what `options` came from. */
+hr_status hr_decode_policy_of(hr_arena *arena, const hr_type *type, const hr_option *list,
+                              const hr_format_options *options, bool reads_files,
+                              hr_decode_policy *out, hr_error *err);
+
+static inline bool hr_decode_is_data(const hr_decode_policy *policy, uint32_t field) {
+    return field != policy->corrupt_field && field != policy->rescued_field;
+}
+
+/* What has to be converted so that the parts of `type` in `usage` come out right. */
+const hr_usage *hr_decode_usage(const hr_decode_policy *policy, const hr_type *type,
+                                bool reads_files, const hr_usage *usage);
+
+void hr_decode_count_malformed(hr_decode_output *output, uint32_t row, const hr_field *mismatch);
+/* Adds to the message of `err` that a value did not suit `mismatch`, or `otherwise` if NULL. */
+void hr_decode_explain(hr_arena *arena, const hr_field *mismatch, const char *otherwise,
+                       hr_error *err);
+/* FAILFAST's error, to which the caller adds the explanation. */
+void hr_decode_refuse(const char *format, hr_error *err);

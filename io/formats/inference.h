@@ -7,7 +7,7 @@
 #include "kernel/data/type.h"
 
 /* Fields at all depths together. Further ones are left out, and so are rescued. */
-#define HR_MOST_INFERRED_FIELDS 10000
+#define HR_MOST_INFERRED_FIELDS 9000
 
 typedef struct hr_inference hr_inference;
 
@@ -26,3 +26,9 @@ hr_status hr_inference_add(hr_inference *self, hr_text text, bool is_final, hr_e
 /* A struct type, with no fields if the samples had none. It has _corrupt_record if a JSON line was
  * malformed, but no rescued-data column: see hr_schema_add_string. */
 hr_status hr_inference_finish(hr_inference *self, const hr_type **schema, hr_error *err);
+
+/* The type of one value, as schema_of_json and schema_of_csv give it. */
+hr_status hr_json_type_of(hr_arena *arena, hr_text text, const hr_option *options,
+                          const hr_type **type, hr_error *err);
+hr_status hr_csv_type_of(hr_arena *arena, hr_text text, const hr_option *options,
+                         const hr_type **type, hr_error *err);

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "io/formats/json/text.h"
+#include "io/formats/values.h"
 #include "kernel/data/datetime.h"
-#include "kernel/data/decimal.h"
 #include "kernel/data/number.h"
 #include "kernel/data/scan.h"
 
@@ -82,29 +82,8 @@ static bool convert_float(const hr_json_scalar *value, hr_builder *out) {
     return true;
 }
 
-/* The scalar's text without the first `limit` occurrences of `part`. */
-static hr_text remove_part(const hr_json_scalar *value, const char *part, size_t limit) {
-    hr_text rest = value->text;
-    const char *found = memmem(rest.data, rest.size, part, strlen(part));
-    if (found == NULL) return rest;
-    hr_buffer *kept = value->scratch;
-    kept->size = 0;
-    for (; found != NULL && limit > 0; limit--) {
-        hr_buffer_append(kept, rest.data, (size_t)(found - rest.data));
-        hr_scan_skip(&rest, (size_t)(found - rest.data) + strlen(part));
-        found = memmem(rest.data, rest.size, part, strlen(part));
-    }
-    hr_buffer_append(kept, rest.data, rest.size);
-    return kept->failed ? value->text : (hr_text){kept->data, kept->size};
-}
-
 static bool convert_decimal(const hr_json_scalar *value, hr_builder *out) {
-    const hr_text text =
-        value->kind == HR_JSON_STRING ? remove_part(value, ",", SIZE_MAX) : value->text;
-    hr_int128 number;
-    if (hr_parse_decimal(text, out->type, &number) != HR_DECIMAL_OK) return false;
-    hr_builder_fixed(out, &number, sizeof number);
-    return true;
+    return hr_read_decimal(value->text, value->scratch, out);
 }
 
 /* The date that is spelt as day `days` of the calendar that was Julian until 15 October 1582. */
@@ -117,15 +96,14 @@ static int64_t rebase_julian_days(int64_t days) {
            hr_floor_mod(quarter_days, 1461) / 4;
 }
 
-/* For dates and timestamps, Spark goes on to try what its first versions wrote: text with a stray
- * "GMT", and a number of days in quotes. */
+/* Spark goes on to try what its first versions wrote: a number of days in quotes. */
 static bool convert_date(const hr_json_scalar *value, hr_builder *out) {
     if (value->kind != HR_JSON_STRING) return false;
+    if (hr_read_date(value->text, value->scratch, out)) return true;
     int32_t days;
     int64_t number;
-    if (!hr_parse_date(value->text, &days) && !hr_parse_date(remove_part(value, "GMT", 1), &days) &&
-        (!hr_parse_int(value->text, &number) || number != (int32_t)number ||
-         __builtin_add_overflow(rebase_julian_days(number), 0, &days)))
+    if (!hr_parse_int(value->text, &number) || number != (int32_t)number ||
+        __builtin_add_overflow(rebase_julian_days(number), 0, &days))
         return false;
     hr_builder_int32(out, days);
     return true;
@@ -140,51 +118,21 @@ static bool convert_seconds(const hr_json_scalar *value, hr_builder *out) {
 
 static bool convert_timestamp(const hr_json_scalar *value, hr_builder *out) {
     if (value->kind != HR_JSON_STRING) return convert_seconds(value, out);
-    int64_t time_us;
-    if (!hr_parse_timestamp(value->text, HR_TIMESTAMP, &time_us) &&
-        !hr_parse_timestamp(remove_part(value, "GMT", 1), HR_TIMESTAMP, &time_us))
-        return false;
-    hr_builder_int64(out, time_us);
-    return true;
-}
-
-/* In a valid timestamp, a zone is whatever follows the minutes and is no part of a time. */
-static bool has_zone(hr_text timestamp) {
-    timestamp = hr_scan_trim(timestamp);
-    bool past_hour = false;
-    for (size_t i = 0; i < timestamp.size; i++) {
-        const char c = timestamp.data[i];
-        if (c == ':') past_hour = true;
-        if (past_hour && !hr_is_digit(c) && c != ':' && c != '.') return true;
-    }
-    return false;
+    return hr_read_timestamp(value->text, value->scratch, out);
 }
 
 static bool convert_timestamp_ntz(const hr_json_scalar *value, hr_builder *out) {
-    int64_t time_us;
-    if (value->kind != HR_JSON_STRING || has_zone(value->text) ||
-        !hr_parse_timestamp(value->text, HR_TIMESTAMP_NTZ, &time_us))
-        return false;
-    hr_builder_int64(out, time_us);
-    return true;
+    return value->kind == HR_JSON_STRING && hr_read_timestamp_ntz(value->text, out);
 }
 
 static bool convert_by_pattern(const hr_json_scalar *value, hr_builder *out) {
     if (value->kind != HR_JSON_STRING)
         return out->type->id == HR_TIMESTAMP && convert_seconds(value, out);
-    int64_t time;
-    if (value->text.size == 0 || !hr_time_pattern_parse(value->pattern, value->text, &time))
-        return false;
-    hr_builder_integer(out, time);
-    return true;
+    return hr_read_by_pattern(value->text, value->pattern, out);
 }
 
 static bool convert_interval(const hr_json_scalar *value, hr_builder *out) {
-    int64_t length;
-    if (value->kind != HR_JSON_STRING || !hr_parse_interval(value->text, out->type, &length))
-        return false;
-    hr_builder_integer(out, length);
-    return true;
+    return value->kind == HR_JSON_STRING && hr_read_interval(value->text, out);
 }
 
 static void respell_bare(hr_buffer *out, hr_json_kind kind, hr_text text) {

@@ -7,19 +7,19 @@
 #include "io/formats/json/index.h"
 #include "io/formats/json/reader.h"
 #include "io/formats/json/text.h"
+#include "io/formats/rescue.h"
 #include "kernel/data/scan.h"
 
 /* Enough to spread the cost of starting, while the text and its tokens stay in the L1 cache. */
 #define CHUNK_BYTES 4096
 
-#define NO_FIELD UINT32_MAX
 #define MOST_CORRUPT_BYTES ((uint64_t)1 << 30)
 
 struct hr_json_decoder {
     const hr_type *type;
     const hr_json_shape *shape;
-    uint32_t corrupt_field;
-    bool fail_fast, drops_malformed, reads_lines;
+    hr_decode_policy policy;
+    bool reads_lines;
 };
 
 struct hr_json_parser {
@@ -41,6 +41,7 @@ typedef struct run {
     hr_json_parser *parser;
     const hr_decode_input *input;
     hr_builder *builder;
+    hr_builder *rescued; /* Its child for rescued data, if that is read. */
     hr_decode_output *output;
     hr_error *err;
 } run;
@@ -54,6 +55,26 @@ static chunk index_chunk(const run *job, hr_json_index *index, hr_text text) {
     return indexed;
 }
 
+/* Replaces the last row's rescued data, which is NULL, by what is in the object at `token`. */
+static void rescue_row(const run *job, const uint32_t *token) {
+    if (job->builder->arena->failed) return;
+    hr_builder_truncate(job->rescued, job->builder->length - 1);
+    const size_t start = job->rescued->bytes.size;
+    hr_json_read_misfits(&job->parser->reader, job->decoder->shape, token, job->builder,
+                         &job->rescued->bytes);
+    hr_rescue_end_row(job->rescued, start, job->input->file_path);
+}
+
+HR_JSON_INLINE const uint32_t *read_row(const run *job, const uint32_t *token) {
+    hr_json_reader *reader = &job->parser->reader;
+    const uint32_t *next = hr_json_read(reader, job->decoder->shape, token, job->builder);
+    if (job->decoder->policy.rescued_field == HR_NO_FIELD || next == NULL) return next;
+    if (job->rescued != NULL && (reader->mismatch != NULL || reader->has_unknown_key))
+        rescue_row(job, token);
+    reader->mismatch = NULL; /* What can be rescued is not malformed. */
+    return next;
+}
+
 /* A line that is an array. */
 typedef struct row_list {
     const run *job;
@@ -64,8 +85,8 @@ static const uint32_t *read_listed_row(hr_json_record *record, const uint32_t *t
                                        void *context) {
     row_list *list = context;
     if (record->text[*token] != '{') return NULL;
-    hr_json_reader *reader = &list->job->parser->reader;
-    token = hr_json_read(reader, list->job->decoder->shape, token, list->job->builder);
+    const hr_json_reader *reader = &list->job->parser->reader;
+    token = read_row(list->job, token);
     if (list->mismatch == NULL) list->mismatch = reader->mismatch;
     return token;
 }
@@ -90,10 +111,9 @@ HR_JSON_INLINE bool read_record(const run *job, chunk *from, hr_text text) {
     hr_json_reader *reader = &job->parser->reader;
     reader->record = (hr_json_record){from->text.data, start + (uint32_t)text.size, 0, has_escapes};
     const uint32_t row = job->builder->length;
-    const uint32_t *next =
-        HR_UNLIKELY(text.data[0] == '[' && job->decoder->reads_lines)
-            ? read_row_list(job, from->token)
-            : hr_json_read(reader, job->decoder->shape, from->token, job->builder);
+    const uint32_t *next = HR_UNLIKELY(text.data[0] == '[' && job->decoder->reads_lines)
+                               ? read_row_list(job, from->token)
+                               : read_row(job, from->token);
     if (HR_UNLIKELY(next == NULL)) {
         hr_builder_truncate(job->builder, row);
         return false;
@@ -114,19 +134,7 @@ static bool retry_record(const run *job, hr_text text) {
 }
 
 void hr_json_explain_malformed(hr_arena *arena, const hr_field *mismatch, hr_error *err) {
-    if (mismatch == NULL)
-        hr_error_suffix(err, "it is not a valid object or array");
-    else
-        hr_error_suffix(err, "a value cannot be read as %s", hr_type_name(arena, mismatch->type));
-    if (mismatch != NULL && mismatch->name != NULL)
-        hr_error_suffix(err, " in field \"%s\"", mismatch->name);
-}
-
-static hr_status refuse_record(const run *job, const hr_field *mismatch) {
-    hr_error_set(job->err, HR_ERR_DATA, hr_nowhere(),
-                 "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "a JSON record is malformed: ");
-    hr_json_explain_malformed(job->builder->arena, mismatch, job->err);
-    return hr_error_hint(job->err, "The mode PERMISSIVE gives NULL for what cannot be read.");
+    hr_decode_explain(arena, mismatch, "it is not a valid object or array", err);
 }
 
 static hr_text corrupt_text(const run *job, uint32_t row) {
@@ -137,21 +145,29 @@ static hr_text corrupt_text(const run *job, uint32_t row) {
     return (hr_text){text.data, size};
 }
 
+/* Without a column for it, a corrupt record would be lost. */
+static void rescue_record(const run *job, uint32_t row, uint32_t first) {
+    hr_builder_truncate(job->rescued, first);
+    const size_t start = job->rescued->bytes.size;
+    hr_rescue_string(&job->rescued->bytes, "_corrupt_record", corrupt_text(job, row));
+    hr_rescue_end_row(job->rescued, start, job->input->file_path);
+}
+
 /* Keeps any partial result, which is what the builder has from `first` on. Without one, a struct
  * has NULL fields and a list is NULL. */
 static hr_status finish_malformed(const run *job, uint32_t row, uint32_t first,
                                   const hr_field *mismatch) {
     hr_builder *builder = job->builder;
     if (builder->arena->failed) return HR_FAIL_MEMORY(job->err);
-    if (job->decoder->fail_fast) {
+    const hr_decode_policy *policy = &job->decoder->policy;
+    if (policy->fail_fast) {
         job->output->failed_row = row;
-        return refuse_record(job, mismatch);
+        hr_decode_refuse("JSON", job->err);
+        hr_json_explain_malformed(builder->arena, mismatch, job->err);
+        return HR_ERR_DATA;
     }
-    if (job->output->malformed_rows++ == 0) {
-        job->output->first_malformed_row = row;
-        job->output->first_mismatch = mismatch;
-    }
-    if (job->decoder->drops_malformed) {
+    hr_decode_count_malformed(job->output, row, mismatch);
+    if (policy->drops_malformed) {
         hr_builder_truncate(builder, first);
         return HR_OK;
     }
@@ -161,8 +177,9 @@ static hr_status finish_malformed(const run *job, uint32_t row, uint32_t first,
             if (builder->children[i] != NULL) hr_builder_null(builder->children[i]);
         hr_builder_end_struct(builder);
     }
-    const uint32_t field = job->decoder->corrupt_field;
-    if (field != NO_FIELD && builder->children[field] != NULL) {
+    const uint32_t field = policy->corrupt_field;
+    if (field == HR_NO_FIELD && job->rescued != NULL) rescue_record(job, row, first);
+    if (field != HR_NO_FIELD && builder->children[field] != NULL) {
         hr_builder_truncate(builder->children[field], first);
         const hr_text text = corrupt_text(job, row);
         if ((uint64_t)text.size * (builder->length - first) > MOST_CORRUPT_BYTES) {
@@ -220,32 +237,22 @@ static void free_buffers(hr_json_parser *parser) {
     hr_buffer_free(&parser->reader.scratch);
 }
 
-/* A mismatch in any field shows in FAILFAST's error and in the corrupt-record column. In a file,
- * Spark looks only at the fields that are read, unless that column is the only one. */
-static const hr_usage *usage_needed(const hr_json_decoder *decoder, const hr_usage *usage) {
-    const uint32_t field = decoder->corrupt_field;
-    if (decoder->reads_lines) {
-        for (uint32_t i = 0; i < decoder->type->field_count; i++)
-            if (i != field && hr_usage_field(usage, i) != NULL) return usage;
-        return field != NO_FIELD && hr_usage_field(usage, field) != NULL ? &hr_usage_all : usage;
-    }
-    const bool shows =
-        decoder->fail_fast || (field != NO_FIELD && hr_usage_field(usage, field) != NULL);
-    return shows ? &hr_usage_all : usage;
-}
-
 hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
                          const hr_decode_input *input, hr_arena *arena, hr_decode_output *output,
                          hr_error *err) {
     const uint32_t rows = input->records->length;
     const int32_t *offsets = input->records->offsets;
     *output = (hr_decode_output){.failed_row = HR_NULL_ROW};
-    hr_builder *builder =
-        hr_builder_new(arena, decoder->type, usage_needed(decoder, input->usage), rows);
+    const hr_usage *usage =
+        hr_decode_usage(&decoder->policy, decoder->type, decoder->reads_lines, input->usage);
+    hr_builder *builder = hr_builder_new(arena, decoder->type, usage, rows);
     if (decoder->reads_lines) output->row_ends = HR_ARENA_ARRAY(arena, uint32_t, rows);
     if (builder == NULL || arena->failed) return HR_FAIL_MEMORY(err);
 
-    const run job = {decoder, parser, input, builder, output, err};
+    const uint32_t field = decoder->policy.rescued_field;
+    const bool rescues = field != HR_NO_FIELD && hr_usage_field(input->usage, field) != NULL;
+    const run job = {decoder, parser, input, builder, rescues ? builder->children[field] : NULL,
+                     output,  err};
     hr_status status = HR_OK;
     for (uint32_t first = 0, end = 0; first < rows && status == HR_OK; first = end) {
         while (end < rows && offsets[end] - offsets[first] < CHUNK_BYTES) end++;
@@ -287,26 +294,13 @@ static hr_status new_decoder(hr_arena *arena, const hr_type *type, const hr_opti
                              hr_type_name(arena, type));
     hr_json_options parsed;
     HR_TRY(hr_json_options_parse(arena, options, HR_PATTERN_PARSE, &parsed, err));
-    if (parsed.drops_malformed && !reads_lines) {
-        hr_error_set(err, HR_ERR_QUERY, hr_option_find(options, "mode")->place,
-                     "PARSE_MODE_UNSUPPORTED", "the mode DROPMALFORMED is not supported here");
-        return hr_error_hint(err, "Add \"_corrupt_record STRING\" to the schema, and keep the rows "
-                                  "in which it is NULL.");
-    }
     hr_json_decoder *decoder = HR_ARENA_NEW(arena, hr_json_decoder, 1);
     if (decoder == NULL) return HR_FAIL_MEMORY(err);
-    *decoder = (hr_json_decoder){
-        type, NULL, NO_FIELD, parsed.fail_fast, parsed.drops_malformed, reads_lines};
-    for (uint32_t i = 0; type->id == HR_STRUCT && i < type->field_count; i++) {
-        if (strcmp(type->fields[i].name, parsed.corrupt_column) != 0) continue;
-        if (type->fields[i].type->id != HR_STRING)
-            return HR_FAIL_QUERY(err, hr_nowhere(), "INVALID_CORRUPT_RECORD_TYPE",
-                                 "the corrupt-record field \"%s\" must be a string, but is %s",
-                                 parsed.corrupt_column, hr_type_name(arena, type->fields[i].type));
-        decoder->corrupt_field = i;
-    }
+    *decoder = (hr_json_decoder){type, .reads_lines = reads_lines};
+    HR_TRY(hr_decode_policy_of(arena, type, options, &parsed.shared, reads_lines, &decoder->policy,
+                               err));
     *out = decoder;
-    return hr_json_shape_new(arena, type, decoder->corrupt_field, &parsed, &decoder->shape, err);
+    return hr_json_shape_new(arena, type, &decoder->policy, &parsed, &decoder->shape, err);
 }
 
 hr_status hr_json_decoder_new(hr_arena *arena, const hr_type *type, const hr_option *options,

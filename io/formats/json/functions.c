@@ -1,115 +1,42 @@
 #include "io/formats/json/functions.h"
 
+#include "io/formats/arguments.h"
+#include "io/formats/inference.h"
 #include "io/formats/json/decoder.h"
 #include "io/formats/json/writer.h"
-
-static bool is_string_map(const hr_type *type) {
-    const hr_field *entry = hr_type_element(type)->fields;
-    return entry[0].type->id == HR_STRING && entry[1].type->id == HR_STRING;
-}
-
-/* The constant map at argument `arg`, if there is one, as a list. */
-static hr_status bind_options(hr_binding *binding, const hr_expr *call, uint32_t arg,
-                              const hr_option **options) {
-    *options = NULL;
-    if (arg >= call->arg_count) return HR_OK;
-    const hr_expr *expr = call->args[arg];
-    const bool is_map = expr->type->id == HR_MAP && hr_expr_is_constant(expr);
-    if (!is_map || !is_string_map(expr->type)) {
-        hr_error_set(
-            binding->err, HR_ERR_QUERY, expr->place,
-            is_map ? "INVALID_OPTIONS.NON_STRING_TYPE" : "INVALID_OPTIONS.NON_MAP_FUNCTION",
-            "the options of \"%s\" must be a constant map of strings", call->function->name);
-        return hr_error_hint(binding->err, "Write them as map('name', 'value', ...).");
-    }
-    const hr_column *map;
-    HR_TRY(hr_expr_constant(binding, expr, "the options", &map));
-    const hr_column *keys = map->children[0]->children[0], *values = map->children[0]->children[1];
-    for (int32_t i = 0; hr_column_is_valid(map, 0) && i < map->offsets[1]; i++) {
-        const char *key = hr_arena_string(binding->arena, hr_column_text(keys, (size_t)i));
-        const char *value = hr_arena_string(binding->arena, hr_column_text(values, (size_t)i));
-        if (key == NULL || value == NULL) return HR_FAIL_MEMORY(binding->err);
-        if (!hr_column_is_valid(values, (size_t)i))
-            return HR_FAIL_QUERY(binding->err, expr->place, "INVALID_OPTIONS.NON_STRING_TYPE",
-                                 "option \"%s\" is NULL", key);
-        *options = hr_option_push(binding->arena, *options, key, value, expr->place);
-        if (*options == NULL) return HR_FAIL_MEMORY(binding->err);
-    }
-    return HR_OK;
-}
-
-/* Both functions are lazy so that their constant arguments are not repeated for every row. */
-static hr_status evaluate_input(const hr_call *call, const hr_column **input) {
-    return hr_evaluate(call->eval, call->expr->args[0], call->batch, call->valid, input);
-}
 
 static void *create_parser(void) { return hr_json_parser_new(); }
 static void destroy_parser(void *parser) { hr_json_parser_free(parser); }
 static const hr_local_kind parser_kind = {create_parser, destroy_parser};
 
-static hr_status run_from_json(const hr_call *call, const hr_column **out) {
-    hr_eval *eval = call->eval;
-    hr_decode_input input = {.mask = call->valid, .usage = call->expr->usage};
-    HR_TRY(evaluate_input(call, &input.records));
-    hr_json_parser *parser = hr_eval_local(eval, &parser_kind);
-    if (parser == NULL) return HR_FAIL_MEMORY(eval->err);
-    hr_decode_output output;
-    if (hr_json_decode(call->expr->data, parser, &input, call->arena, &output, eval->err) !=
-        HR_OK) {
-        eval->failed_row = output.failed_row;
-        return hr_error_locate(eval->err, call->expr->place);
-    }
-    eval->malformed_rows += output.malformed_rows;
-    *out = output.column;
-    return HR_OK;
+static hr_status decode(const hr_call *call, const hr_decode_input *input,
+                        hr_decode_output *output) {
+    hr_json_parser *parser = hr_eval_local(call->eval, &parser_kind);
+    if (parser == NULL) return HR_FAIL_MEMORY(call->eval->err);
+    return hr_json_decode(call->expr->data, parser, input, call->arena, output, call->eval->err);
 }
 
-static hr_status bind_schema(hr_binding *binding, const hr_expr *expr, const hr_type **type) {
-    const hr_column *ddl = NULL;
-    if (expr->type->id == HR_STRING && hr_expr_is_constant(expr))
-        HR_TRY(hr_expr_constant(binding, expr, "the schema", &ddl));
-    if (ddl == NULL || !hr_column_is_valid(ddl, 0))
-        return HR_FAIL_QUERY(binding->err, expr->place, "INVALID_SCHEMA.NON_STRING_LITERAL",
-                             "the schema must be a constant string, such as 'id INT, name STRING'");
-    *type = binding->parse_schema(binding, hr_column_text(ddl, 0), expr->place);
-    return *type != NULL ? HR_OK : binding->err->status;
+static hr_status run_from_json(const hr_call *call, const hr_column **out) {
+    return hr_run_parsing(call, decode, out);
 }
 
 static hr_status bind_from_json(hr_binding *binding, hr_expr *call) {
-    const hr_type_id input = call->args[0]->type->id;
-    if (input != HR_STRING && input != HR_VOID) {
-        hr_refuse_argument(binding, call, 0, "a string");
-        return hr_error_hint(binding->err, "Use CAST(... AS STRING).");
-    }
-    call->args[0] = hr_expr_cast(binding, call->args[0], hr_type_of(HR_STRING));
-    if (call->args[0] == NULL) return binding->err->status;
-
     const hr_option *options;
     const hr_json_decoder *decoder;
-    HR_TRY(bind_schema(binding, call->args[1], &call->type));
-    HR_TRY(bind_options(binding, call, 2, &options));
+    HR_TRY(hr_bind_parsing(binding, call, &options));
     if (hr_json_decoder_new(binding->arena, call->type, options, &decoder, binding->err) != HR_OK)
         return hr_error_locate(binding->err, call->args[1]->place);
     call->kernel = run_from_json;
-    call->mode = HR_ARGS_LAZY;
     call->data = decoder;
     return HR_OK;
 }
 
+static void write_value(const void *writer, const hr_column *column, uint32_t row, hr_buffer *out) {
+    hr_json_write(writer, column, row, out);
+}
+
 static hr_status run_to_json(const hr_call *call, const hr_column **out) {
-    const hr_column *input;
-    HR_TRY(evaluate_input(call, &input));
-    hr_builder *builder = hr_builder_new(call->arena, call->expr->type, &hr_usage_all, call->rows);
-    for (uint32_t row = 0; builder != NULL && row < call->rows; row++) {
-        if (hr_mask_has(call->valid, row) && hr_column_is_valid(input, row)) {
-            hr_json_write(call->expr->data, input, row, &builder->bytes);
-            hr_builder_end_bytes(builder);
-        } else {
-            hr_builder_null(builder);
-        }
-    }
-    *out = hr_builder_finish(builder);
-    return HR_OK;
+    return hr_run_writing(call, write_value, out);
 }
 
 static hr_status bind_to_json(hr_binding *binding, hr_expr *call) {
@@ -118,7 +45,7 @@ static hr_status bind_to_json(hr_binding *binding, hr_expr *call) {
         return hr_refuse_argument(binding, call, 0, "a struct, an array or a map");
     const hr_option *options;
     const hr_json_writer *writer;
-    HR_TRY(bind_options(binding, call, 1, &options));
+    HR_TRY(hr_bind_format_options(binding, call, 1, &options));
     if (hr_json_writer_new(binding->arena, type, options, &writer, binding->err) != HR_OK)
         return hr_error_locate(binding->err, call->place);
     call->type = hr_type_of(HR_STRING);
@@ -128,11 +55,17 @@ static hr_status bind_to_json(hr_binding *binding, hr_expr *call) {
     return HR_OK;
 }
 
+static hr_status bind_schema_of_json(hr_binding *binding, hr_expr *call) {
+    return hr_bind_schema_of(binding, call, hr_json_type_of);
+}
+
 const hr_function hr_json_functions[] = {
     {"from_json", 2, 3, bind_from_json, .flags = HR_NAMED_FIELDS,
      .usage = "from_json(text, schema[, options])",
      .summary = "Reads JSON text as a struct, an array or a map."},
     {"to_json", 1, 2, bind_to_json, .usage = "to_json(value[, options])",
      .summary = "Writes a struct, an array or a map as JSON text."},
+    {"schema_of_json", 1, 2, bind_schema_of_json, .usage = "schema_of_json(text[, options])",
+     .summary = "The type of a constant JSON text, as DDL."},
     {NULL},
 };

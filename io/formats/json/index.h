@@ -17,3 +17,5 @@ void hr_json_index_free(hr_json_index *index);
  * HR_ERR_DATA means blank text, invalid UTF-8, or a string that is open or has a control character.
  * `text` is under 2 GiB. */
 hr_status hr_json_index_tokens(hr_json_index *index, hr_text text, const uint32_t **tokens);
+
+bool hr_json_is_utf8(hr_text text);

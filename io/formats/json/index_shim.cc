@@ -38,3 +38,5 @@ hr_status hr_json_index_tokens(hr_json_index *index, hr_text text, const uint32_
     *tokens = parser.structural_indexes.get();
     return HR_OK;
 }
+
+bool hr_json_is_utf8(hr_text text) { return simdjson::validate_utf8(text.data, text.size); }

@@ -3,6 +3,8 @@
 #include "io/formats/json/reader.h"
 
 #include "io/formats/json/text.h"
+#include "io/formats/rescue.h"
+#include "kernel/data/scan.h"
 
 /* Enough of a key to tell it from any other of up to 16 bytes. */
 typedef struct key_print {
@@ -117,7 +119,11 @@ HR_JSON_INLINE const uint32_t *read_field(hr_json_record *record, const uint32_t
                                           void *context) {
     const frame *object = context;
     const slot *found = find_slot(object->shape, key_of(object->reader, token));
-    hr_builder *out = found->shape == NULL ? NULL : object->out->children[found->field];
+    if (found->shape == NULL) {
+        object->reader->has_unknown_key = true;
+        return hr_json_skip(record, token);
+    }
+    hr_builder *out = object->out->children[found->field];
     if (out == NULL) return hr_json_skip(record, token);
     if (HR_UNLIKELY(out->length > object->out->length))
         return read_repeated_field(object->reader, found->shape, token, out);
@@ -196,6 +202,7 @@ static const uint32_t *read_container(hr_json_reader *reader, const hr_json_shap
 const uint32_t *hr_json_read(hr_json_reader *reader, const hr_json_shape *shape,
                              const uint32_t *token, hr_builder *out) {
     reader->mismatch = NULL;
+    reader->has_unknown_key = false;
     if (shape->id != HR_ARRAY || shape->children->id != HR_STRUCT ||
         reader->record.text[*token] != '{')
         return read_container(reader, shape, token, out);
@@ -205,8 +212,59 @@ const uint32_t *hr_json_read(hr_json_reader *reader, const hr_json_shape *shape,
     return token;
 }
 
+/* An object that is read a second time. Values are tried on its builder, and taken back. */
+typedef struct misfit_search {
+    frame object;
+    hr_buffer *found;
+} misfit_search;
+
+static void append_tokens(hr_buffer *out, const hr_json_record *record, const uint32_t *first,
+                          const uint32_t *end) {
+    const hr_text text = hr_scan_trim((hr_text){record->text + *first, *end - *first});
+    hr_buffer_append(out, text.data, text.size);
+}
+
+/* Of a struct, only the members that do not fit are kept; of an array or a map, all of it. */
+static const uint32_t *find_misfit(hr_json_record *record, const uint32_t *token, void *context) {
+    const misfit_search *search = context;
+    hr_json_reader *reader = search->object.reader;
+    hr_buffer *found = search->found;
+    const slot *field = find_slot(search->object.shape, key_of(reader, token));
+    hr_builder *out = field->shape == NULL ? NULL : search->object.out->children[field->field];
+    const size_t start = found->size;
+    hr_buffer_char(found, ',');
+    append_tokens(found, record, token - 2, token - 1);
+    hr_buffer_char(found, ':');
+    const size_t value_start = found->size;
+    const uint32_t *next;
+    if (out == NULL) {
+        next = hr_json_skip(record, token);
+        append_tokens(found, record, token, next);
+    } else if (field->shape->id == HR_STRUCT && record->text[*token] == '{') {
+        misfit_search inner = {{reader, field->shape, out}, found};
+        next = hr_json_walk(record, token, '}', find_misfit, &inner);
+        (void)hr_rescue_end_object(found, value_start);
+    } else {
+        const uint32_t length = out->length;
+        reader->mismatch = NULL;
+        reader->has_unknown_key = false;
+        next = read_value(reader, field->shape, token, out);
+        hr_builder_truncate(out, length);
+        if (reader->mismatch != NULL || reader->has_unknown_key)
+            append_tokens(found, record, token, next);
+    }
+    if (found->size == value_start) found->size = start;
+    return next;
+}
+
+void hr_json_read_misfits(hr_json_reader *reader, const hr_json_shape *shape, const uint32_t *token,
+                          hr_builder *row, hr_buffer *out) {
+    misfit_search search = {{reader, shape, row}, out};
+    (void)hr_json_walk(&reader->record, token, '}', find_misfit, &search);
+}
+
 /* Of fields with one name, the last is filled. */
-static bool index_fields(hr_arena *arena, hr_json_shape *shape, uint32_t hidden) {
+static bool index_fields(hr_arena *arena, hr_json_shape *shape, const hr_decode_policy *policy) {
     const uint32_t count = shape->field.type->field_count;
     uint32_t slot_count = 16; /* Mostly empty, so that an unknown key seldom meets a field. */
     while (slot_count / 4 < count) slot_count *= 2;
@@ -214,7 +272,7 @@ static bool index_fields(hr_arena *arena, hr_json_shape *shape, uint32_t hidden)
     shape->slots = HR_ARENA_NEW(arena, slot, slot_count);
     if (shape->slots == NULL) return false;
     for (uint32_t i = 0; i < count; i++) {
-        if (i == hidden) continue;
+        if (policy != NULL && !hr_decode_is_data(policy, i)) continue;
         const char *padded = hr_arena_string(arena, hr_text_of(shape->children[i].field.name));
         if (padded == NULL) return false;
         const hr_text name = hr_text_of(padded);
@@ -223,7 +281,7 @@ static bool index_fields(hr_arena *arena, hr_json_shape *shape, uint32_t hidden)
     return true;
 }
 
-static hr_status init_shape(hr_arena *arena, hr_field field, uint32_t hidden,
+static hr_status init_shape(hr_arena *arena, hr_field field, const hr_decode_policy *policy,
                             const hr_json_options *options, hr_json_shape *shape, hr_error *err) {
     const hr_type *type = field.type;
     if (type->id == HR_VOID)
@@ -235,24 +293,24 @@ static hr_status init_shape(hr_arena *arena, hr_field field, uint32_t hidden,
                              hr_type_name(arena, type));
     *shape = (hr_json_shape){.field = field,
                              .id = type->id,
-                             .pattern = hr_json_pattern_for(options, type),
+                             .pattern = hr_format_pattern_for(&options->shared, type),
                              .children = HR_ARENA_NEW(arena, hr_json_shape, type->field_count)};
     if (shape->children == NULL) return HR_FAIL_MEMORY(err);
     shape->convert = hr_json_converter_for(type, shape->pattern);
     for (uint32_t i = 0; i < type->field_count; i++) {
         hr_field child = type->id == HR_MAP ? hr_type_element(type)->fields[1] : type->fields[i];
         if (type->id != HR_STRUCT) child.name = field.name; /* For messages. */
-        HR_TRY(init_shape(arena, child, UINT32_MAX, options, &shape->children[i], err));
+        HR_TRY(init_shape(arena, child, NULL, options, &shape->children[i], err));
     }
-    if (type->id == HR_STRUCT && !index_fields(arena, shape, hidden)) return HR_FAIL_MEMORY(err);
+    if (type->id == HR_STRUCT && !index_fields(arena, shape, policy)) return HR_FAIL_MEMORY(err);
     return HR_OK;
 }
 
-hr_status hr_json_shape_new(hr_arena *arena, const hr_type *type, uint32_t hidden,
+hr_status hr_json_shape_new(hr_arena *arena, const hr_type *type, const hr_decode_policy *policy,
                             const hr_json_options *options, const hr_json_shape **out,
                             hr_error *err) {
     hr_json_shape *shape = HR_ARENA_NEW(arena, hr_json_shape, 1);
     if (shape == NULL) return HR_FAIL_MEMORY(err);
     *out = shape;
-    return init_shape(arena, (hr_field){NULL, type}, hidden, options, shape, err);
+    return init_shape(arena, (hr_field){NULL, type}, policy, options, shape, err);
 }

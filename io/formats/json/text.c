@@ -68,6 +68,16 @@ size_t hr_json_copy_character(hr_buffer *out, hr_text text) {
     return size;
 }
 
+void hr_json_copy_valid(hr_buffer *out, hr_text text) {
+    while (text.size > 0) {
+        size_t size = 0;
+        while (size < text.size && (uint8_t)text.data[size] < 0x80) size++;
+        hr_buffer_append(out, text.data, size);
+        hr_scan_skip(&text, size);
+        if (text.size > 0) hr_scan_skip(&text, hr_json_copy_character(out, text));
+    }
+}
+
 void hr_json_quote(hr_buffer *out, hr_text text) {
     char *to = hr_buffer_reserve(out, text.size + 2);
     if (to == NULL) return;

@@ -10,6 +10,9 @@ void hr_json_quote(hr_buffer *out, hr_text text);
  * bytes it took. An invalid one becomes U+FFFD, and takes as many bytes as on the JVM. */
 size_t hr_json_copy_character(hr_buffer *out, hr_text text);
 
+/* Appends `text`, with U+FFFD for what is not UTF-8. */
+void hr_json_copy_valid(hr_buffer *out, hr_text text);
+
 /* True if each backslash in `text` starts one of JSON's escapes. */
 bool hr_json_has_valid_escapes(hr_text text);
 

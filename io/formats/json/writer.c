@@ -190,7 +190,7 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const hr_json
                                  hr_type_name(arena, key));
         fields = &hr_type_element(type)->fields[1];
     }
-    writer->pattern = hr_json_pattern_for(options, type);
+    writer->pattern = hr_format_pattern_for(&options->shared, type);
     writer->write = writer->pattern != NULL ? write_by_pattern : write_functions[type->id];
     writer->ignore_null_fields = options->ignore_null_fields;
     writer->child_count = type->field_count;
