@@ -135,7 +135,7 @@ def test_version(headrace):
         ("sql SELECT 1", "in quotes"),
         ("sql --format csv -", "json or table"),
         ("run", '"spark-pipeline.yml" is not supported yet'),
-        *[(name, f'"{name}" is not supported yet') for name in ["prune", "init"]],
+        ("init", '"init" is not supported yet'),
         *[
             (f"run a.sql {name}", f'"{name}" is not supported yet')
             for name in ["--http", "--group", "b.py", "spark-pipeline.yml"]

@@ -131,8 +131,9 @@ static void test_names_and_types(HR_UNUSED void **state) {
 
 static void test_refused_by_name(HR_UNUSED void **state) {
     static const char *const cases[][2] = {
-        {"CREATE OR REFRESH STREAMING TABLE t", "STREAMING TABLE"},
-        {"CREATE MATERIALIZED VIEW v AS SELECT 1", "MATERIALIZED VIEW"},
+        {"CREATE STREAMING TABLE t (a INT GENERATED ALWAYS AS (1))", "GENERATED"},
+        {"CREATE MATERIALIZED VIEW v SCHEDULE EVERY 1 HOUR AS SELECT 1", "SCHEDULE"},
+{"CREATE TABLE t (a INT)", "CREATE TABLE"},
         {"CREATE OR REPLACE VIEW v AS SELECT 1", "CREATE VIEW"},
         {"CREATE FLOW f AS AUTO CDC INTO t", "AUTO CDC"},
         {"INSERT INTO t SELECT 1", "INSERT"},
