@@ -7,6 +7,19 @@
 
 static inline bool hr_is_digit(char c) { return c >= '0' && c <= '9'; }
 
+static inline bool hr_is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+
+/* Each gives the value of a digit, or -1 if `c` is not one. */
+static inline int hr_base36_digit(char c) {
+    return hr_is_digit(c) ? c - '0' : hr_is_letter(c) ? (c | 0x20) - 'a' + 10 : -1;
+}
+static inline int hr_hex_digit(char c) { return hr_base36_digit(c) < 16 ? hr_base36_digit(c) : -1; }
+static inline int hr_base64_digit(char c) {
+    if (hr_is_letter(c)) return c >= 'a' ? c - 'a' + 26 : c - 'A';
+    if (hr_is_digit(c)) return c - '0' + 52;
+    return c == '+' ? 62 : c == '/' ? 63 : -1;
+}
+
 /* What Spark's casts trim: the space and ASCII's control characters. */
 static inline bool hr_is_blank(char c) { return (unsigned char)c <= ' ' || c == 0x7f; }
 

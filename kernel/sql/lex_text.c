@@ -122,12 +122,6 @@ hr_status hr_lexer_take(hr_lexer *lexer, hr_buffer *out, hr_token *token) {
     return HR_OK;
 }
 
-int hr_hex_digit(char c) {
-    if (hr_is_digit(c)) return c - '0';
-    if (c >= 'a' && c <= 'f') return c - 'a' + 10;
-    return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
-}
-
 static bool peek_digits(const hr_lexer *lexer, size_t from, size_t count, int base,
                         uint32_t *value) {
     *value = 0;

@@ -2,6 +2,7 @@
  * Ownership: a token's text lives in the arena. The tokens last until the next statement. */
 #pragma once
 
+#include "kernel/data/scan.h"
 #include "kernel/sql/variables.h"
 
 typedef enum hr_token_kind {
@@ -44,11 +45,9 @@ hr_status hr_lexer_statement(hr_lexer *lexer);
 static inline char hr_lexer_peek(const hr_lexer *lexer, size_t ahead) {
     return ahead < (size_t)(lexer->end - lexer->at) ? lexer->at[ahead] : '\0';
 }
-static inline bool hr_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool hr_is_word_char(char c) {
     return hr_is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
-int hr_hex_digit(char c); /* -1 if it is not one. */
 
 void hr_lexer_advance(hr_lexer *lexer, size_t bytes);
 /* Moves one byte, or the value of one ${...}, to `out`, which is to be the text of `token`. */

@@ -1,6 +1,7 @@
 #include "io/formats/json/text.h"
 
 #include "kernel/data/scan.h"
+#include "kernel/data/utf8.h"
 
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
@@ -50,32 +51,13 @@ static void append_escape(hr_buffer *out, uint32_t unit) {
 }
 
 size_t hr_json_copy_character(hr_buffer *out, hr_text text) {
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    const uint8_t lead = bytes[0];
-    const size_t wanted = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    /* The second byte's range rules out overlong forms and whatever is past U+10FFFF. */
-    uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xF4 ? 0x8F : 0xBF;
-    size_t size = 1;
-    for (; size < wanted && size < text.size && bytes[size] >= low && bytes[size] <= high; size++) {
-        low = 0x80;
-        high = 0xBF;
-    }
-    if (size == wanted && !(lead == 0xED && bytes[1] >= 0xA0))
-        hr_buffer_append(out, bytes, size);
-    else
-        hr_buffer_string(out, "\xEF\xBF\xBD");
-    return size;
+    hr_text rest = text;
+    hr_utf8_append(out, hr_utf8_take(&rest));
+    return text.size - rest.size;
 }
 
 void hr_json_copy_valid(hr_buffer *out, hr_text text) {
-    while (text.size > 0) {
-        size_t size = 0;
-        while (size < text.size && (uint8_t)text.data[size] < 0x80) size++;
-        hr_buffer_append(out, text.data, size);
-        hr_scan_skip(&text, size);
-        if (text.size > 0) hr_scan_skip(&text, hr_json_copy_character(out, text));
-    }
+    hr_utf8_append_valid(out, text, HR_AS_JVM);
 }
 
 void hr_json_quote(hr_buffer *out, hr_text text) {
@@ -115,9 +97,9 @@ static bool scan_escape(hr_text *text, uint32_t *unit) {
     if (text->size < 6) return false;
     *unit = 0;
     for (size_t i = 2; i < 6; i++) {
-        const char digit = text->data[i], lower = (char)(digit | 0x20);
-        if (!hr_is_digit(digit) && (lower < 'a' || lower > 'f')) return false;
-        *unit = *unit * 16 + (uint32_t)(hr_is_digit(digit) ? digit - '0' : lower - 'a' + 10);
+        const int digit = hr_hex_digit(text->data[i]);
+        if (digit < 0) return false;
+        *unit = *unit * 16 + (uint32_t)digit;
     }
     hr_scan_skip(text, 6);
     return true;
@@ -141,15 +123,6 @@ bool hr_json_has_valid_escapes(hr_text text) {
     return false;
 }
 
-static bool is_surrogate(uint32_t point) { return point >= 0xD800 && point <= 0xDFFF; }
-
-static void append_utf8(hr_buffer *out, uint32_t point) {
-    static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
-    int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    hr_buffer_char(out, (char)(leads[following] | point >> (6 * following)));
-    while (following-- > 0) hr_buffer_char(out, (char)(0x80 | ((point >> (6 * following)) & 63)));
-}
-
 void hr_json_unescape(hr_buffer *out, hr_text body) {
     for (;;) {
         const hr_text run = scan_unescaped(&body);
@@ -161,7 +134,7 @@ void hr_json_unescape(hr_buffer *out, hr_text body) {
             point = 0x10000 + ((point & 0x3FF) << 10 | (low & 0x3FF));
             body = rest;
         }
-        append_utf8(out, is_surrogate(point) ? '?' : point);
+        hr_utf8_append(out, hr_is_surrogate(point) ? '?' : point);
     }
 }
 
@@ -179,10 +152,10 @@ void hr_json_requote(hr_buffer *out, hr_text body) {
         } else if (!scan_escape(&body, &point)) {
             hr_buffer_char(out, (char)bytes[0]);
             hr_scan_skip(&body, 1);
-        } else if (point < 0x80 ? !is_plain((char)point) : is_surrogate(point)) {
+        } else if (point < 0x80 ? !is_plain((char)point) : hr_is_surrogate(point)) {
             append_escape(out, point);
         } else {
-            append_utf8(out, point);
+            hr_utf8_append(out, point);
         }
     }
     hr_buffer_char(out, '"');
@@ -204,14 +177,6 @@ void hr_json_encode_base64(hr_buffer *out, hr_text bytes) {
     out->size += size;
 }
 
-/* The place of `c` in base64_digits, or -1. */
-static int base64_value(char c) {
-    if (c >= 'A' && c <= 'Z') return c - 'A';
-    if (c >= 'a' && c <= 'z') return c - 'a' + 26;
-    if (hr_is_digit(c)) return c - '0' + 52;
-    return c == '+' ? 62 : c == '/' ? 63 : -1;
-}
-
 bool hr_json_decode_base64(hr_buffer *out, hr_text text) {
     for (;; hr_scan_skip(&text, 4)) {
         while (text.size > 0 && (uint8_t)text.data[0] <= ' ') hr_scan_skip(&text, 1);
@@ -219,7 +184,7 @@ bool hr_json_decode_base64(hr_buffer *out, hr_text text) {
         const size_t digits = text.data[3] != '=' ? 4 : text.data[2] != '=' ? 3 : 2;
         uint32_t group = 0;
         for (size_t i = 0; i < digits; i++) {
-            const int value = base64_value(text.data[i]);
+            const int value = hr_base64_digit(text.data[i]);
             if (value < 0) return false;
             group |= (uint32_t)value << (18 - 6 * i);
         }
