@@ -223,3 +223,20 @@ bool hr_batch_gather(hr_arena *arena, const hr_batch *batch, const uint32_t *row
     *out = gathered;
     return !arena->failed;
 }
+
+static size_t range_bytes(const hr_column *column, uint32_t first, uint32_t end) {
+    if (column == NULL) return 0;
+    size_t bytes = 0;
+    if (column->offsets != NULL) {
+        first = (uint32_t)column->offsets[first];
+        end = (uint32_t)column->offsets[end];
+        bytes = (size_t)(end - first) * (hr_type_is_list(column->type) ? sizeof(int64_t) : 1);
+    }
+    for (uint32_t i = 0; i < column->type->field_count; i++)
+        bytes += range_bytes(column->children[i], first, end);
+    return bytes;
+}
+
+size_t hr_column_row_bytes(const hr_column *column, uint32_t row) {
+    return range_bytes(column, row, row + 1);
+}

@@ -38,6 +38,9 @@ static inline hr_text hr_column_text(const hr_column *column, size_t row) {
 /* Reads any integer, date, timestamp or interval. Loops that matter use HR_VALUES. */
 int64_t hr_column_integer(const hr_column *column, size_t row);
 
+/* About what a copy of the row takes, apart from what every row of its type does. */
+size_t hr_column_row_bytes(const hr_column *column, uint32_t row);
+
 /* All of these return NULL if out of memory. */
 
 /* A boolean or fixed-width column whose `*values` the caller fills in. Booleans start false. */

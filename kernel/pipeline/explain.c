@@ -35,7 +35,7 @@ static void explain_flow(const hr_pipeline_flow *flow, hr_buffer *out) {
                          option->key, hr_option_shown(option), option->next == NULL ? ")" : "");
     if (flow->target->table != NULL) hr_buffer_printf(out, ", in %s", flow->target->table->folder);
     hr_buffer_char(out, '\n');
-    hr_sql_explain(spec->root, 4, out);
+    hr_sql_explain(spec->root, spec->sides, spec->side_count, 4, out);
 }
 
 /* The list runs from the reader to the source. Views nest only so deep, which bounds this. */
@@ -45,16 +45,23 @@ static void explain_views(const hr_option *view, hr_buffer *out) {
     hr_buffer_printf(out, " -> (%s)", view->key);
 }
 
+static void explain_paths(const hr_flow_spec *spec, const hr_node *node, hr_buffer *out) {
+    if (node->input != NULL) explain_paths(spec, node->input, out);
+    if (node->second != NULL) explain_paths(spec, node->second, out);
+    if (node->kind != HR_NODE_SCAN) return;
+    const hr_scan *scan = &node->scan;
+    hr_buffer_printf(out, "    %s", scan->table != NULL ? scan->table->name : scan->source->name);
+    explain_views(scan->views, out);
+    hr_buffer_printf(out, " -> [%s] -> %s%s\n", spec->name, spec->target,
+                     spec->is_once && !spec->replaces ? ", once" : "");
+}
+
 static void explain_data_edges(const hr_pipeline *pipeline, hr_buffer *out) {
     hr_buffer_string(out, "  data:\n");
-    for (size_t i = 0; i < hr_pipeline_flow_count(pipeline); i++) {
-        const hr_flow_spec *spec = &hr_pipeline_flow_at(pipeline, i)->spec;
-        const hr_scan *scan = &hr_node_scan(spec->root)->scan;
-        hr_buffer_printf(out, "    %s",
-                         scan->table != NULL ? scan->table->name : scan->source->name);
-        explain_views(scan->views, out);
-        hr_buffer_printf(out, " -> [%s] -> %s%s\n", spec->name, spec->target,
-                         spec->is_once && !spec->replaces ? ", once" : "");
+    HR_FOR_EACH_FLOW (each, pipeline) {
+        explain_paths(&each->spec, each->spec.root, out);
+        for (uint32_t i = 0; i < each->spec.side_count; i++)
+            explain_paths(&each->spec, each->spec.sides[i]->root, out);
     }
 }
 

@@ -27,15 +27,15 @@ static uint64_t definition_of(const hr_pipeline *pipeline, const hr_pipeline_flo
  * causes another refresh. */
 static hr_status fingerprint_of(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                                 hr_store *store, hr_shared *shared, uint64_t *out, hr_error *err) {
-    const hr_node *scan = hr_node_scan(flow->spec.root);
-    *out = 0;
-    if (scan->scan.source->fingerprint == NULL || flow->is_volatile) return HR_OK;
-    const hr_pin_context context = {flow->spec.name, scan->scan.config, .host = pipeline->host,
+    const hr_flow_spec *spec = &flow->spec;
+    const hr_pin_context context = {spec->name, .host = pipeline->host,
                                     .disk = hr_store_disk(store), .shared = shared};
-    uint64_t input;
-    if (scan->scan.source->fingerprint(&context, &input, err) != HR_OK)
-        return hr_error_locate(err, scan->place);
-    *out = hr_key_hash_mix(definition_of(pipeline, flow), input) | 1;
+    bool is_known = !flow->is_volatile;
+    *out = definition_of(pipeline, flow);
+    HR_TRY(hr_fingerprint_of(spec->root, context, out, &is_known, err));
+    for (uint32_t i = 0; i < spec->side_count; i++)
+        HR_TRY(hr_fingerprint_of(spec->sides[i]->root, context, out, &is_known, err));
+    *out = is_known ? *out | 1 : 0;
     return HR_OK;
 }
 

@@ -1,30 +1,26 @@
 /* mode.c: refuses a plan that can't run as its kind of flow, into its kind of target. */
 #include "kernel/pipeline/validation.h"
 
+static bool streams_as(const hr_node *node, const void *kind) {
+    return node->kind == *(const hr_node_kind *)kind && node->streaming;
+}
+
+static const hr_node *find_streaming(const hr_node *node, hr_node_kind kind) {
+    return hr_node_find(node, streams_as, &kind);
+}
+
 const hr_node *hr_streaming_aggregate(const hr_node *node) {
-    while (node != NULL && !(node->kind == HR_NODE_AGGREGATE && node->streaming))
-        node = node->input;
-    return node;
+    return find_streaming(node, HR_NODE_AGGREGATE);
 }
 
 /* The column that carries a watermark at or below `node`, or NULL. */
 static const char *watermark_name(const hr_node *node) {
-    while (node != NULL && node->kind != HR_NODE_WATERMARK) node = node->input;
+    node = find_streaming(node, HR_NODE_WATERMARK);
     return node == NULL ? NULL : node->schema->fields[node->watermark.column].name;
 }
 
-/* For an aggregate whose groups never close. */
-static hr_status check_endless(const hr_pipeline *pipeline, const hr_flow_spec *spec,
-                               const hr_node *aggregate, hr_error *err) {
+static hr_status refuse_endless(const hr_flow_spec *spec, const hr_node *aggregate, hr_error *err) {
     const char *time = watermark_name(aggregate);
-    if (spec->emits_updates) {
-        if (time != NULL)
-            hr_log(pipeline->warned, HR_LOG_WARNING,
-                   "the state of flow \"%s\" never expires: its watermark is on \"%s\", but it "
-                   "groups by neither window(%s, ...) nor that column itself",
-                   spec->name, time, time);
-        return HR_OK;
-    }
     hr_error_set(err, HR_ERR_QUERY, aggregate->place, "STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION",
                  "append flow \"%s\" aggregates without a watermark on its grouping time, so no "
                  "row would ever be final",
@@ -35,6 +31,92 @@ static hr_status check_endless(const hr_pipeline *pipeline, const hr_flow_spec *
             time);
     return hr_error_hint(err, "Use UPDATE INTO; or add WATERMARK ts DELAY OF INTERVAL ... after "
                               "the source, and GROUP BY window(ts, ...).");
+}
+
+static const char *step_name(const hr_node *node) {
+    switch (node->kind) {
+    case HR_NODE_AGGREGATE: return "an aggregate";
+    case HR_NODE_DEDUP: return "a deduplication";
+    case HR_NODE_JOIN: return "a join of two streams";
+    case HR_NODE_SORT: return node->sort.order_count > 0 ? "ORDER BY" : "LIMIT";
+    default: return "a window function (OVER)";
+    }
+}
+
+/* `is_last` says that only projections follow the node. */
+static hr_status check_step(const hr_pipeline_flow *flow, const hr_node *node, bool is_last,
+                            hr_error *err) {
+    const hr_flow_spec *spec = &flow->spec;
+    const bool is_limit = node->kind == HR_NODE_SORT && node->sort.order_count == 0;
+    if ((node->kind == HR_NODE_SORT || node->kind == HR_NODE_OVER) &&
+        !(is_limit && is_last && flow->statement->kind == HR_STATEMENT_QUERY)) {
+        hr_error_set(err, HR_ERR_QUERY, node->place,
+                     node->kind == HR_NODE_OVER ? "NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING"
+                                                : "UNSUPPORTED_FEATURE",
+                     "%s can't be applied to a stream, %s", step_name(node),
+                     is_limit ? "except at the end of a `headrace sql` query"
+                              : "as it needs all rows before it can give any");
+        return hr_error_hint(
+            err, "Write the stream to a table, and put this in a materialized view of it.%s",
+            node->kind == HR_NODE_OVER
+                ? " To keep the first row of each key, use SELECT DISTINCT ON."
+                : "");
+    }
+    if (spec->emits_updates && !is_limit &&
+        (hr_streaming_aggregate(node->input) != NULL ||
+         hr_streaming_aggregate(node->second) != NULL)) {
+        hr_error_set(
+            err, HR_ERR_QUERY, node->place, "UNSUPPORTED_FEATURE",
+            "%s can't follow an updating aggregate: it would count every update as a new row",
+            step_name(node));
+        return hr_error_hint(err, "Use INSERT INTO with a watermark and windows; or write the "
+                                  "first to a topic, and read that in another flow.");
+    }
+    if (node->kind != HR_NODE_AGGREGATE || spec->emits_updates || node->aggregate.expires)
+        return HR_OK;
+    return refuse_endless(spec, node, err);
+}
+
+/* A join with a batch becomes a lookup, which keeps nothing. */
+static bool keeps_stream(const hr_node *node) {
+    return hr_node_is_keyed(node) && node->input->streaming &&
+           (node->second == NULL || node->second->streaming);
+}
+
+static hr_status check_steps(const hr_pipeline_flow *flow, const hr_node *node, bool is_last,
+                             hr_error *err) {
+    if (node == NULL || !node->streaming) return HR_OK;
+    if (keeps_stream(node)) HR_TRY(check_step(flow, node, is_last, err));
+    HR_TRY(check_steps(flow, node->input, is_last && node->kind == HR_NODE_PROJECT, err));
+    return check_steps(flow, node->second, false, err);
+}
+
+void hr_flow_warn_of_state(const hr_pipeline *pipeline, const hr_pipeline_flow *flow) {
+    const hr_flow_spec *spec = &flow->spec;
+    for (uint32_t i = 0; i < spec->outline.keyed_count; i++) {
+        const hr_node *node = spec->outline.keyed[i];
+        const char *time = watermark_name(node);
+        if (time != NULL && node->kind == HR_NODE_AGGREGATE && !node->aggregate.expires)
+            hr_log(pipeline->warned, HR_LOG_WARNING,
+                   "the state of flow \"%s\" never expires: its watermark is on \"%s\", but it "
+                   "groups by neither window(%s, ...) nor that column itself",
+                   spec->name, time, time);
+        if (time != NULL && node->kind == HR_NODE_DEDUP && node->dedup.lifetime_us == HR_NEVER)
+            hr_log(pipeline->warned, HR_LOG_WARNING,
+                   "the state of flow \"%s\" never expires: its watermark is on \"%s\", which is "
+                   "not among the keys of its deduplication; "
+                   "use DISTINCT ON (...) WITHIN WATERMARK, which is dropDuplicatesWithinWatermark",
+                   spec->name, time);
+        if (node->streaming && node->kind == HR_NODE_JOIN &&
+            (node->join.lifetimes_us[0] == HR_NEVER || node->join.lifetimes_us[1] == HR_NEVER))
+            hr_log(pipeline->warned, HR_LOG_WARNING,
+                   "the state of flow \"%s\" never expires: its join keeps all rows of %s; give "
+                   "both streams a WATERMARK, and bound the difference of their times in ON",
+                   spec->name,
+                   node->join.lifetimes_us[0] != HR_NEVER   ? "the right stream"
+                   : node->join.lifetimes_us[1] != HR_NEVER ? "the left stream"
+                                                            : "both streams");
+    }
 }
 
 static hr_status check_target(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
@@ -82,19 +164,7 @@ static hr_status check_names(const hr_pipeline_flow *flow, hr_error *err) {
 
 hr_status hr_flow_check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                              hr_error *err) {
-    const hr_node *root = flow->spec.root, *aggregate = hr_streaming_aggregate(root);
     HR_TRY(check_target(pipeline, flow, err));
     HR_TRY(check_names(flow, err));
-    if (aggregate == NULL) return HR_OK;
-    if (hr_streaming_aggregate(aggregate->input) != NULL) {
-        hr_error_set(err, HR_ERR_QUERY, aggregate->place, "UNSUPPORTED_FEATURE", "%s",
-                     flow->spec.emits_updates
-                         ? "an aggregate can't follow an updating aggregate: it would count every "
-                           "update as a new row"
-                         : "chained aggregates over a stream are not supported");
-        return hr_error_hint(
-            err, "Write the first to a table or a topic, and aggregate that in another flow.");
-    }
-    return aggregate->aggregate.expires ? HR_OK
-                                        : check_endless(pipeline, &flow->spec, aggregate, err);
+    return check_steps(flow, flow->spec.root, true, err);
 }

@@ -38,7 +38,7 @@ const char *hr_target_kind(const hr_pipeline_target *target) {
 }
 
 bool hr_flow_reads_view(const hr_pipeline_flow *flow, const hr_statement *view) {
-    return hr_option_find(hr_node_scan(flow->spec.root)->scan.views, view->name.text) != NULL;
+    return hr_option_find(flow->views, view->name.text) != NULL;
 }
 
 bool hr_pipeline_reads_view(const hr_pipeline *pipeline, const hr_statement *view) {

@@ -46,6 +46,7 @@ typedef struct hr_pipeline_flow {
     const char *folder; /* Of its checkpoints; NULL for a query, which stores nothing. */
     hr_pipeline_target *target;
     const hr_option *settings, *memos;
+    const hr_option *views; /* The keys name those that it reads. */
     hr_buffer reads, tallies;
     hr_plan plan;
     bool is_volatile; /* The same input may give other rows. */

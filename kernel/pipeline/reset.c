@@ -4,23 +4,34 @@
 #include "kernel/pipeline/storage.h"
 #include "kernel/runtime/definition.h"
 
+static bool is_obsolete(const hr_pipeline_flow *flow, const hr_manifest *stored, uint32_t index) {
+    const hr_scan *scan = &flow->spec.outline.scans[index].node->scan;
+    return scan->source->is_pin_obsolete != NULL &&
+           scan->source->is_pin_obsolete(scan->config, stored->sources[index].position);
+}
+
 bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store) {
     const hr_manifest *stored = hr_store_current(store);
     if (stored == NULL) return true;
-    if (!hr_manifest_has_source(stored, &flow->spec)) return stored->epochs == 0;
-    const hr_scan *scan = &hr_node_scan(flow->spec.root)->scan;
-    return stored->totals.rows_in == 0 && !stored->is_complete && !hr_store_is_in_doubt(store) &&
-           scan->source->is_pin_obsolete != NULL &&
-           scan->source->is_pin_obsolete(scan->config, stored->position);
+    if (!hr_manifest_has_sources(stored, &flow->spec)) return stored->epochs == 0;
+    if (stored->totals.rows_in > 0 || stored->is_complete || hr_store_is_in_doubt(store))
+        return false;
+    for (uint32_t i = 0; i < stored->source_count; i++)
+        if (is_obsolete(flow, stored, i)) return true;
+    return false;
 }
 
-static hr_status start_at(hr_store *store, hr_manifest first, hr_text origin, hr_error *err) {
+/* Each of its sources has an origin. */
+static hr_status start_at(hr_store *store, hr_manifest first, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
     if (stored != NULL)
         first.flow_id = stored->flow_id;
     else
         HR_TRY(hr_machine_random(&first.flow_id, sizeof first.flow_id, err));
-    first.origin = first.position = origin;
+    for (uint32_t i = 0; i < first.source_count; i++) {
+        first.sources[i].position = first.sources[i].origin;
+        first.sources[i].fastest_us = HR_NO_WATERMARK;
+    }
     first.layout_count = 0;
     return hr_store_restart(store, &first, err);
 }
@@ -55,30 +66,48 @@ hr_status hr_pin_flow(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                                      : hr_store_sync(store, err);
 }
 
+static hr_status pin_sources(const hr_pipeline_flow *flow, const hr_manifest *stored,
+                             hr_pin_context context, hr_arena *arena, hr_manifest *first,
+                             hr_error *err) {
+    const bool keeps_others =
+        stored != NULL && !flow->spec.replaces && hr_manifest_has_sources(stored, &flow->spec);
+    for (uint32_t i = 0; i < first->source_count; i++) {
+        const hr_node *scan = flow->spec.outline.scans[i].node;
+        hr_buffer origin = {.arena = arena};
+        context.config = scan->scan.config;
+        if (keeps_others && !is_obsolete(flow, stored, i))
+            hr_buffer_append(&origin, stored->sources[i].origin.data,
+                             stored->sources[i].origin.size);
+        else if (scan->scan.source->pin != NULL &&
+                 scan->scan.source->pin(&context, &origin, err) != HR_OK)
+            return hr_error_locate(err, scan->place);
+        first->sources[i].origin = hr_buffer_text(&origin);
+    }
+    return arena->failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
 hr_status hr_pin_anew(const hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_store *store,
                       hr_shared *pins, uint64_t fingerprint, hr_error *err) {
-    const hr_node *scan = hr_node_scan(flow->spec.root);
-    hr_pin_context context = {flow->spec.name, scan->scan.config,    flow->spec.depends_on != NULL,
-                              pipeline->host,  hr_store_disk(store), pins};
+    hr_pin_context context = {
+        flow->spec.name,      NULL, flow->spec.depends_on != NULL, pipeline->host,
+        hr_store_disk(store), pins};
     hr_arena arena = {0};
-    hr_buffer origin = {.arena = &arena};
     hr_manifest first = hr_manifest_blank();
     first.fingerprint = fingerprint;
     hr_status status =
         list_earlier_outputs(pipeline, flow, &arena, &context) ? HR_OK : HR_FAIL_MEMORY(err);
-    if (status == HR_OK && scan->scan.source->pin != NULL &&
-        scan->scan.source->pin(&context, &origin, err) != HR_OK)
-        status = hr_error_locate(err, scan->place);
     if (status == HR_OK) status = hr_manifest_define(&arena, &flow->spec, &first, err);
-    if (status == HR_OK) status = start_at(store, first, hr_buffer_text(&origin), err);
+    if (status == HR_OK)
+        status = pin_sources(flow, hr_store_current(store), context, &arena, &first, err);
+    if (status == HR_OK) status = start_at(store, first, err);
     hr_arena_free(&arena);
     return status;
 }
 
 static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable *source,
-                             const hr_manifest *stored, hr_disk *disk, hr_arena *arena,
-                             const void **config, hr_error *err) {
-    for (const hr_option *option = stored->source_options; option != NULL; option = option->next) {
+                             const hr_stored_source *stored, hr_arena *arena,
+                             hr_pin_context *context, hr_error *err) {
+    for (const hr_option *option = stored->options; option != NULL; option = option->next) {
         if (!option->secret) continue;
         (void)HR_FAIL(err, HR_ERR_QUERY,
                       "its source can't be checked without the option \"%s\", which may be secret "
@@ -86,13 +115,32 @@ static hr_status bind_stored(const hr_pipeline *pipeline, const hr_source_vtable
                       option->key);
         return hr_error_hint(
             err, "Give the pipeline's files and settings too: headrace reset %s FILE...",
-            stored->flow);
+            context->flow);
     }
-    hr_source_binding binding = {arena, .options = stored->source_options,
-                                 .settings = pipeline->settings, .streaming = stored->is_streaming,
-                                 .disk = disk};
+    hr_source_binding binding = {arena, .options = stored->options, .settings = pipeline->settings,
+                                 .streaming = stored->is_streaming, .disk = context->disk};
     HR_TRY(source->bind(&binding, err));
-    *config = binding.config;
+    context->config = binding.config;
+    return HR_OK;
+}
+
+static hr_status check_replays(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
+                               const hr_manifest *stored, hr_arena *arena, hr_pin_context *context,
+                               hr_error *err) {
+    for (uint32_t i = 0; i < stored->source_count; i++) {
+        const hr_stored_source *each = &stored->sources[i];
+        const hr_source_vtable *source =
+            hr_registry_find(pipeline->registry, HR_ENTRY_SOURCE, each->name);
+        /* Only the pipeline knows where a table that is read by name is. */
+        if (source == NULL || source->check_replay == NULL ||
+            (flow == NULL && hr_option_find(each->options, "table") != NULL))
+            continue;
+        if (flow != NULL)
+            context->config = flow->spec.outline.scans[i].node->scan.config;
+        else
+            HR_TRY(bind_stored(pipeline, source, each, arena, context, err));
+        HR_TRY(source->check_replay(context, each->origin, err));
+    }
     return HR_OK;
 }
 
@@ -100,24 +148,15 @@ hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *fl
                          const hr_store *store, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
     if (stored == NULL || stored->is_view ||
-        (flow != NULL && !hr_manifest_has_source(stored, &flow->spec)))
+        (flow != NULL && !hr_manifest_has_sources(stored, &flow->spec)))
         return HR_OK;
-    const hr_source_vtable *source =
-        hr_registry_find(pipeline->registry, HR_ENTRY_SOURCE, stored->source);
-    if (source == NULL || source->check_replay == NULL) return HR_OK;
-
     hr_arena arena = {0};
     hr_shared shared;
     hr_shared_init(&shared);
     hr_pin_context context = {stored->flow, .starts_later = stored->depends_on != NULL,
                               .host = pipeline->host, .disk = hr_store_disk(store),
                               .shared = &shared};
-    hr_status status = HR_OK;
-    if (flow != NULL)
-        context.config = hr_node_scan(flow->spec.root)->scan.config;
-    else
-        status = bind_stored(pipeline, source, stored, context.disk, &arena, &context.config, err);
-    if (status == HR_OK) status = source->check_replay(&context, stored->origin, err);
+    const hr_status status = check_replays(pipeline, flow, stored, &arena, &context, err);
     hr_shared_destroy(&shared);
     hr_arena_free(&arena);
     if (status == HR_OK) return HR_OK;
@@ -137,7 +176,7 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
     hr_manifest first = hr_manifest_blank();
     first.flow = flow;
     if (stored == NULL) {
-        HR_TRY(start_at(store, first, hr_text_of(""), err));
+        HR_TRY(start_at(store, first, err));
         hr_log(pipeline->host, HR_LOG_WARNING,
                "flow \"%s\" is reset; no record of where it first started is left, so it starts "
                "where its options say, and its sink may hold rows twice",
@@ -148,13 +187,12 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
     first.is_once = stored->is_once;
     first.is_view = stored->is_view;
     first.depends_on = stored->depends_on;
-    first.source = stored->source;
-    first.is_streaming = stored->is_streaming;
-    first.source_options = stored->source_options;
+    first.sources = stored->sources;
+    first.source_count = stored->source_count;
     first.target = stored->target;
     first.sink = stored->sink;
     first.is_exactly_once = stored->is_exactly_once;
-    HR_TRY(start_at(store, first, stored->origin, err));
+    HR_TRY(start_at(store, first, err));
     if (is_rebuilt)
         hr_log(pipeline->host, HR_LOG_NOTICE, "flow \"%s\" is reset, and \"%s\" is rebuilt", flow,
                hr_store_current(store)->target);

@@ -207,9 +207,8 @@ static hr_status pin(member *self, hr_error *err) {
 /* How far the tables that the flow reads have come. */
 static int64_t inputs_as_of(const hr_pipeline_flow *flow) {
     int64_t as_of_us = HR_NEVER;
-    HR_FOR_EACH_ITEM (hr_pipeline_read, read, &flow->reads) {
-        const int64_t own_us =
-            hr_feed_as_of(read->dataset != NULL ? read->dataset->table->feed : NULL);
+    for (uint32_t i = 0; i < flow->spec.table_count; i++) {
+        const int64_t own_us = hr_feed_as_of(flow->spec.tables[i]->feed);
         as_of_us = HR_MIN(as_of_us, own_us);
     }
     return as_of_us;
@@ -240,21 +239,12 @@ static hr_status refresh_continuously(member *self, hr_error *err) {
 }
 
 static hr_status follow_inputs(member *self, hr_error *err) {
-    const hr_buffer *reads = &self->job.definition->reads;
-    const size_t count = HR_BUFFER_COUNT(reads, hr_pipeline_read);
-    hr_listener *listeners = HR_NEW(hr_listener, count + 1);
+    const hr_flow_spec *spec = &self->job.definition->spec;
+    hr_listener *listeners =
+        hr_control_listen(&self->job.idle, spec->tables, spec->table_count, true);
     if (listeners == NULL) return HR_FAIL_MEMORY(err);
-    for (size_t i = 0; i < count; i++) {
-        const hr_pipeline_target *dataset = HR_BUFFER_ITEMS(reads, hr_pipeline_read)[i].dataset;
-        listeners[i] = (hr_listener){hr_control_nudge, &self->job.idle, true};
-        if (dataset != NULL) hr_feed_listen(dataset->table->feed, &listeners[i]);
-    }
     const hr_status status = refresh_continuously(self, err);
-    for (size_t i = 0; i < count; i++) {
-        const hr_pipeline_target *dataset = HR_BUFFER_ITEMS(reads, hr_pipeline_read)[i].dataset;
-        if (dataset != NULL) hr_feed_unlisten(dataset->table->feed, &listeners[i]);
-    }
-    hr_free(listeners);
+    hr_control_unlisten(listeners, spec->tables, spec->table_count);
     return status;
 }
 

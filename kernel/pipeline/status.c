@@ -19,19 +19,27 @@ typedef struct survey {
     size_t count;
 } survey;
 
-static const char *explain_position(survey *self, const hr_manifest *stored) {
-    const hr_source_vtable *source =
-        hr_registry_find(self->pipeline->registry, HR_ENTRY_SOURCE, stored->source);
-    if (source == NULL || source->explain_position == NULL) return NULL;
-    hr_buffer text = {.arena = &self->arena};
-    source->explain_position(stored->position, &text);
-    return text.size > 0 ? hr_buffer_terminate(&text) : NULL;
+static void explain_sources(survey *self, hr_flow_status *flow) {
+    hr_buffer names = {.arena = &self->arena}, positions = names;
+    for (uint32_t i = 0; i < flow->stored->source_count; i++) {
+        const hr_stored_source *stored = &flow->stored->sources[i];
+        const hr_source_vtable *source =
+            hr_registry_find(self->pipeline->registry, HR_ENTRY_SOURCE, stored->name);
+        hr_buffer_printf(&names, "%s%s", i > 0 ? "; " : "", stored->name);
+        if (i > 0) hr_buffer_string(&positions, "; ");
+        if (source != NULL && source->explain_position != NULL)
+            source->explain_position(stored->position, &positions);
+    }
+    flow->source = hr_buffer_terminate(&names);
+    flow->position = hr_buffer_terminate(&positions);
 }
 
 static const hr_open_window *open_window(hr_arena *arena, const hr_manifest *stored) {
     const int64_t end_us = stored->due_us;
-    hr_open_window *window =
-        end_us == HR_END_OF_TIME ? NULL : HR_ARENA_NEW(arena, hr_open_window, 1);
+    hr_open_window *window = end_us == HR_END_OF_TIME || stored->layout_count > 1 ||
+                                     stored->layouts[0].kind != HR_NODE_AGGREGATE
+                                 ? NULL
+                                 : HR_ARENA_NEW(arena, hr_open_window, 1);
     if (window == NULL) return NULL;
     /* A watermark is in whole milliseconds. */
     const int64_t short_us =
@@ -50,7 +58,7 @@ static void read_manifest(survey *self, const hr_store *store, hr_flow_status *f
     flow->standing = HR_STANDING_NOT_RUN;
     if (stored == NULL) return;
     flow->name = stored->flow;
-    flow->position = explain_position(self, stored);
+    explain_sources(self, flow);
     flow->is_in_doubt = hr_store_is_in_doubt(store);
     if (stored->epochs == 0) return;
     flow->standing = stored->is_complete ? HR_STANDING_COMPLETE : HR_STANDING_IN_PROGRESS;

@@ -26,10 +26,10 @@ typedef struct hr_open_window {
 typedef struct hr_flow_status {
     const char *name;
     hr_standing standing;
-    const hr_error *trouble;   /* NULL if its newest checkpoint is sound. */
-    const hr_manifest *stored; /* NULL if there is none to read; the rest is then empty. */
-    const hr_option *awaited;  /* The keys name the unfinished ONCE flows that it depends on. */
-    const char *position;      /* NULL if the source has nothing to say. */
+    const hr_error *trouble;       /* NULL if its newest checkpoint is sound. */
+    const hr_manifest *stored;     /* NULL if there is none to read; the rest is then empty. */
+    const hr_option *awaited;      /* The keys name the unfinished ONCE flows that it depends on. */
+    const char *source, *position; /* Of all its sources, joined by "; ". Either may be empty. */
     bool is_in_doubt;
     const hr_layout *layout; /* NULL unless it holds aggregation state. */
     uint64_t state_bytes;

@@ -54,7 +54,7 @@ static void add_progress(members *row, const hr_flow_status *flow) {
     add_count(row, "checkpoint", stored->number);
     add_number(row, "checkpoint_time", HR_TIMESTAMP, stored->written_us);
     add_number(row, "commit_pending", HR_BOOLEAN, flow->is_in_doubt);
-    add_text(row, "source", stored->source);
+    add_text(row, "source", flow->source);
     add_text(row, "position", flow->position);
     add_text(row, "target", stored->target);
     add_text(row, "sink", stored->sink);

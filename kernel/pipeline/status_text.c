@@ -32,9 +32,9 @@ static void put_progress(const hr_flow_status *flow, hr_buffer *out) {
     hr_buffer_printf(out, "  checkpoint: %" PRIu64, stored->number);
     put_time(out, ", written ", whole_seconds(stored->written_us),
              flow->is_in_doubt ? " UTC; the sink's commit is not confirmed yet\n" : " UTC\n");
-    if (stored->source[0] == '\0') return; /* A reset found nothing to keep. */
-    hr_buffer_printf(out, "  source: %s%s%s\n", stored->source, flow->position != NULL ? ", " : "",
-                     flow->position != NULL ? flow->position : "");
+    if (stored->source_count == 0) return; /* A reset found nothing to keep. */
+    hr_buffer_printf(out, "  source: %s%s%s\n", flow->source, flow->position[0] != '\0' ? ", " : "",
+                     flow->position);
     hr_buffer_printf(out, "  sink: %s (%s, %s)\n", stored->target, stored->sink,
                      stored->is_exactly_once ? "exactly once" : "at least once");
     if (stored->epochs == 0) return;

@@ -5,9 +5,6 @@
 #include "kernel/pipeline/inspect.h"
 #include "kernel/pipeline/storage.h"
 
-/* Only a batch has further aggregates, and they stay empty until it completes. */
-#define FIRST_AGGREGATE 1
-
 struct hr_stored_state {
     const hr_registry *registry;
     const hr_operator_vtable *vtable;
@@ -16,6 +13,7 @@ struct hr_stored_state {
     hr_disk *disk;
     hr_node *scan;
     void *operation;
+    uint32_t index; /* Of the aggregate, among the keyed operators. */
     hr_restoration restoration;
     hr_eval eval;
 };
@@ -107,15 +105,24 @@ static hr_status build_node(hr_binding *binding, const hr_layout *layout, hr_nod
 
 static hr_status restore_block(void *context, uint32_t owner, hr_text block, hr_error *err) {
     const hr_stored_state *state = context;
-    return owner == FIRST_AGGREGATE ? state->vtable->restore(&state->restoration, block, err)
-                                    : HR_OK;
+    return owner == hr_log_keyed_owner(state->index)
+               ? state->vtable->restore(&state->restoration, block, err)
+               : HR_OK;
+}
+
+/* `layout_count` if there is none. */
+static uint32_t first_aggregate(const hr_manifest *stored) {
+    uint32_t index = 0;
+    while (index < stored->layout_count && stored->layouts[index].kind != HR_NODE_AGGREGATE)
+        index++;
+    return index;
 }
 
 /* Why the flow has no state to show, or NULL if it has. */
 static const char *lack_of_state(const hr_manifest *stored) {
     if (stored == NULL || stored->epochs == 0) return "it has made no checkpoint yet";
     if (stored->is_complete) return "it is complete";
-    return stored->layout_count == 0 ? "it does not aggregate" : NULL;
+    return first_aggregate(stored) == stored->layout_count ? "it does not aggregate" : NULL;
 }
 
 static void close_operation(hr_stored_state *state) {
@@ -129,7 +136,8 @@ static hr_status restore(void *context, hr_store *store, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
     if (lack_of_state(stored) != NULL) return HR_OK;
 
-    const hr_layout *layout = &stored->layouts[0];
+    state->index = first_aggregate(stored);
+    const hr_layout *layout = &stored->layouts[state->index];
     hr_node *node;
     HR_TRY(build_node(&(hr_binding){&state->arena, state->registry, err}, layout, &node));
     uint32_t *stored_calls = HR_ARENA_ARRAY(&state->arena, uint32_t, layout->call_count);

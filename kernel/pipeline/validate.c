@@ -91,7 +91,8 @@ static hr_query_context context_of(hr_table_search *search, hr_pipeline_flow *fl
                               pipeline->disk,
                               &flow->memos,
                               hr_table_search_finder(search),
-                              &flow->tallies};
+                              &flow->tallies,
+                              &flow->views};
 }
 
 static hr_status bind_query(hr_table_search *search, hr_pipeline_flow *flow, hr_error *err) {
@@ -99,6 +100,7 @@ static hr_status bind_query(hr_table_search *search, hr_pipeline_flow *flow, hr_
     const hr_statement *statement = flow->statement;
     const hr_query_context context = context_of(search, flow);
     flow->reads.size = flow->tallies.size = 0;
+    flow->views = NULL;
     if (flow->scan == NULL) {
         HR_TRY(hr_sql_bind(&context, statement->query, &flow->plan, err));
     } else {
@@ -217,8 +219,18 @@ static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     spec->is_exactly_once = sink.is_exactly_once;
     spec->takes_whole_batches = sink.takes_whole_batches || spec->replaces;
     HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
-    flow->is_volatile = hr_sql_is_volatile(plan.root);
+    flow->is_volatile = plan.is_volatile;
     spec->root = plan.root;
+    spec->sides = plan.sides;
+    spec->side_count = plan.side_count;
+    hr_buffer tables = {.arena = &pipeline->arena};
+    HR_FOR_EACH_ITEM (hr_pipeline_read, read, &flow->reads)
+        if (read->dataset != NULL)
+            hr_buffer_append(&tables, (const void *)&read->dataset->table, sizeof(hr_table *));
+    spec->tables = HR_BUFFER_ITEMS(&tables, const hr_table *);
+    spec->table_count = (uint32_t)HR_BUFFER_COUNT(&tables, const hr_table *);
+    if (!hr_outline_of(&pipeline->arena, plan.root, &spec->outline)) return HR_FAIL_MEMORY(err);
+    hr_flow_warn_of_state(pipeline, flow);
     spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;
     spec->tallies = HR_BUFFER_ITEMS(&flow->tallies, hr_tally);
     spec->tally_count = (uint32_t)HR_BUFFER_COUNT(&flow->tallies, hr_tally);
@@ -290,14 +302,8 @@ hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
     HR_FOR_EACH_ITEM (hr_statement, view, &pipeline->views)
         HR_TRY(check_view_name(pipeline, &view->name, err));
     /* Only binding shows what lies downstream of a full refresh, and that changes what it sees. */
-    const hr_host *warned = pipeline->warned;
-    hr_status status;
-    do {
-        status = bind_queries(pipeline, err);
-        pipeline->warned = &nowhere;
-    } while (status == HR_OK && hr_pipeline_spread_refresh(pipeline));
-    pipeline->warned = warned;
-    HR_TRY(status);
+    do HR_TRY(bind_queries(pipeline, err));
+    while (hr_pipeline_spread_refresh(pipeline));
     HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(bind_sink(pipeline, each, err));
     HR_FOR_EACH_ITEM (hr_statement, view, &pipeline->views)
         if (!hr_pipeline_reads_view(pipeline, view)) HR_TRY(check_unread(pipeline, view, err));

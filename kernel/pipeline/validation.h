@@ -25,6 +25,9 @@ const hr_node *hr_streaming_aggregate(const hr_node *node);
 hr_status hr_flow_check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                              hr_error *err);
 
+/* Once it is optimised: warns of state that grows for ever although there is a watermark. */
+void hr_flow_warn_of_state(const hr_pipeline *pipeline, const hr_pipeline_flow *flow);
+
 /* Makes the edges, from DEPENDS ON and from the reads that are known, and refuses a cycle. */
 hr_status hr_pipeline_order(hr_pipeline *pipeline, hr_error *err);
 /* Refuses a predecessor that never ends. */

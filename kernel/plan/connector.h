@@ -182,6 +182,12 @@ typedef struct hr_source_vtable {
 /* The `fingerprint` of a source whose rows follow from the query alone. */
 hr_status hr_fixed_fingerprint(const hr_pin_context *context, uint64_t *out, hr_error *err);
 
+struct hr_node;
+/* Mixes those of a plan's scans into `*out`, with `context` but for its config. Clears `*is_known`
+ * if one has none. */
+hr_status hr_fingerprint_of(const struct hr_node *root, hr_pin_context context, uint64_t *out,
+                            bool *is_known, hr_error *err);
+
 /* ---- Sinks ---- */
 
 typedef struct hr_sink_binding {

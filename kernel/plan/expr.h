@@ -73,9 +73,10 @@ typedef struct hr_tally {
 struct hr_eval {
     hr_arena *arena;
     hr_error *err;
-    uint32_t failed_row;     /* After HR_ERR_DATA: the row of the batch, or HR_NULL_ROW. */
-    uint64_t malformed_rows; /* Kernels add to it. */
-    hr_tally *tallies;       /* One for each of the flow's expectations. */
+    uint32_t failed_row;      /* After HR_ERR_DATA: the row of the batch, or HR_NULL_ROW. */
+    uint64_t malformed_rows;  /* Kernels add to it. */
+    hr_tally *tallies;        /* One for each of the flow's expectations. */
+    const void *const *sides; /* The table of each hr_side, by its index. */
     struct hr_local *locals;
 };
 

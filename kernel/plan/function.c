@@ -115,7 +115,8 @@ hr_expr *hr_expr_cast(hr_binding *binding, hr_expr *expr, const hr_type *type) {
 
 bool hr_expr_is_constant(const hr_expr *expr) {
     if (expr->kind == HR_EXPR_COLUMN) return false;
-    if (expr->kind == HR_EXPR_CALL && (expr->function->flags & (HR_AGGREGATE | HR_VOLATILE)))
+    if (expr->kind == HR_EXPR_CALL &&
+        (expr->function->flags & (HR_AGGREGATE | HR_VOLATILE | HR_READS_SIDE)))
         return false;
     for (uint32_t i = 0; i < expr->arg_count; i++)
         if (!hr_expr_is_constant(expr->args[i])) return false;
@@ -162,6 +163,8 @@ bool hr_expr_equal(const hr_expr *a, const hr_expr *b) {
     if (a == b) return true;
     if (a->kind != b->kind || a->index != b->index || a->function != b->function ||
         a->arg_count != b->arg_count || !hr_type_equal(a->type, b->type))
+        return false;
+    if (a->kind == HR_EXPR_CALL && (a->function->flags & HR_READS_SIDE) && a->data != b->data)
         return false;
     if (a->kind == HR_EXPR_LITERAL) return same_value(a->value, 0, b->value, 0);
     for (uint32_t i = 0; i < a->arg_count; i++)

@@ -48,6 +48,8 @@ typedef enum hr_function_flags {
     HR_NULL_ON_FAULT = 4, /* A try_ function: a row that it cannot compute becomes NULL. */
     /* Its constant arguments are a schema and options, and do not decide which value a field is. */
     HR_NAMED_FIELDS = 8,
+    HR_READS_SIDE =
+        16, /* A subquery. After its bind, `data` becomes the hr_side, and `type` is set. */
 } hr_function_flags;
 
 typedef struct hr_function {
@@ -77,7 +79,7 @@ hr_expr *hr_expr_call(hr_binding *binding, const char *name, hr_expr *const *arg
 /* `expr` itself if it has that type already. */
 hr_expr *hr_expr_cast(hr_binding *binding, hr_expr *expr, const hr_type *type);
 
-/* True if it reads no column, and calls no aggregate or volatile function. */
+/* True if it reads no column, and calls no aggregate, volatile function or subquery. */
 bool hr_expr_is_constant(const hr_expr *expr);
 /* The one-row value of `expr`. Fails, naming it as `what`, if it is not constant. */
 hr_status hr_expr_constant(hr_binding *binding, const hr_expr *expr, const char *what,

@@ -78,9 +78,17 @@ static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *e
 }
 
 static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base) {
-    while (node->kind == HR_NODE_FILTER || node->kind == HR_NODE_EXPECT ||
-           node->kind == HR_NODE_WATERMARK)
-        node = node->input;
+    const hr_node *source = hr_node_source_of(node, &index);
+    if (source != NULL) {
+        const uint64_t meaning = trace_column(trace, source, index, is_base);
+        return source == node->input ? meaning : mix_name(meaning, "second");
+    }
+    if (node->kind == HR_NODE_UNION)
+        return hr_key_hash_mix(trace_column(trace, node->input, index, is_base),
+                               trace_column(trace, node->second, index, is_base));
+    if (node->kind == HR_NODE_GENERATE)
+        return hr_key_hash_mix(trace_column(trace, node->input, node->generate.column, false),
+                               index - node->input->schema->field_count);
     const hr_field *field = &node->schema->fields[index];
     if (node->kind != HR_NODE_PROJECT)
         return mix_name(is_base ? 0 : mix_type(trace->arena, 0, field->type), field->name);
@@ -122,26 +130,65 @@ static const char *shown_name(const hr_node *root, const hr_node *node, uint32_t
     for (uint32_t output = 0; output < root->schema->field_count; output++) {
         const hr_node *at = root;
         uint32_t followed = output;
-        for (; at != node && at->kind != HR_NODE_AGGREGATE; at = at->input) {
-            if (at->kind != HR_NODE_PROJECT) continue;
+        while (at != node && at != NULL) {
+            if (at->kind != HR_NODE_PROJECT) {
+                at = hr_node_source_of(at, &followed);
+                continue;
+            }
             if (at->outputs[followed]->kind != HR_EXPR_COLUMN) break;
             followed = at->outputs[followed]->index;
+            at = at->input;
         }
         if (at == node && followed == index) return root->schema->fields[output].name;
     }
     return node->schema->fields[index].name;
 }
 
+static hr_layout_item column_item(tracer *trace, const hr_node *input, uint32_t index) {
+    return key_item(trace, input, index, input->schema->fields[index].name);
+}
+
+/* A deduplication keeps its keys and their times; a join keeps rows too. */
+static bool lay_out_rows(tracer *trace, const hr_node *node, hr_layout *out) {
+    const hr_node *const inputs[] = {node->input, node->second};
+    const uint32_t key_count = hr_node_key_count(node);
+    hr_buffer keys = {.arena = trace->arena}, columns = keys;
+    for (int side = 0; side < 2 && inputs[side] != NULL; side++) {
+        for (uint32_t i = 0; i < inputs[side]->schema->field_count; i++) {
+            if (i >= key_count &&
+                (node->kind != HR_NODE_JOIN || hr_usage_field(inputs[side]->usage, i) == NULL))
+                continue;
+            hr_layout_item item = column_item(trace, inputs[side], i);
+            item.function = side == 0 ? "" : "second";
+            hr_buffer_append(i < key_count ? &keys : &columns, &item, sizeof item);
+        }
+    }
+    *out = (hr_layout){HR_BUFFER_ITEMS(&keys, hr_layout_item),
+                       HR_BUFFER_ITEMS(&columns, hr_layout_item),
+                       (uint32_t)HR_BUFFER_COUNT(&keys, hr_layout_item),
+                       (uint32_t)HR_BUFFER_COUNT(&columns, hr_layout_item),
+                       .expires = hr_node_uses_watermark(node),
+                       .kind = node->kind};
+    if (node->kind == HR_NODE_JOIN) out->join_kind = node->join.kind;
+    if (node->kind == HR_NODE_DEDUP && node->dedup.lifetime_us != HR_NEVER) {
+        out->time = HR_TIME_INSTANT;
+        out->time_key = column_item(trace, node->input, key_count + node->dedup.time_column);
+    }
+    return !trace->arena->failed;
+}
+
 bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *node, bool emits_updates,
                   hr_layout *out) {
-    const hr_aggregate *plan = &node->aggregate;
     tracer trace = {arena, {.arena = arena}};
+    if (node->kind != HR_NODE_AGGREGATE) return lay_out_rows(&trace, node, out);
+    const hr_aggregate *plan = &node->aggregate;
     *out = (hr_layout){HR_ARENA_NEW(arena, hr_layout_item, plan->key_count),
                        HR_ARENA_NEW(arena, hr_layout_item, plan->call_count),
                        plan->key_count,
                        .time = plan->time,
                        .expires = plan->expires,
-                       .emits_updates = emits_updates};
+                       .emits_updates = emits_updates,
+                       .kind = HR_NODE_AGGREGATE};
     if (out->keys == NULL || out->calls == NULL) return false;
     if (plan->time != HR_TIME_NONE)
         out->time_key = key_item(&trace, node->input, plan->time_column, "window");
@@ -216,8 +263,35 @@ static hr_status match_time(const hr_layout *stored, const hr_layout *wanted, hr
     return HR_OK;
 }
 
+static hr_status match_rows(const hr_layout *stored, const hr_layout *wanted,
+                            uint32_t *stored_calls, hr_error *err) {
+    const char *what = wanted->kind == HR_NODE_JOIN ? "join" : "deduplication";
+    bool is_same = stored->key_count == wanted->key_count;
+    for (uint32_t i = 0; is_same && i < stored->key_count; i++)
+        is_same = stored->keys[i].meaning == wanted->keys[i].meaning;
+    if (!is_same) return DIFFERS(err, "the %s has other keys", what);
+    if (stored->join_kind != wanted->join_kind) return DIFFERS(err, "the join is of another kind");
+    HR_TRY(match_time(stored, wanted, err));
+    is_same = stored->call_count == wanted->call_count;
+    for (uint32_t i = 0; is_same && i < stored->call_count; i++) {
+        stored_calls[i] = i;
+        is_same = stored->calls[i].meaning == wanted->calls[i].meaning &&
+                  strcmp(stored->calls[i].function, wanted->calls[i].function) == 0;
+    }
+    if (is_same) return HR_OK;
+    const hr_layout_item *added =
+        first_missing(wanted->calls, wanted->call_count, stored->calls, stored->call_count);
+    if (added == NULL) return DIFFERS(err, "other columns are read from the join");
+    return DIFFERS(err, "the rows that the join has kept lack the column \"%s\", or have another",
+                   added->name);
+}
+
 hr_status hr_layout_match(const hr_layout *stored, const hr_layout *wanted, uint32_t *stored_calls,
                           hr_error *err) {
+    if (stored->kind != wanted->kind)
+        return DIFFERS(err, "its step \"%s\" was replaced by \"%s\"", hr_node_name(stored->kind),
+                       hr_node_name(wanted->kind));
+    if (wanted->kind != HR_NODE_AGGREGATE) return match_rows(stored, wanted, stored_calls, err);
     HR_TRY(match_keys(stored, wanted, err));
     HR_TRY(match_time(stored, wanted, err));
     const hr_layout_item *added =
@@ -265,10 +339,12 @@ void hr_layout_encode(const hr_layout *layout, hr_buffer *out) {
     encode_items(layout->calls, layout->call_count, out);
     encode_items(&layout->time_key, layout->time != HR_TIME_NONE, out);
     hr_buffer_append(out, layout->watermarks_us, layout->lane_count * sizeof(int64_t));
+    hr_put_u64(out, layout->kind - HR_NODE_AGGREGATE);
+    hr_put_u64(out, layout->join_kind);
 }
 
-void hr_layout_decode(hr_arena *arena, hr_decoder *in, hr_layout *out) {
-    *out = (hr_layout){0};
+void hr_layout_decode(hr_arena *arena, hr_decoder *in, bool has_kind, hr_layout *out) {
+    *out = (hr_layout){.kind = HR_NODE_AGGREGATE};
     out->key_count = (uint32_t)hr_get_count(in);
     out->call_count = (uint32_t)hr_get_count(in);
     out->lane_count = (uint32_t)hr_get_count(in);
@@ -287,4 +363,9 @@ void hr_layout_decode(hr_arena *arena, hr_decoder *in, hr_layout *out) {
     decode_items(arena, in, &out->time_key, out->time != HR_TIME_NONE);
     for (uint32_t i = 0; out->watermarks_us != NULL && i < out->lane_count; i++)
         out->watermarks_us[i] = hr_get_i64(in);
+    if (!has_kind) return;
+    const uint64_t kind = hr_get_u64(in);
+    in->failed |= kind > HR_NODE_OVER - HR_NODE_AGGREGATE;
+    if (!in->failed) out->kind += (uint32_t)kind;
+    out->join_kind = (hr_join_kind)hr_get_u64(in);
 }

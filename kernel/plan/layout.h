@@ -1,11 +1,11 @@
-/* layout.h: what an aggregate's stored state means, so that a changed query can tell whether it may
- * keep it, and so that it can be read without the query. It lives in an arena. */
+/* layout.h: what a keyed operator's stored state means, so that a changed query can tell whether it
+ * may keep it, and so that it can be read without the query. It lives in an arena. */
 #pragma once
 
 #include "kernel/base/codec.h"
 #include "kernel/plan/node.h"
 
-/* A key, or an aggregate call that is read. */
+/* A key; or, among the calls, an aggregate call that is read or a column that a join keeps. */
 typedef struct hr_layout_item {
     const char *name;
     /* A hash of its expression over the source's columns, so that no literal is stored. It leaves
@@ -29,20 +29,23 @@ typedef struct hr_layout {
      */
     int64_t *watermarks_us;
     uint32_t lane_count;
+    hr_node_kind kind;
+    hr_join_kind join_kind;
 } hr_layout;
 
 /* Names things as `root`, the top of the plan, does. Leaves the lanes to the caller. False if out
  * of memory. */
-bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *aggregate,
-                  bool emits_updates, hr_layout *out);
+bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *keyed, bool emits_updates,
+                  hr_layout *out);
 
 #define HR_NEW_CALL UINT32_MAX
 
 /* Fills in hr_restoration.stored_calls, or fails, naming the difference, if `wanted` can't go on
- * from `stored`. Calls may be added or removed, but not both at once: that is how a changed one
- * looks. */
+ * from `stored`. Aggregate calls may be added or removed, but not both at once: that is how a
+ * changed one looks. */
 hr_status hr_layout_match(const hr_layout *stored, const hr_layout *wanted, uint32_t *stored_calls,
                           hr_error *err);
 
 void hr_layout_encode(const hr_layout *layout, hr_buffer *out);
-void hr_layout_decode(hr_arena *arena, hr_decoder *in, hr_layout *out); /* Fails `in` or `arena`. */
+/* Fails `in` or `arena`. Checkpoint format 1 had only aggregates, and so no kinds. */
+void hr_layout_decode(hr_arena *arena, hr_decoder *in, bool has_kind, hr_layout *out);

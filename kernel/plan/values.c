@@ -44,12 +44,6 @@ static hr_status save_values(void *self, HR_UNUSED bool rewrites, hr_buffer *pos
     return HR_OK;
 }
 
-hr_status hr_fixed_fingerprint(HR_UNUSED const hr_pin_context *context, uint64_t *out,
-                               HR_UNUSED hr_error *err) {
-    *out = 0;
-    return HR_OK;
-}
-
 static const hr_source_vtable values_source = {
     .name = "values",
     .fingerprint = hr_fixed_fingerprint,

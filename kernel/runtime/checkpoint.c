@@ -7,8 +7,10 @@
 #define SLACK_BYTES ((uint64_t)32 << 10)
 
 void hr_checkpoint_free(hr_checkpointer *self) {
-    hr_buffer_free(&self->position);
-    hr_buffer_free(&self->journal);
+    for (uint32_t i = 0; self->sources != NULL && i < self->next.source_count; i++) {
+        hr_buffer_free(&self->sources[i].position);
+        hr_buffer_free(&self->sources[i].journal);
+    }
     hr_buffer_free(&self->pending);
     hr_arena_free(&self->arena);
 }
@@ -28,12 +30,12 @@ bool hr_checkpoint_begin(hr_checkpointer *self) {
 }
 
 hr_status hr_checkpoint_write_blocks(hr_checkpointer *self, hr_error *err) {
-    for (uint32_t level = 1; level <= hr_graph_keyed_count(self->graph); level++) {
-        for (uint32_t lane = 0; lane < self->graph->commons.lane_count; lane++) {
-            hr_stage *stage = hr_graph_lanes(self->graph, level)[lane];
+    HR_FOR_EACH_KEYED (level, self->graph) {
+        const uint32_t owner = hr_log_keyed_owner((uint32_t)(level - self->graph->keyed));
+        HR_FOR_EACH_STAGE (stage, level) {
             for (const hr_buffer *block; (block = hr_keyed_peek_block(stage)) != NULL;
                  self->blocks++) {
-                HR_TRY(hr_store_append(self->store, level, hr_buffer_text(block), err));
+                HR_TRY(hr_store_append(self->store, owner, hr_buffer_text(block), err));
                 hr_keyed_pop_block(stage);
             }
         }
@@ -45,11 +47,11 @@ void hr_checkpoint_read_reports(hr_checkpointer *self) {
     hr_manifest *next = &self->next;
     next->due_us = HR_END_OF_TIME;
     next->state_rows = self->saved_bytes = 0;
-    for (uint32_t level = 1; level <= hr_graph_keyed_count(self->graph); level++) {
-        for (uint32_t lane = 0; lane < self->graph->commons.lane_count; lane++) {
-            const hr_stage_report *report = &hr_graph_lanes(self->graph, level)[lane]->report;
-            if (self->store != NULL)
-                next->layouts[level - 1].watermarks_us[lane] = report->watermark_us;
+    HR_FOR_EACH_KEYED (level, self->graph) {
+        HR_FOR_EACH_STAGE (stage, level) {
+            const hr_stage_report *report = &stage->report;
+            next->layouts[level - self->graph->keyed].watermarks_us[stage->lane] =
+                report->watermark_us;
             self->applied_us = HR_MAX(self->applied_us, report->watermark_us);
             next->due_us = HR_MIN(next->due_us, report->stats.due_us);
             next->state_rows += report->stats.state_rows;
@@ -59,58 +61,82 @@ void hr_checkpoint_read_reports(hr_checkpointer *self) {
     next->watermark_us = HR_MAX(next->watermark_us, self->applied_us);
 }
 
+/* As in Spark: each WATERMARK follows its latest row, and the flow the slowest of them. */
+int64_t hr_checkpoint_fastest(const hr_checkpointer *self) {
+    const hr_outline *outline = &self->graph->commons.spec->outline;
+    int64_t least_us = HR_END_OF_TIME;
+    /* The scans below one watermark are next to each other. */
+    for (uint32_t i = 0; i < outline->scan_count;) {
+        const hr_node *watermark = outline->scans[i].watermark;
+        int64_t fastest_us = HR_NO_WATERMARK;
+        for (; i < outline->scan_count && outline->scans[i].watermark == watermark; i++)
+            fastest_us = HR_MAX(fastest_us, self->next.sources[i].fastest_us);
+        if (watermark != NULL) least_us = HR_MIN(least_us, fastest_us);
+    }
+    return least_us == HR_END_OF_TIME ? HR_NO_WATERMARK : least_us;
+}
+
 static void read_tallies(hr_checkpointer *self) {
     for (uint32_t i = 0; i < self->next.tally_count; i++) {
         hr_tally *total = &self->next.tallies[i];
         *total = self->tallies_before[i];
-        for (uint32_t level = 0; level <= hr_graph_keyed_count(self->graph); level++) {
-            for (uint32_t lane = 0; lane < self->graph->commons.lane_count; lane++) {
-                const hr_tally *counted =
-                    &hr_graph_lanes(self->graph, level)[lane]->tallies_at_barrier[i];
-                total->passed += counted->passed;
-                total->failed += counted->failed;
-            }
+        HR_FOR_EACH_ITEM (hr_stage *, each, &self->graph->stages) {
+            total->passed += (*each)->tallies_at_barrier[i].passed;
+            total->failed += (*each)->tallies_at_barrier[i].failed;
         }
+        if (self->outer == NULL || !self->next.is_complete) continue;
+        self->outer->tallies_before[i].passed += total->passed;
+        self->outer->tallies_before[i].failed += total->failed;
     }
 }
 
 static void read_progress(hr_checkpointer *self, hr_order order) {
+    const hr_graph *graph = self->graph;
     hr_manifest *next = &self->next;
-    hr_totals *totals = &next->totals;
-    *totals = self->totals_before;
+    next->totals = self->totals_before;
     self->was_cut = false;
-    for (uint32_t lane = 0; lane < self->graph->commons.lane_count; lane++) {
-        const hr_stage *reader = hr_graph_lanes(self->graph, 0)[lane];
-        self->was_cut |= reader->report.was_cut;
-        next->fastest_us = HR_MAX(next->fastest_us, reader->report.watermark_us);
-        const hr_totals *counted = &reader->counters->at_barrier;
-        totals->rows_in += counted->rows_in;
-        totals->rows_out += counted->rows_out;
-        totals->late_rows += counted->late_rows;
-        totals->malformed_rows += counted->malformed_rows;
-        totals->future_rows += counted->future_rows;
+    HR_FOR_EACH_ITEM (hr_stage *, each, &graph->stages) {
+        const hr_totals *counted = &(*each)->report.totals;
+        next->totals.rows_in += counted->rows_in;
+        next->totals.rows_out += counted->rows_out;
+        next->totals.late_rows += counted->late_rows;
+        next->totals.malformed_rows += counted->malformed_rows;
+        next->totals.future_rows += counted->future_rows;
     }
+    HR_FOR_EACH_READER (level, graph) {
+        hr_stored_source *source = &next->sources[level - graph->levels];
+        HR_FOR_EACH_STAGE (reader, level) {
+            self->was_cut |= reader->report.was_cut;
+            source->fastest_us = HR_MAX(source->fastest_us, reader->report.watermark_us);
+        }
+    }
+    next->fastest_us = hr_checkpoint_fastest(self);
     hr_checkpoint_read_reports(self);
-    read_tallies(self);
-    if (order.batch > 0 && !self->was_cut && !self->graph->commons.source_vtable->gates_watermark)
+    if (order.batch > 0 && !self->was_cut && !self->is_gated)
         next->watermark_us = HR_MAX(next->watermark_us, next->fastest_us);
     next->is_complete = order.watermark_us == HR_END_OF_TIME && !self->was_cut;
+    read_tallies(self);
+}
+
+static hr_status save_source(hr_checkpointer *self, uint32_t index, hr_error *err) {
+    const hr_level *reader = &self->graph->levels[index];
+    hr_saved_source *saved = &self->sources[index];
+    saved->position.size = saved->journal.size = 0;
+    if (reader->source_vtable->save != NULL)
+        HR_TRY(reader->source_vtable->save(reader->source, self->rewrites, &saved->position,
+                                           &saved->journal, err));
+    if (saved->position.failed || saved->journal.failed) return HR_FAIL_MEMORY(err);
+    self->next.sources[index].position = hr_buffer_text(&saved->position);
+    if (self->next.is_complete) return HR_OK;
+    return hr_store_append(self->store, hr_log_source_owner(index), hr_buffer_text(&saved->journal),
+                           err);
 }
 
 static hr_status write_manifest(hr_checkpointer *self, bool *is_written, hr_error *err) {
-    const hr_stage_commons *commons = &self->graph->commons;
-    self->position.size = self->journal.size = 0;
-    if (commons->source_vtable->save != NULL)
-        HR_TRY(commons->source_vtable->save(commons->source, self->rewrites, &self->position,
-                                            &self->journal, err));
-    if (self->position.failed || self->journal.failed || self->pending.failed)
-        return HR_FAIL_MEMORY(err);
+    for (uint32_t i = 0; i < self->next.source_count; i++) HR_TRY(save_source(self, i, err));
+    if (self->pending.failed) return HR_FAIL_MEMORY(err);
     /* A flow that is complete never reads its log again. */
-    if (self->next.is_complete)
-        (void)hr_store_begin(self->store, true);
-    else
-        HR_TRY(hr_store_append(self->store, HR_LOG_SOURCE, hr_buffer_text(&self->journal), err));
-    self->next.position = hr_buffer_text(&self->position);
+    if (self->next.is_complete) (void)hr_store_begin(self->store, true);
     self->next.pending = hr_buffer_text(&self->pending);
     return hr_store_commit(self->store, &self->next, is_written, err);
 }
@@ -119,7 +145,8 @@ hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *
     const hr_stage_commons *commons = &self->graph->commons;
     const hr_sink_vtable *sink = commons->spec->sink;
     read_progress(self, order);
-    if (commons->spec->replaces && self->was_cut) return HR_OK;
+    if (self->was_cut && (commons->spec->replaces || (self->store != NULL && !commons->is_saved)))
+        return HR_OK;
     const uint64_t epoch = self->next.epochs++;
     self->pending.size = 0;
     if (sink->prepare != NULL)

@@ -4,11 +4,19 @@
 
 #include "kernel/runtime/graph.h"
 
-/* Zeroed until hr_checkpoint_resume. Without a store it only commits the sink and tracks progress.
+typedef struct hr_saved_source {
+    hr_buffer position, journal;
+} hr_saved_source;
+
+/* Zeroed, but for `outer`, until hr_checkpoint_resume. Without a store it only commits the sink and
+ * tracks progress.
  */
 typedef struct hr_checkpointer {
     hr_graph *graph;
     hr_store *store;
+    struct hr_checkpointer
+        *outer;         /* Of the flow whose side this one builds, which gets its tallies. */
+    bool is_gated;      /* A source gates the watermark. */
     hr_manifest next;   /* As of the last epoch. */
     int64_t applied_us; /* The highest watermark that a keyed operator has had. */
     bool was_cut;       /* The last epoch left some of its micro-batch unread. */
@@ -21,11 +29,12 @@ typedef struct hr_checkpointer {
     hr_tally *tallies_before;
     uint64_t number, saved_bytes;
     bool must_rewrite, rewrites;
-    hr_buffer position, journal, pending;
+    hr_saved_source *sources;
+    hr_buffer pending;
 } hr_checkpointer;
 
 /* With the sink open: settles any doubt, restores the state and, unless the flow is complete, opens
- * the source. */
+ * the sources. */
 hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store *store,
                                hr_error *err);
 void hr_checkpoint_free(hr_checkpointer *self);
@@ -37,5 +46,6 @@ bool hr_checkpoint_begin(hr_checkpointer *self);
 hr_status hr_checkpoint_write_blocks(hr_checkpointer *self, hr_error *err);
 hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *err);
 
+int64_t hr_checkpoint_fastest(const hr_checkpointer *self); /* For hr_manifest.fastest_us. */
 /* Brings `next`, `applied_us` and `saved_bytes` up to the keyed stages' reports. */
 void hr_checkpoint_read_reports(hr_checkpointer *self);

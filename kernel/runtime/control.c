@@ -22,12 +22,44 @@ void hr_control_notify(hr_control *control) {
     pthread_cond_signal(&control->changed);
 }
 
-void hr_control_nudge(void *control) {
+static void nudge(void *control) {
     if (!atomic_exchange(&((hr_control *)control)->is_nudged, true)) hr_control_notify(control);
 }
 
+hr_listener *hr_control_listen(hr_control *control, const hr_table *const *tables, uint32_t count,
+                               bool only_commits) {
+    hr_listener *listeners = HR_NEW(hr_listener, count + 1);
+    for (uint32_t i = 0; listeners != NULL && i < count; i++) {
+        listeners[i] = (hr_listener){nudge, control, only_commits};
+        hr_feed_listen(tables[i]->feed, &listeners[i]);
+    }
+    return listeners;
+}
+
+void hr_control_unlisten(hr_listener *listeners, const hr_table *const *tables, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) hr_feed_unlisten(tables[i]->feed, &listeners[i]);
+    hr_free(listeners);
+}
+
+/* With the lock held. */
+static void pass_on(const hr_control *control) {
+    if (control->inner != NULL && control->has_failed)
+        hr_control_fail(control->inner, &control->error);
+    if (control->inner != NULL && control->is_stopping) hr_control_stop(control->inner);
+}
+
+void hr_control_nest(hr_control *control, hr_control *inner) {
+    pthread_mutex_lock(&control->lock);
+    control->inner = inner;
+    pass_on(control);
+    pthread_mutex_unlock(&control->lock);
+}
+
 void hr_control_stop(hr_control *control) {
+    pthread_mutex_lock(&control->lock);
     control->is_stopping = true;
+    pass_on(control);
+    pthread_mutex_unlock(&control->lock);
     hr_control_notify(control);
 }
 
@@ -35,6 +67,7 @@ void hr_control_fail(hr_control *control, const hr_error *err) {
     pthread_mutex_lock(&control->lock);
     if (!control->has_failed) control->error = *err;
     control->has_failed = true;
+    pass_on(control);
     pthread_mutex_unlock(&control->lock);
     hr_control_notify(control);
 }

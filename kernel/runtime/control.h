@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "kernel/base/clock.h"
-#include "kernel/base/error.h"
+#include "kernel/plan/catalog.h"
 
 typedef struct hr_order {
     uint64_t batch; /* Which micro-batch to read, from 1. One that was cut takes several epochs. */
@@ -29,7 +29,8 @@ typedef struct hr_control {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool has_news;
-    hr_error error; /* The first; constant once `has_failed`. */
+    struct hr_control *inner; /* Of a query that the control thread is running. */
+    hr_error error;           /* The first; constant once `has_failed`. */
 } hr_control;
 
 void hr_control_init(hr_control *control);
@@ -37,18 +38,25 @@ void hr_control_destroy(hr_control *control);
 
 /* Any thread. Each ends hr_control_wait. */
 void hr_control_notify(hr_control *control);
-void hr_control_nudge(void *control);
+
 void hr_control_stop(hr_control *control);
 void hr_control_fail(hr_control *control, const hr_error *err);
 void hr_control_settle(hr_control *control);
 
 hr_status hr_control_status(const hr_control *control, hr_error *err); /* The failure, if any. */
 
+/* The control thread. Passes stops and failures on to `inner`, until it is set back to NULL. */
+void hr_control_nest(hr_control *control, hr_control *inner);
+
 /* The control thread. `settlers` is how many stages will call hr_control_settle. */
 void hr_control_order(hr_control *control, hr_order order, uint32_t settlers);
 /* False if the deadline came with no news since the last call. */
 bool hr_control_wait(hr_control *control, int64_t deadline_us);
 void hr_control_sleep(hr_control *control, int64_t deadline_us); /* Or until a stop or a failure. */
+/* Has the writers of these tables nudge it. NULL if out of memory; else pass it to the second. */
+hr_listener *hr_control_listen(hr_control *control, const hr_table *const *tables, uint32_t count,
+                               bool only_commits);
+void hr_control_unlisten(hr_listener *listeners, const hr_table *const *tables, uint32_t count);
 /* Between two looks at an input, of which the first was at `began_us`. If that had nothing, a nudge
  * ends the pause. `is_announced` says that news is expected to come with one. */
 void hr_control_pause(hr_control *control, int64_t began_us, int64_t interval_us, bool had_input,

@@ -8,6 +8,8 @@ hr_manifest hr_manifest_blank(void) {
 /* The source's options, over the settings that are named after it, such as "kafka.". */
 static const hr_option *source_options(hr_arena *arena, const hr_scan *scan) {
     const hr_option *options = scan->options, *settings = scan->settings;
+    if (scan->table != NULL)
+        options = hr_option_copy(arena, options, &(hr_option){"table", scan->table->name});
     const char *prefix = hr_arena_printf(arena, "%s.", scan->source->name);
     for (; prefix != NULL && settings != NULL; settings = settings->next) {
         if (!hr_option_has_prefix(settings, prefix) ||
@@ -20,37 +22,68 @@ static const hr_option *source_options(hr_arena *arena, const hr_scan *scan) {
 
 hr_status hr_manifest_define(hr_arena *arena, const hr_flow_spec *spec, hr_manifest *manifest,
                              hr_error *err) {
-    const hr_node *scan = hr_node_scan(spec->root);
+    const hr_outline *outline = &spec->outline;
     manifest->flow = spec->name;
     manifest->is_once = spec->is_once;
     manifest->is_view = spec->replaces;
     manifest->depends_on = spec->depends_on;
-    manifest->source = scan->scan.source->name;
-    manifest->is_streaming = scan->streaming;
-    manifest->source_options = source_options(arena, &scan->scan);
     manifest->target = spec->target;
     manifest->sink = spec->sink->name;
     manifest->is_exactly_once = spec->is_exactly_once;
-
-    uint32_t count = 0;
-    for (const hr_node *node = spec->root; node != NULL; node = node->input)
-        count += node->kind == HR_NODE_AGGREGATE;
-    manifest->layout_count = count;
-    manifest->layouts = HR_ARENA_NEW(arena, hr_layout, count);
-    for (const hr_node *node = spec->root; node != NULL && manifest->layouts != NULL;
-         node = node->input) {
-        if (node->kind == HR_NODE_WATERMARK) manifest->delay_us = node->watermark.delay_us;
-        if (node->kind == HR_NODE_AGGREGATE)
-            (void)hr_layout_of(arena, spec->root, node, spec->emits_updates,
-                               &manifest->layouts[--count]);
+    manifest->sources = HR_ARENA_NEW(arena, hr_stored_source, outline->scan_count);
+    manifest->layouts = HR_ARENA_NEW(arena, hr_layout, outline->keyed_count);
+    if (manifest->sources == NULL || manifest->layouts == NULL) return HR_FAIL_MEMORY(err);
+    manifest->source_count = outline->scan_count;
+    manifest->layout_count = outline->keyed_count;
+    for (uint32_t i = 0; i < outline->scan_count; i++) {
+        const hr_node *scan = outline->scans[i].node, *watermark = outline->scans[i].watermark;
+        manifest->sources[i] =
+            (hr_stored_source){scan->scan.source->name, scan->streaming,
+                               source_options(arena, &scan->scan), .fastest_us = HR_NO_WATERMARK};
+        if (watermark != NULL)
+            manifest->delay_us = HR_MAX(manifest->delay_us, watermark->watermark.delay_us);
     }
-    return arena->failed || manifest->layouts == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+    for (uint32_t i = 0; i < outline->keyed_count; i++)
+        (void)hr_layout_of(arena, spec->root, outline->keyed[i], spec->emits_updates,
+                           &manifest->layouts[i]);
+    return arena->failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
-bool hr_manifest_has_source(const hr_manifest *stored, const hr_flow_spec *spec) {
-    const hr_node *scan = hr_node_scan(spec->root);
-    return strcmp(stored->source, scan->scan.source->name) == 0 &&
-           stored->is_streaming == scan->streaming;
+/* The first source that is of another kind than the stored one, or NULL. There are as many. */
+static const hr_stored_source *changed_source(const hr_manifest *stored, const hr_flow_spec *spec) {
+    for (uint32_t i = 0; i < stored->source_count; i++) {
+        const hr_node *scan = spec->outline.scans[i].node;
+        const hr_stored_source *source = &stored->sources[i];
+        if (strcmp(source->name, scan->scan.source->name) != 0 ||
+            source->is_streaming != scan->streaming)
+            return source;
+    }
+    return NULL;
+}
+
+bool hr_manifest_has_sources(const hr_manifest *stored, const hr_flow_spec *spec) {
+    return stored->source_count == spec->outline.scan_count && changed_source(stored, spec) == NULL;
+}
+
+static bool has_same_options(const hr_option *a, const hr_option *b) {
+    for (; a != NULL && b != NULL && strcmp(a->key, b->key) == 0 &&
+           (a->secret || strcmp(a->value, b->value) == 0);
+         b = b->next)
+        a = a->next;
+    return a == NULL && b == NULL;
+}
+
+/* Each would take the other's position for its own, and read its input again. */
+static bool has_swapped_sources(const hr_manifest *stored, const hr_manifest *wanted) {
+    for (uint32_t i = 0; i < stored->source_count; i++) {
+        const hr_option *options = stored->sources[i].options;
+        if (has_same_options(options, wanted->sources[i].options)) continue;
+        for (uint32_t j = 0; j < wanted->source_count; j++)
+            if (has_same_options(options, wanted->sources[j].options) &&
+                !has_same_options(stored->sources[j].options, wanted->sources[j].options))
+                return true;
+    }
+    return false;
 }
 
 static hr_status match_query(hr_arena *arena, const hr_manifest *stored, const hr_flow_spec *spec,
@@ -58,13 +91,19 @@ static hr_status match_query(hr_arena *arena, const hr_manifest *stored, const h
     if (stored->is_complete)
         return spec->is_once ? HR_OK
                              : HR_FAIL(err, HR_ERR_CHECKPOINT, "it has finished as a ONCE flow");
-    if (!hr_manifest_has_source(stored, spec))
+    if (stored->source_count != spec->outline.scan_count)
+        return HR_FAIL(err, HR_ERR_CHECKPOINT, "a source was %s",
+                       stored->source_count < spec->outline.scan_count ? "added" : "removed");
+    const hr_stored_source *changed = changed_source(stored, spec);
+    if (changed != NULL)
         return HR_FAIL(err, HR_ERR_CHECKPOINT, "its source was a %s of %s",
-                       stored->is_streaming ? "stream" : "batch", stored->source);
+                       changed->is_streaming ? "stream" : "batch", changed->name);
     hr_manifest wanted = hr_manifest_blank();
     HR_TRY(hr_manifest_define(arena, spec, &wanted, err));
+    if (has_swapped_sources(stored, &wanted))
+        return HR_FAIL(err, HR_ERR_CHECKPOINT, "its sources are in another order");
     if (wanted.layout_count != stored->layout_count)
-        return HR_FAIL(err, HR_ERR_CHECKPOINT, "an aggregation was %s",
+        return HR_FAIL(err, HR_ERR_CHECKPOINT, "a join, a deduplication or an aggregation was %s",
                        wanted.layout_count > stored->layout_count ? "added" : "removed");
     for (uint32_t i = 0; i < wanted.layout_count; i++) {
         uint32_t *stored_calls = HR_ARENA_ARRAY(arena, uint32_t, wanted.layouts[i].call_count);

@@ -19,6 +19,9 @@ typedef struct hr_progress {
 /* Of a reader that has said nothing yet. It holds the watermark back. */
 #define HR_NO_PROGRESS ((hr_progress){HR_NO_WATERMARK, HR_NO_WATERMARK, HR_NEVER})
 
+/* Of a reader without a watermark, which holds nothing back. */
+#define HR_TIMELESS_PROGRESS ((hr_progress){INT64_MAX, HR_NO_WATERMARK, HR_NEVER})
+
 /* Where Spark's watermark starts, and so a micro-batch flow's: rows from before 1970 are late. */
 #define HR_FIRST_BATCH_WATERMARK 0
 

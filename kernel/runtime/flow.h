@@ -1,9 +1,10 @@
-/* flow.h: runs one plan from its source to its sink.
+/* flow.h: runs one plan from its sources to its sink.
  * Threads: hr_flow_run is the flow's control thread. Stop and metrics are for any thread. */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "kernel/plan/outline.h"
 #include "kernel/plan/registry.h"
 #include "kernel/runtime/store.h"
 #include "kernel/runtime/workers.h"
@@ -23,6 +24,11 @@ typedef struct hr_flow_spec {
     size_t feed_writer;
     const hr_tally *tallies; /* The names of its expectations. */
     uint32_t tally_count;
+    hr_outline outline;
+    hr_side *const *sides; /* Each after those of its own plan. */
+    uint32_t side_count;
+    const hr_table *const *tables; /* Those that it reads. */
+    uint32_t table_count;
     int64_t interval_us; /* Between micro-batches, or under RealTime between barriers. */
     int64_t idle_timeout_us;
     bool guards_future;
@@ -35,6 +41,14 @@ typedef struct hr_budget {
     void (*exceeded)(void *context); /* Any thread, whenever state grows while over the limit. */
     void *context;
 } hr_budget;
+
+/* Any thread. Something that took `before` bytes now takes `after`. */
+static inline void hr_budget_change(hr_budget *budget, uint64_t before, uint64_t after) {
+    if (after == before) return;
+    const uint64_t used_bytes =
+        atomic_fetch_add(&budget->used_bytes, after - before) + after - before;
+    if (used_bytes > budget->limit_bytes && after > before) budget->exceeded(budget->context);
+}
 
 /* What an engine lends its flows. */
 typedef struct hr_flow_home {

@@ -8,18 +8,14 @@
 
 enum { BLOCK_SLOTS = 4 };
 
-typedef struct input {
-    hr_progress progress;
-    bool has_more;
-    bool is_at_barrier;
-} input;
-
 typedef struct keyed {
     hr_stage stage;
     const hr_operator_vtable *vtable;
     hr_operator_stats stats;
     hr_arena scratch;
-    input *inputs;
+    uint32_t next_input;
+    bool is_holding;   /* An eager operator still borrows that input's message. */
+    int64_t passed_us; /* The watermark under which all that it closed has left. */
     hr_watermark_gate gate;
     int64_t watermark_us;
 
@@ -29,26 +25,33 @@ typedef struct keyed {
     bool is_flushing;             /* Changes are leaving. */
     int64_t flush_at_us;          /* HR_NEVER while there are no changes. */
 
+    bool has_backlog;
+    bool follows_watermark; /* There is one below it. */
+
     bool is_saving;
     hr_ring block_ring; /* To the control thread, which writes them. */
     hr_buffer blocks[BLOCK_SLOTS];
 } keyed;
 
+static bool is_watermark(const hr_node *node, HR_UNUSED const void *unused) {
+    return node->kind == HR_NODE_WATERMARK;
+}
+
 static hr_status open_keyed(hr_stage *stage, hr_error *err) {
     keyed *self = (keyed *)stage;
-    self->vtable = stage->steps[0].vtable;
+    self->vtable = stage->level->steps[0].vtable;
     self->gate = HR_NEW_GATE;
     hr_ring_init(&self->block_ring, BLOCK_SLOTS);
     self->watermark_us = HR_NO_WATERMARK;
     self->barrier_watermark_us = HR_END_OF_TIME;
     self->flush_at_us = HR_NEVER;
-    self->inputs = HR_NEW(input, stage->input_count);
-    if (self->inputs == NULL) return HR_FAIL_MEMORY(err);
-    for (uint32_t i = 0; i < stage->input_count; i++) self->inputs[i].progress = HR_NO_PROGRESS;
+    self->passed_us = HR_NO_WATERMARK;
+    self->follows_watermark = hr_node_find(stage->level->steps[0].node, is_watermark, NULL) != NULL;
+    for (uint32_t i = 0; i < stage->input_count; i++) stage->inputs[i].progress = HR_NO_PROGRESS;
     const hr_flow_spec *spec = stage->commons->spec;
-    const hr_operator_context context = {stage->steps[0].node, spec->emits_updates,
-                                         spec->is_real_time,   stage->commons->is_saved,
-                                         stage->lane,          stage->commons->lane_count};
+    const hr_operator_context context = {
+        stage->level->steps[0].node, spec->emits_updates, spec->is_real_time,
+        stage->commons->is_saved,    stage->lane,         stage->commons->lane_count};
     HR_TRY(self->vtable->open(&context, &self->stage.operation, err));
     if (!spec->is_real_time && context.node->streaming) {
         self->watermark_us = HR_FIRST_BATCH_WATERMARK;
@@ -60,55 +63,69 @@ static hr_status open_keyed(hr_stage *stage, hr_error *err) {
 static void close_keyed(hr_stage *stage) {
     keyed *self = (keyed *)stage;
     if (self->stage.operation != NULL) self->vtable->close(self->stage.operation);
-    stage->commons->budget->used_bytes -= self->stats.state_bytes;
+    hr_budget_change(stage->commons->budget, self->stats.state_bytes, 0);
     for (size_t i = 0; i < BLOCK_SLOTS; i++) hr_buffer_free(&self->blocks[i]);
     hr_arena_free(&self->scratch);
-    hr_free(self->inputs);
 }
 
 static void advance(keyed *self, int64_t watermark_us) {
     if (watermark_us <= self->watermark_us) return;
     self->watermark_us = watermark_us;
     self->is_closing |= self->vtable->advance(self->stage.operation, watermark_us);
-    if (watermark_us != HR_END_OF_TIME)
+    /* Later operators lag behind a join. */
+    if (watermark_us != HR_END_OF_TIME &&
+        watermark_us >
+            atomic_load_explicit(&self->stage.counters->watermark_us, memory_order_relaxed))
         atomic_store_explicit(&self->stage.counters->watermark_us, watermark_us,
                               memory_order_relaxed);
 }
 
-static hr_status take_message(keyed *self, uint32_t lane, const hr_message *message) {
+static hr_status consume(keyed *self, const hr_stage_input *from, const hr_batch *batch) {
     hr_stage *stage = &self->stage;
-    if (message->batch.rows > 0) {
-        hr_arena_reset(&self->scratch);
-        stage->eval.arena = &self->scratch;
-        if (self->vtable->consume(self->stage.operation, &stage->eval, &message->batch) != HR_OK)
-            return hr_stage_blame(stage, lane, &message->batch, stage->eval.failed_row);
-    }
-    self->inputs[lane] = (input){message->progress, message->has_more, message->is_barrier};
+    hr_arena_reset(&self->scratch);
+    stage->eval.arena = &self->scratch;
+    if (self->vtable->consume(stage->operation, &stage->eval, from->sender->level->side, batch) !=
+        HR_OK)
+        return hr_stage_blame(stage, from->sender, batch, stage->eval.failed_row);
+    return HR_OK;
+}
+
+static void finish_message(keyed *self, hr_stage_input *from, const hr_message *message) {
+    from->progress = message->progress;
+    from->has_more = message->has_more;
+    from->is_at_barrier = message->is_barrier;
     if (message->is_barrier) {
         self->barriers++;
         self->barrier_watermark_us = HR_MIN(self->barrier_watermark_us, message->watermark_us);
     }
-    return HR_OK;
+    hr_channel_pop(from->channel);
 }
 
 /* Takes at most one message from each input. */
 static hr_status take_input(keyed *self, bool *has_taken) {
     hr_stage *stage = &self->stage;
     bool has_rows = false, has_more = false;
-    hr_progress progress = {INT64_MAX, HR_NO_WATERMARK, HR_NEVER};
-    for (uint32_t lane = 0; lane < stage->input_count; lane++) {
-        const input *from = &self->inputs[lane];
-        const hr_message *message =
-            from->is_at_barrier ? NULL : hr_channel_peek(stage->inputs[lane]);
-        if (message != NULL) {
-            HR_TRY(take_message(self, lane, message));
-            has_rows |= message->batch.rows > 0;
-            hr_channel_pop(stage->inputs[lane]);
-            *has_taken = true;
+    for (; self->next_input < stage->input_count; self->next_input++) {
+        hr_stage_input *from = &stage->inputs[self->next_input];
+        const hr_message *message = from->is_at_barrier ? NULL : hr_channel_peek(from->channel);
+        if (message == NULL) continue;
+        *has_taken = true;
+        if (message->batch.rows > 0 && !self->is_holding) {
+            HR_TRY(consume(self, from, &message->batch));
+            has_rows = true;
+            self->is_holding = self->is_closing = self->vtable->is_eager;
+            if (self->is_holding) return HR_OK;
         }
-        progress = hr_progress_merge(progress, from->progress);
-        has_more |= from->has_more;
+        self->is_holding = false;
+        finish_message(self, from, message);
     }
+    self->next_input = 0;
+    hr_progress progress = HR_TIMELESS_PROGRESS;
+    for (uint32_t i = 0; i < stage->input_count; i++) {
+        progress = hr_progress_merge(progress, stage->inputs[i].progress);
+        has_more |= stage->inputs[i].has_more;
+    }
+    self->has_backlog = has_more;
 
     const hr_flow_spec *spec = stage->commons->spec;
     if (spec->is_real_time) {
@@ -132,15 +149,13 @@ static void publish_stats(keyed *self) {
     hr_lane_counters *counters = self->stage.counters;
     const hr_operator_stats before = self->stats;
     self->vtable->stats(self->stage.operation, &self->stats);
-    hr_count(&counters->late_rows, self->stats.late_rows - before.late_rows);
+    HR_STAGE_COUNT(&self->stage, late_rows, self->stats.late_rows - before.late_rows);
     hr_count(&counters->state_rows, self->stats.state_rows - before.state_rows);
-    const uint64_t added_bytes = self->stats.state_bytes - before.state_bytes;
-    if (added_bytes == 0) return;
-    hr_count(&counters->state_bytes, added_bytes);
-    hr_budget *budget = self->stage.commons->budget;
-    const uint64_t used_bytes = atomic_fetch_add(&budget->used_bytes, added_bytes) + added_bytes;
-    if (used_bytes > budget->limit_bytes && self->stats.state_bytes > before.state_bytes)
-        budget->exceeded(budget->context);
+    hr_count(&counters->state_bytes, self->stats.state_bytes - before.state_bytes);
+    hr_budget_change(self->stage.commons->budget, before.state_bytes, self->stats.state_bytes);
+    if (!self->stats.is_satisfied || before.is_satisfied) return;
+    self->stage.level->is_satisfied = true;
+    if (self->stage.level->steps[0].node->streaming) hr_control_stop(self->stage.commons->control);
 }
 
 void hr_keyed_measure(hr_stage *stage) {
@@ -158,17 +173,22 @@ void hr_keyed_resume(hr_stage *stage, int64_t watermark_us) {
     hr_keyed_measure(stage);
 }
 
+/* The watermark of its output. */
+static int64_t lagged(const keyed *self, int64_t watermark_us) {
+    if (watermark_us == HR_END_OF_TIME) return watermark_us;
+    return hr_add_saturating(watermark_us, -hr_node_lag_us(self->stage.level->steps[0].node));
+}
+
 static void pass_barrier(keyed *self, hr_message *barrier) {
     hr_stage *stage = &self->stage;
     barrier->is_barrier = true;
-    barrier->watermark_us = self->barrier_watermark_us;
+    barrier->watermark_us = lagged(self, self->barrier_watermark_us);
     self->barrier_watermark_us = HR_END_OF_TIME;
     self->barriers = 0;
-    for (uint32_t i = 0; i < stage->input_count; i++) self->inputs[i].is_at_barrier = false;
+    for (uint32_t i = 0; i < stage->input_count; i++) stage->inputs[i].is_at_barrier = false;
 
     hr_keyed_measure(stage);
-    hr_stage_note_tallies(stage);
-    stage->counters->at_barrier.late_rows = stage->counters->late_rows;
+    hr_stage_note_barrier(stage);
     self->is_saving = stage->commons->is_saved;
     if (self->is_saving)
         self->vtable->freeze(stage->operation, stage->commons->control->order.saves_all);
@@ -202,31 +222,54 @@ void hr_keyed_pop_block(hr_stage *stage) {
     if (hr_ring_release(&((keyed *)stage)->block_ring)) hr_task_wake(stage->task);
 }
 
+static hr_status emit(keyed *self, hr_batch *batch) {
+    hr_stage *stage = &self->stage;
+    bool has_more = false;
+    hr_stage_begin_batch(stage);
+    HR_TRY(self->vtable->emit(stage->operation, &stage->eval, self->is_flushing, batch, &has_more));
+    if (!has_more && self->is_flushing) self->flush_at_us = HR_NEVER;
+    if (!has_more) self->is_closing = self->is_flushing = false;
+    return hr_stage_transform(stage, batch);
+}
+
+static bool has_rows_to_give(const keyed *self) {
+    return self->is_closing || self->is_flushing || self->stage.unfinished_count > 0;
+}
+
+/* Only a later keyed operator has a use for a watermark that comes without rows. */
+static bool has_watermark_to_give(const keyed *self) {
+    return self->stage.outlet.is_keyed && self->stage.commons->spec->is_real_time;
+}
+
 static hr_status give_output(keyed *self) {
     hr_stage *stage = &self->stage;
-    hr_message message = {.progress = HR_NO_PROGRESS};
-    bool has_more = false;
-    HR_TRY(self->vtable->emit(self->stage.operation, &stage->eval, self->is_flushing,
-                              &message.batch, &has_more));
-    HR_TRY(hr_stage_transform(stage, &message.batch));
-    if (!has_more) {
-        if (self->is_flushing) self->flush_at_us = HR_NEVER;
-        self->is_closing = self->is_flushing = false;
+    hr_message message = {0};
+    if (stage->unfinished_count > 0)
+        HR_TRY(hr_stage_resume(stage, &message.batch));
+    else if (has_rows_to_give(self))
+        HR_TRY(emit(self, &message.batch));
+    if (!has_rows_to_give(self)) {
+        self->passed_us = self->watermark_us;
         if (self->barriers == stage->input_count) pass_barrier(self, &message);
     }
+    const int64_t passed_us = lagged(self, self->passed_us);
+    message.progress = self->follows_watermark ? (hr_progress){passed_us, passed_us, HR_NEVER}
+                                               : HR_TIMELESS_PROGRESS;
+    message.has_more = self->has_backlog || has_rows_to_give(self);
     return hr_outlet_send(&stage->outlet, &message, &stage->error);
 }
 
 static hr_status step_keyed(hr_stage *stage, bool *has_more) {
     keyed *self = (keyed *)stage;
-    hr_arena *output = hr_outlet_begin(&stage->outlet);
+    stage->output = hr_outlet_begin(&stage->outlet);
+    if (stage->unfinished_count == 0) hr_sides_follow(stage->commons->sides, &stage->sides);
     /* While the sink is busy, input goes on and merges into the changes that wait. */
-    if (!self->is_closing && (!self->is_flushing || output == NULL))
+    if (!self->is_closing &&
+        (!has_rows_to_give(self) || (stage->output == NULL && !self->vtable->is_eager)))
         HR_TRY(take_input(self, has_more));
-    if (output != NULL && (self->is_closing || self->is_flushing)) {
-        stage->eval.arena = output;
+    if (stage->output != NULL && (has_rows_to_give(self) || has_watermark_to_give(self))) {
+        *has_more |= has_rows_to_give(self);
         HR_TRY(give_output(self));
-        *has_more = true;
     }
     if (self->is_saving) HR_TRY(save_some(self, has_more));
     publish_stats(self);

@@ -80,7 +80,7 @@ static void layouts(walk *self, hr_manifest *manifest) {
     manifest->layout_count = (uint32_t)hr_get_count(&self->in);
     manifest->layouts = HR_ARENA_NEW(self->arena, hr_layout, manifest->layout_count);
     for (uint32_t i = 0; manifest->layouts != NULL && i < manifest->layout_count; i++)
-        hr_layout_decode(self->arena, &self->in, &manifest->layouts[i]);
+        hr_layout_decode(self->arena, &self->in, self->version > 1, &manifest->layouts[i]);
 }
 
 static void tallies(walk *self, hr_manifest *manifest) {
@@ -98,6 +98,24 @@ static void tallies(walk *self, hr_manifest *manifest) {
     }
 }
 
+static void sources(walk *self, hr_manifest *manifest) {
+    if (self->out != NULL) {
+        hr_put_u64(self->out, manifest->source_count);
+    } else {
+        manifest->source_count = self->version == 1 ? 1 : (uint32_t)hr_get_count(&self->in);
+        manifest->sources = HR_ARENA_NEW(self->arena, hr_stored_source, manifest->source_count);
+    }
+    for (uint32_t i = 0; manifest->sources != NULL && i < manifest->source_count; i++) {
+        hr_stored_source *source = &manifest->sources[i];
+        name(self, &source->name);
+        flag(self, &source->is_streaming);
+        options(self, &source->options);
+        bytes(self, &source->origin);
+        bytes(self, &source->position);
+        if (self->version > 1) time_us(self, &source->fastest_us);
+    }
+}
+
 static void fields(walk *self, hr_manifest *manifest) {
     number(self, &manifest->number);
     time_us(self, &manifest->written_us);
@@ -107,11 +125,7 @@ static void fields(walk *self, hr_manifest *manifest) {
     flag(self, &manifest->is_once);
     flag(self, &manifest->is_complete);
     options(self, &manifest->depends_on);
-    name(self, &manifest->source);
-    flag(self, &manifest->is_streaming);
-    options(self, &manifest->source_options);
-    bytes(self, &manifest->origin);
-    bytes(self, &manifest->position);
+    sources(self, manifest);
     name(self, &manifest->target);
     name(self, &manifest->sink);
     flag(self, &manifest->is_exactly_once);
@@ -181,6 +195,10 @@ hr_status hr_manifest_decode(hr_arena *arena, const char *path, hr_text file, hr
     *out = (hr_manifest){0};
     fields(&reader, out);
     if (arena->failed) return HR_FAIL_MEMORY(err);
+    if (reader.version == 1) {
+        out->sources[0].fastest_us = out->fastest_us;
+        out->source_count = out->sources[0].name[0] != '\0';
+    }
     *is_damaged = reader.in.failed || reader.in.rest.size > 0;
     if (!*is_damaged) return HR_OK;
     return HR_FAIL(err, HR_ERR_CHECKPOINT,

@@ -10,13 +10,22 @@
 typedef struct hr_log_extent {
     uint64_t number; /* Of the checkpoint that began the log; 0 if there is none. */
     uint64_t size, checksum;
-    uint64_t journal_bytes; /* How much of it is the source's. */
+    uint64_t journal_bytes; /* How much of it is the sources'. */
 } hr_log_extent;
 
 /* Since the flow first started, or was reset. */
 typedef struct hr_totals {
     uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
 } hr_totals;
+
+typedef struct hr_stored_source {
+    const char *name;
+    bool is_streaming;
+    /* Its options, and the settings that stand in for them. A secret one has no value. */
+    const hr_option *options;
+    hr_text origin, position;
+    int64_t fastest_us; /* The highest watermark of any of its splits. */
+} hr_stored_source;
 
 typedef struct hr_manifest {
     uint64_t number;
@@ -28,24 +37,21 @@ typedef struct hr_manifest {
     bool is_once, is_complete;
     const hr_option *depends_on; /* The keys are names. */
 
-    const char *source;
-    bool is_streaming;
-    /* Its options, and the settings that stand in for them. A secret one has no value. */
-    const hr_option *source_options;
-    hr_text origin, position;
+    hr_stored_source *sources; /* In the outline's order. None if a reset found nothing to keep. */
+    uint32_t source_count;
 
     const char *target, *sink;
     bool is_exactly_once;
     hr_text pending;
 
     int64_t watermark_us; /* For the next micro-batch; under RealTime, the highest of any lane. */
-    int64_t fastest_us;   /* The highest of any split. */
+    int64_t fastest_us;   /* Where the rows that were read would put it. */
     int64_t delay_us;
     int64_t due_us; /* The watermark that would close something next, or HR_END_OF_TIME. */
 
     hr_totals totals;
     uint64_t state_rows;
-    hr_layout *layouts; /* One for each keyed operator, from the source on. */
+    hr_layout *layouts; /* One for each keyed operator, in the outline's order. */
     uint32_t layout_count;
     hr_log_extent log;
 

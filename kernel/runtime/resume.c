@@ -41,8 +41,7 @@ static hr_status plan_restoration(hr_checkpointer *self, const hr_manifest *stor
     void **lanes = HR_ARENA_ARRAY(&self->arena, void *, lane_count);
     uint32_t *stored_calls = HR_ARENA_ARRAY(&self->arena, uint32_t, layout->call_count);
     if (lanes == NULL || stored_calls == NULL) return HR_FAIL_MEMORY(err);
-    for (uint32_t lane = 0; lane < lane_count; lane++)
-        lanes[lane] = hr_graph_lanes(self->graph, index + 1)[lane]->operation;
+    HR_FOR_EACH_STAGE (stage, &self->graph->keyed[index]) lanes[stage->lane] = stage->operation;
     *out = (hr_restoration){lanes, lane_count, old, stored_calls};
     HR_TRY(hr_layout_match(old, layout, stored_calls, err));
 
@@ -60,57 +59,56 @@ static hr_status plan_restoration(hr_checkpointer *self, const hr_manifest *stor
 
 static hr_status restore_block(void *context, uint32_t owner, hr_text block, hr_error *err) {
     const restoring *self = context;
-    hr_graph *graph = self->checkpointer->graph;
-    if (owner == HR_LOG_SOURCE) {
-        hr_buffer_append(&self->checkpointer->journal, block.data, block.size);
-        return self->checkpointer->journal.failed ? HR_FAIL_MEMORY(err) : HR_OK;
-    }
-    if (owner > hr_graph_keyed_count(graph))
+    hr_checkpointer *checkpointer = self->checkpointer;
+    const hr_graph *graph = checkpointer->graph;
+    const bool is_source = hr_log_is_source(owner);
+    const uint32_t index = is_source ? -owner : owner - 1;
+    if (index >= (is_source ? checkpointer->next.source_count : checkpointer->next.layout_count))
         return HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint has state for an unknown operator");
-    hr_stage *const *lanes = hr_graph_lanes(graph, owner);
-    HR_TRY(lanes[0]->steps[0].vtable->restore(&self->levels[owner - 1], block, err));
-    for (uint32_t lane = 0; lane < graph->commons.lane_count; lane++) hr_keyed_measure(lanes[lane]);
+    if (is_source) {
+        hr_buffer *journal = &checkpointer->sources[index].journal;
+        hr_buffer_append(journal, block.data, block.size);
+        return journal->failed ? HR_FAIL_MEMORY(err) : HR_OK;
+    }
+    HR_TRY(graph->keyed[index].steps[0].vtable->restore(&self->levels[index], block, err));
+    HR_FOR_EACH_STAGE (stage, &graph->keyed[index]) hr_keyed_measure(stage);
     return hr_control_status(graph->commons.control, err);
 }
 
 static hr_status restore_state(hr_checkpointer *self, const hr_manifest *stored, hr_error *err) {
-    const uint32_t lane_count = self->graph->commons.lane_count;
     restoring context = {self, HR_ARENA_NEW(&self->arena, hr_restoration, stored->layout_count)};
     if (context.levels == NULL) return HR_FAIL_MEMORY(err);
     for (uint32_t i = 0; i < stored->layout_count; i++)
         HR_TRY(plan_restoration(self, stored, i, &context.levels[i], err));
     HR_TRY(hr_store_replay(self->store, restore_block, &context, err));
 
+    bool expires = false;
     for (uint32_t i = 0; i < stored->layout_count; i++) {
         const hr_layout *layout = &stored->layouts[i];
         int64_t watermark_us = HR_NO_WATERMARK;
         for (uint32_t lane = 0; layout->expires && lane < layout->lane_count; lane++)
             watermark_us = HR_MAX(watermark_us, layout->watermarks_us[lane]);
-        for (uint32_t lane = 0; lane < lane_count; lane++)
-            hr_keyed_resume(hr_graph_lanes(self->graph, i + 1)[lane], watermark_us);
+        HR_FOR_EACH_STAGE (stage, &self->graph->keyed[i]) hr_keyed_resume(stage, watermark_us);
+        expires |= layout->expires;
     }
     /* A watermark that closed nothing may have been on another column. */
-    if (stored->layout_count > 0 && stored->layouts[0].expires) {
-        self->next.watermark_us = stored->watermark_us;
-        self->next.fastest_us = stored->fastest_us;
+    if (!expires) return HR_OK;
+    for (uint32_t i = 0; i < stored->source_count; i++) {
+        self->next.sources[i].fastest_us = stored->sources[i].fastest_us;
+        HR_FOR_EACH_STAGE (stage, &self->graph->levels[i])
+            stage->tracker.fastest_us = stored->sources[i].fastest_us;
     }
-    for (uint32_t lane = 0; lane < lane_count; lane++)
-        hr_graph_lanes(self->graph, 0)[lane]->tracker.fastest_us = self->next.fastest_us;
+    self->next.watermark_us = stored->watermark_us;
+    self->next.fastest_us = hr_checkpoint_fastest(self);
     return HR_OK;
 }
 
 /* An expectation keeps its counts for as long as it keeps its name. */
 static void resume_tallies(hr_checkpointer *self, const hr_manifest *stored) {
-    const hr_flow_spec *spec = self->graph->commons.spec;
-    self->next.tallies = HR_ARENA_NEW(&self->arena, hr_tally, 2 * (size_t)spec->tally_count);
-    if (self->next.tallies == NULL) return;
-    self->next.tally_count = spec->tally_count;
-    self->tallies_before = self->next.tallies + spec->tally_count;
-    for (uint32_t i = 0; i < spec->tally_count; i++) {
-        hr_tally *tally = &self->tallies_before[i];
-        *tally = spec->tallies[i];
-        for (uint32_t j = 0; j < stored->tally_count; j++) {
-            const hr_tally *old = &stored->tallies[j];
+    for (hr_tally *tally = self->tallies_before;
+         tally < self->tallies_before + self->next.tally_count; tally++) {
+        for (uint32_t i = 0; i < stored->tally_count; i++) {
+            const hr_tally *old = &stored->tallies[i];
             if (strcasecmp(old->dataset, tally->dataset) != 0 ||
                 strcasecmp(old->name, tally->name) != 0)
                 continue;
@@ -129,31 +127,54 @@ static hr_status resume_stored(hr_checkpointer *self, hr_error *err) {
 
     next->flow_id = stored->flow_id;
     next->epochs = stored->epochs;
-    next->origin = (hr_text){hr_arena_string(&self->arena, stored->origin), stored->origin.size};
     next->fingerprint = stored->fingerprint;
     self->totals_before = stored->totals;
     resume_tallies(self, stored);
-    hr_buffer_append(&self->position, stored->position.data, stored->position.size);
-    HR_TRY(hr_manifest_define(&self->arena, self->graph->commons.spec, next, err));
+    for (uint32_t i = 0; i < stored->source_count && i < next->source_count; i++) {
+        const hr_stored_source *source = &stored->sources[i];
+        next->sources[i].origin =
+            (hr_text){hr_arena_string(&self->arena, source->origin), source->origin.size};
+        hr_buffer_append(&self->sources[i].position, source->position.data, source->position.size);
+        if (self->arena.failed || self->sources[i].position.failed) return HR_FAIL_MEMORY(err);
+    }
+    return restore_state(self, stored, err);
+}
+
+/* As of a flow that has not run. */
+static hr_status begin_manifest(hr_checkpointer *self, hr_error *err) {
+    const hr_stage_commons *commons = &self->graph->commons;
+    const hr_flow_spec *spec = commons->spec;
+    hr_manifest *next = &self->next;
+    HR_TRY(hr_manifest_define(&self->arena, spec, next, err));
     for (hr_layout *layout = next->layouts; layout < next->layouts + next->layout_count; layout++) {
-        layout->lane_count = self->graph->commons.lane_count;
+        layout->lane_count = commons->lane_count;
         layout->watermarks_us = HR_ARENA_NEW(&self->arena, int64_t, layout->lane_count);
     }
-    if (self->arena.failed || self->position.failed) return HR_FAIL_MEMORY(err);
-    return restore_state(self, stored, err);
+    self->sources = HR_ARENA_NEW(&self->arena, hr_saved_source, next->source_count);
+    next->tallies = HR_ARENA_NEW(&self->arena, hr_tally, spec->tally_count);
+    self->tallies_before = HR_ARENA_NEW(&self->arena, hr_tally, spec->tally_count);
+    if (self->arena.failed) return HR_FAIL_MEMORY(err);
+    for (; next->tally_count < spec->tally_count; next->tally_count++)
+        self->tallies_before[next->tally_count] = spec->tallies[next->tally_count];
+    return HR_OK;
 }
 
 hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store *store,
                                hr_error *err) {
-    *self = (hr_checkpointer){graph, store, hr_manifest_blank(), HR_NO_WATERMARK};
+    *self = (hr_checkpointer){graph, store, self->outer, .next = hr_manifest_blank(),
+                              .applied_us = HR_NO_WATERMARK};
+    HR_TRY(begin_manifest(self, err));
     if (store != NULL) HR_TRY(resume_stored(self, err));
     if (self->next.is_complete) return HR_OK;
-    for (uint32_t level = 1; level <= hr_graph_keyed_count(graph); level++)
-        for (uint32_t lane = 0; lane < graph->commons.lane_count; lane++)
-            hr_keyed_measure(hr_graph_lanes(graph, level)[lane]);
+    HR_FOR_EACH_KEYED (level, graph)
+        HR_FOR_EACH_STAGE (stage, level) hr_keyed_measure(stage);
     hr_checkpoint_read_reports(self);
-    const hr_status status = hr_graph_open_source(graph, hr_buffer_text(&self->position),
-                                                  hr_buffer_text(&self->journal), err);
-    hr_buffer_free(&self->journal);
-    return status;
+    HR_FOR_EACH_READER (level, graph) {
+        hr_saved_source *saved = &self->sources[level - graph->levels];
+        HR_TRY(hr_graph_open_source(graph, level, hr_buffer_text(&saved->position),
+                                    hr_buffer_text(&saved->journal), err));
+        hr_buffer_free(&saved->journal);
+        self->is_gated |= level->source_vtable->gates_watermark;
+    }
+    return HR_OK;
 }

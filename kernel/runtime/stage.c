@@ -6,18 +6,36 @@ static bool run_step(void *context) {
     if (atomic_load_explicit(&control->has_failed, memory_order_relaxed)) return false;
     bool has_more = false;
     const hr_status status = stage->vtable->step(stage, &has_more);
-    hr_count(&stage->counters->malformed_rows, stage->eval.malformed_rows);
+    HR_STAGE_COUNT(stage, malformed_rows, stage->eval.malformed_rows);
     stage->eval.malformed_rows = 0;
     if (status != HR_OK) hr_control_fail(control, &stage->error);
     return has_more;
 }
 
-hr_stage *hr_stage_new(const hr_stage_vtable *vtable, hr_loop *loop) {
-    hr_stage *stage = hr_alloc_zeroed(1, vtable->size);
+static bool expands(const hr_step *step) {
+    return step->vtable != NULL && step->vtable->expand != NULL;
+}
+
+hr_stage *hr_stage_new(const hr_stage_vtable *vtable, const hr_stage_commons *commons,
+                       hr_level *level, hr_arena *arena, hr_loop *loop) {
+    const uint32_t tally_count = commons->spec->tally_count, side_count = commons->sides->count;
+    uint32_t expansion_count = 0;
+    for (size_t i = 1; i < level->step_count; i++) expansion_count += expands(&level->steps[i]);
+    hr_stage made = {
+        vtable,
+        commons,
+        level,
+        .expansions = HR_ARENA_NEW(arena, hr_stage_expansion, expansion_count),
+        .expansion_count = expansion_count,
+        .sides = {0, HR_ARENA_NEW(arena, hr_side_table *, side_count),
+                  HR_ARENA_NEW(arena, const void *, side_count)},
+        .tallies_at_barrier = HR_ARENA_NEW(arena, hr_tally, tally_count),
+        .eval = {.failed_row = HR_NULL_ROW, .tallies = HR_ARENA_NEW(arena, hr_tally, tally_count)}};
+    hr_stage *stage = arena->failed ? NULL : hr_alloc_zeroed(1, vtable->size);
     if (stage == NULL) return NULL;
-    stage->vtable = vtable;
+    *stage = made;
     stage->eval.err = &stage->error;
-    stage->eval.failed_row = HR_NULL_ROW;
+    stage->eval.sides = stage->sides.tables;
     stage->task = hr_task_new(loop, run_step, stage);
     if (stage->task != NULL) return stage;
     hr_free(stage);
@@ -27,6 +45,9 @@ hr_stage *hr_stage_new(const hr_stage_vtable *vtable, hr_loop *loop) {
 void hr_stage_free(hr_stage *stage) {
     if (stage == NULL) return;
     if (stage->vtable->close != NULL) stage->vtable->close(stage);
+    for (uint32_t i = 0; i < stage->expansion_count; i++)
+        hr_arena_free(&stage->expansions[i].work.arena);
+    hr_sides_leave(stage->commons->sides, &stage->sides);
     hr_eval_free(&stage->eval);
     hr_tracker_free(&stage->tracker);
     hr_outlet_free(&stage->outlet);
@@ -34,27 +55,71 @@ void hr_stage_free(hr_stage *stage) {
     hr_free(stage);
 }
 
-hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch) {
-    for (size_t i = 1; i < stage->step_count && batch->rows > 0; i++) {
-        const hr_step *step = &stage->steps[i];
-        if (step->vtable != NULL) {
+/* What is made for an expansion has to outlast the several messages that come of it. */
+static void build_for(hr_stage *stage, uint32_t expansion) {
+    stage->eval.arena = stage->output;
+    if (expansion == stage->expansion_count) return;
+    stage->eval.arena = &stage->expansions[expansion].work.arena;
+    hr_arena_reset(stage->eval.arena);
+}
+
+void hr_stage_begin_batch(hr_stage *stage) { build_for(stage, 0); }
+
+static hr_status expand(hr_stage *stage, uint32_t index, hr_batch *batch) {
+    hr_stage_expansion *expansion = &stage->expansions[index];
+    const hr_step *step = expansion->step;
+    build_for(stage, index + 1);
+    *batch = (hr_batch){0};
+    stage->unfinished_count -= expansion->work.has_more;
+    expansion->work.has_more = false;
+    if (step->vtable->expand(step->node, &stage->eval, &expansion->work, batch) != HR_OK)
+        return hr_stage_blame(stage, stage, &expansion->work.input, stage->eval.failed_row);
+    stage->unfinished_count += expansion->work.has_more;
+    return HR_OK;
+}
+
+/* `index` counts the expansions before `step`. */
+static hr_status run_from(hr_stage *stage, const hr_step *step, uint32_t index, hr_batch *batch) {
+    for (const hr_step *end = stage->level->steps + stage->level->step_count;
+         step < end && batch->rows > 0; step++) {
+        if (step->vtable == NULL) {
+            HR_STAGE_COUNT(stage, future_rows,
+                           hr_tracker_observe(&stage->tracker, batch, hr_wall_us()));
+        } else if (step->vtable->transform != NULL) {
             if (step->vtable->transform(step->node, &stage->eval, batch) != HR_OK)
-                return hr_stage_blame(stage, stage->lane, batch, stage->eval.failed_row);
-        } else if (step->node->streaming) {
-            hr_count(&stage->counters->future_rows,
-                     hr_tracker_observe(&stage->tracker, batch, hr_wall_us()));
+                return hr_stage_blame(stage, stage, batch, stage->eval.failed_row);
+        } else {
+            hr_stage_expansion *expansion = &stage->expansions[index];
+            expansion->step = step;
+            expansion->work.input = *batch;
+            expansion->work.state = NULL;
+            HR_TRY(expand(stage, index++, batch));
         }
     }
     return HR_OK;
 }
 
-void hr_stage_note_tallies(hr_stage *stage) {
+hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch) {
+    return run_from(stage, stage->level->steps + 1, 0, batch);
+}
+
+hr_status hr_stage_resume(hr_stage *stage, hr_batch *batch) {
+    uint32_t index = stage->expansion_count - 1;
+    while (!stage->expansions[index].work.has_more) index--;
+    HR_TRY(expand(stage, index, batch));
+    return run_from(stage, stage->expansions[index].step + 1, index + 1, batch);
+}
+
+void hr_stage_note_barrier(hr_stage *stage) {
+    stage->report.totals = stage->totals;
+    stage->report.totals.malformed_rows += stage->eval.malformed_rows;
     memcpy(stage->tallies_at_barrier, stage->eval.tallies,
            stage->commons->spec->tally_count * sizeof(hr_tally));
 }
 
-hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row) {
+hr_status hr_stage_blame(hr_stage *stage, const hr_stage *reader, const hr_batch *batch,
+                         uint32_t row) {
     if (stage->error.status == HR_ERR_DATA && batch->origins != NULL && row < batch->rows)
-        stage->culprit = (hr_culprit){true, lane, batch->origins[row]};
+        stage->culprit = (hr_culprit){reader, batch->origins[row]};
     return stage->error.status;
 }

@@ -5,15 +5,15 @@
 #pragma once
 
 #include "kernel/runtime/control.h"
-#include "kernel/runtime/flow.h"
 #include "kernel/runtime/outlet.h"
+#include "kernel/runtime/sides.h"
 
 /* Written by one lane's worker and read by any thread. */
 typedef struct hr_lane_counters {
     _Atomic uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
     _Atomic uint64_t state_rows, state_bytes;
     _Atomic int64_t watermark_us;
-    hr_totals at_barrier; /* For the control thread, once the epoch has settled. */
+
     char apart[HR_CACHE_LINE];
 } hr_lane_counters;
 
@@ -36,11 +36,26 @@ typedef struct hr_stage_commons {
     uint32_t lane_count;
     hr_budget *budget;
     bool is_saved;
-    const hr_source_vtable *source_vtable;
-    void *source, *sink;
+    hr_sides *sides;
+    void *sink;
 } hr_stage_commons;
 
 typedef struct hr_stage hr_stage;
+
+/* The stages, one for each lane, that have the same steps. */
+typedef struct hr_level {
+    const hr_step *steps; /* The head, then what is fused. The writers have none. */
+    size_t step_count;
+    hr_stage **lanes;          /* And then NULL. */
+    struct hr_level *receiver; /* NULL for the writers. */
+    uint32_t side;             /* Which of the receiver's inputs it is part of. */
+    uint32_t sender_count;
+    atomic_bool is_satisfied; /* See hr_operator_stats. */
+    /* Readers, once the source is open. */
+    const hr_source_vtable *source_vtable;
+    void *source;
+    hr_source_context source_context;
+} hr_level;
 
 typedef struct hr_stage_vtable {
     size_t size; /* Of the struct that starts with the hr_stage. It starts out zeroed. */
@@ -58,26 +73,44 @@ typedef struct hr_stage_report {
     int64_t watermark_us; /* A reader's fastest split's; a keyed stage's own. */
     int64_t caught_up_us; /* The least among a reader's splits, if the flow has a feed. */
     hr_operator_stats stats;
+    hr_totals totals; /* Its own. */
 } hr_stage_report;
 
-/* The input row that caused a stage's error, and the lane that read it. */
+/* The input row that caused a stage's error. */
 typedef struct hr_culprit {
-    bool is_known;
-    uint32_t lane;
+    const hr_stage *reader; /* NULL if none is known. */
     hr_origin origin;
 } hr_culprit;
+
+typedef struct hr_stage_input {
+    hr_channel *channel;
+    const hr_stage *sender;
+    hr_progress progress;
+    bool has_more, is_at_barrier;
+} hr_stage_input;
+
+typedef struct hr_stage_expansion {
+    const hr_step *step;
+    hr_expansion work;
+} hr_stage_expansion;
 
 struct hr_stage {
     const hr_stage_vtable *vtable;
     const hr_stage_commons *commons;
+    hr_level *level;
     uint32_t lane;
     hr_lane_counters *counters;
+    hr_totals totals; /* Its own share of those. */
     hr_task *task;
-    const hr_step *steps; /* The head, then what is fused. A writer has none. */
-    size_t step_count;
-    hr_channel **inputs; /* A keyed stage has one from each lane, a writer one from its own. */
+    /* From each level that sends to it: one from every lane, but for a writer only from its own. */
+    hr_stage_input *inputs;
     uint32_t input_count;
     hr_outlet outlet;
+    hr_arena *output; /* From hr_outlet_begin. */
+    hr_stage_expansion *expansions;
+    uint32_t expansion_count;
+    uint32_t unfinished_count; /* Of those. Until it is 0, only hr_stage_resume makes output. */
+    hr_side_view sides;
     hr_event_tracker tracker; /* Used by a reader whose steps include a watermark. */
     void *operation;          /* A keyed stage's operator. */
     hr_stage_report report;
@@ -87,15 +120,28 @@ struct hr_stage {
     hr_culprit culprit;
 };
 
-/* The caller fills in the rest, and then opens it. NULL if out of memory. */
-hr_stage *hr_stage_new(const hr_stage_vtable *vtable, hr_loop *loop);
+/* The caller fills in the lane and the connections, and then opens it. `arena` outlives it. NULL if
+ * out of memory. */
+hr_stage *hr_stage_new(const hr_stage_vtable *vtable, const hr_stage_commons *commons,
+                       hr_level *level, hr_arena *arena, hr_loop *loop);
 void hr_stage_free(hr_stage *stage); /* After its task has stopped. Accepts NULL. */
 
-/* Runs the fused operators over `batch`, in the evaluator's arena. */
+#define HR_STAGE_COUNT(stage, counter, added)           \
+    do {                                                \
+        const uint64_t counted = (added);               \
+        (stage)->totals.counter += counted;             \
+        hr_count(&(stage)->counters->counter, counted); \
+    } while (0)
+
+/* With `output` set: gives the evaluator the arena in which the head makes its next batch. */
+void hr_stage_begin_batch(hr_stage *stage);
+/* Runs the fused operators over that batch. What is left of it, if it has rows, is in `output`. */
 hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch);
-void hr_stage_note_tallies(hr_stage *stage); /* At a barrier. */
-/* Makes `row` of `batch`, which the reader of `lane` read, the culprit of the error. */
-hr_status hr_stage_blame(hr_stage *stage, uint32_t lane, const hr_batch *batch, uint32_t row);
+hr_status hr_stage_resume(hr_stage *stage, hr_batch *batch); /* The next part of the same. */
+void hr_stage_note_barrier(hr_stage *stage);                 /* Puts its counts into its report. */
+/* Makes `row` of `batch`, whose origins are those of `reader`, the culprit of the error. */
+hr_status hr_stage_blame(hr_stage *stage, const hr_stage *reader, const hr_batch *batch,
+                         uint32_t row);
 
 /* For the control thread. Before a keyed stage starts: accounts for what was restored so far, and
  * then moves it to the checkpoint's watermark. */

@@ -30,7 +30,7 @@ hr_status hr_log_append(hr_disk *disk, hr_file file, hr_log_extent *extent, uint
     HR_TRY(hr_io_status(&writes[1], err));
     extent->size += sizeof head + block.size;
     extent->checksum = head.checksum;
-    if (owner == HR_LOG_SOURCE) extent->journal_bytes += sizeof head + block.size;
+    if (hr_log_is_source(owner)) extent->journal_bytes += sizeof head + block.size;
     return HR_OK;
 }
 

@@ -5,8 +5,10 @@
 #include "kernel/loop/disk.h"
 #include "kernel/runtime/manifest.h"
 
-/* A block's owner is the source, or else a keyed operator, counted from 1. */
-#define HR_LOG_SOURCE 0
+/* A block's owner is a keyed operator or a source, by its place in the outline. */
+static inline uint32_t hr_log_keyed_owner(uint32_t index) { return index + 1; }
+static inline uint32_t hr_log_source_owner(uint32_t index) { return -index; }
+static inline bool hr_log_is_source(uint32_t owner) { return (int32_t)owner <= 0; }
 
 /* Writes the block at the end of `extent`, which it moves. */
 hr_status hr_log_append(hr_disk *disk, hr_file file, hr_log_extent *extent, uint32_t owner,

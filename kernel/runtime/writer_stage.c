@@ -5,11 +5,14 @@
 typedef struct writer {
     hr_stage stage;
     hr_arena scratch;
-    uint32_t row; /* How much of the oldest message the sink has taken. */
+    uint32_t next_input;
+    uint32_t row;      /* How much of its oldest message the sink has taken. */
+    uint32_t barriers; /* Inputs that are at the barrier. */
     bool is_sealed;
 } writer;
 
-static hr_status write_message(writer *self, const hr_message *message, bool *is_written) {
+static hr_status write_message(writer *self, hr_stage_input *from, const hr_message *message,
+                               bool *is_written) {
     hr_stage *stage = &self->stage;
     const hr_sink_vtable *vtable = stage->commons->spec->sink;
     const hr_batch *batch = &message->batch;
@@ -17,30 +20,46 @@ static hr_status write_message(writer *self, const hr_message *message, bool *is
         const uint32_t first = self->row;
         if (vtable->write(stage->commons->sink, stage->lane, batch, &self->row, &self->scratch,
                           &stage->error) != HR_OK)
-            return hr_stage_blame(stage, stage->lane, batch, self->row);
-        hr_count(&stage->counters->rows_out, self->row - first);
+            return hr_stage_blame(stage, from->sender, batch, self->row);
+        HR_STAGE_COUNT(stage, rows_out, self->row - first);
         if (self->row < batch->rows) return HR_OK;
         self->row = 0;
         hr_arena_reset(&self->scratch);
     }
-    if (message->is_barrier) {
-        if (vtable->seal != NULL) vtable->seal(stage->commons->sink, stage->lane);
-        self->is_sealed = true;
-        stage->counters->at_barrier.rows_out = stage->counters->rows_out;
-    }
     *is_written = true;
+    from->is_at_barrier = message->is_barrier;
+    if (!message->is_barrier || ++self->barriers < stage->input_count) return HR_OK;
+    if (vtable->seal != NULL) vtable->seal(stage->commons->sink, stage->lane);
+    self->is_sealed = true;
+    self->barriers = 0;
+    for (uint32_t i = 0; i < stage->input_count; i++) stage->inputs[i].is_at_barrier = false;
+    hr_stage_note_barrier(stage);
     return HR_OK;
+}
+
+/* The next message, taking the inputs in turn from `next_input`, which it leaves at that one. */
+static const hr_message *find_message(writer *self) {
+    const hr_stage *stage = &self->stage;
+    for (uint32_t left = stage->input_count; left > 0; left--) {
+        const hr_stage_input *from = &stage->inputs[self->next_input];
+        const hr_message *message = from->is_at_barrier ? NULL : hr_channel_peek(from->channel);
+        if (message != NULL) return message;
+        if (++self->next_input == stage->input_count) self->next_input = 0;
+    }
+    return NULL;
 }
 
 static hr_status step_writer(hr_stage *stage, bool *has_more) {
     writer *self = (writer *)stage;
-    const hr_message *message = hr_channel_peek(stage->inputs[0]);
+    const hr_message *message = find_message(self);
     if (message != NULL) {
+        hr_stage_input *from = &stage->inputs[self->next_input];
         bool is_written = false;
-        HR_TRY(write_message(self, message, &is_written));
+        HR_TRY(write_message(self, from, message, &is_written));
         if (is_written) {
-            hr_channel_pop(stage->inputs[0]);
-            *has_more = hr_channel_peek(stage->inputs[0]) != NULL;
+            hr_channel_pop(from->channel);
+            if (++self->next_input == stage->input_count) self->next_input = 0;
+            *has_more = find_message(self) != NULL;
         }
     }
     const hr_sink_vtable *vtable = stage->commons->spec->sink;

@@ -31,6 +31,7 @@ typedef enum hr_ast_kind {
     HR_AST_BETWEEN,   /* Value, low, high. */
     HR_AST_CASE_OF,   /* Value, and then as for the operator "case". */
     HR_AST_IS,        /* args[0] IS `name`: "TRUE", "FALSE" or "UNKNOWN". */
+    HR_AST_SUBQUERY,  /* `name` is "scalar", "exists", or "in" with args[0]. */
 } hr_ast_kind;
 
 struct hr_ast {
@@ -42,10 +43,12 @@ struct hr_ast {
     hr_ast_names path;
     hr_ast_list args;
     const hr_ast *filter;
-    const hr_column *value; /* LITERAL. */
-    const hr_type *type;    /* CAST. */
-    const char *alias;      /* It was followed by AS alias. */
-    hr_name parameter;      /* It followed parameter =>. */
+    const hr_column *value;    /* LITERAL. */
+    const hr_type *type;       /* CAST. */
+    const char *alias;         /* It was followed by AS alias. */
+    hr_ast_names aliases;      /* Or by AS (aliases). */
+    const hr_ast_query *query; /* SUBQUERY. */
+    hr_name parameter;         /* It followed parameter =>. */
 };
 
 typedef enum hr_ast_table_kind {
@@ -53,6 +56,8 @@ typedef enum hr_ast_table_kind {
     HR_TABLE_FUNCTION, /* name(args) */
     HR_TABLE_VALUES,   /* Each of args is a row. */
     HR_TABLE_QUERY,
+    HR_TABLE_JOIN,
+    HR_TABLE_LATERAL, /* `left`, and the generator name(args); outer if the join is LEFT. */
 } hr_ast_table_kind;
 
 typedef struct hr_ast_table {
@@ -67,7 +72,24 @@ typedef struct hr_ast_table {
     hr_ast_names columns;     /* AS alias (columns). */
     const hr_ast *event_time; /* WATERMARK event_time DELAY OF delay. */
     const hr_ast *delay;
+    const struct hr_ast_table *left, *right;
+    hr_join_kind join_kind;
+    const hr_ast *condition; /* ON; may be NULL. */
+    hr_ast_names shared;     /* USING. */
+    bool is_natural;
 } hr_ast_table;
+
+typedef struct hr_ast_order {
+    const hr_ast *key;
+    bool is_descending, has_nulls_first;
+} hr_ast_order;
+
+typedef struct hr_ast_order_list {
+    const hr_ast_order *items;
+    uint32_t count;
+} hr_ast_order_list;
+
+typedef enum hr_set_kind { HR_SET_NONE, HR_SET_UNION, HR_SET_INTERSECT, HR_SET_EXCEPT } hr_set_kind;
 
 struct hr_ast_query {
     hr_place place;
@@ -78,5 +100,12 @@ struct hr_ast_query {
     const hr_ast *where, *having;
     hr_ast_list group_by;
     bool grouped, group_by_all;
+    bool is_distinct, is_within_watermark;
+    hr_ast_list distinct_on;
+    /* A set operation has these two in the place of SELECT and its clauses. */
+    hr_set_kind set_kind;
+    const hr_ast_query *left, *right;
+    hr_ast_order_list order;
+    const hr_ast *limit, *offset;
     const hr_secret *secrets; /* In the outermost query: what its errors must not show. */
 };

@@ -54,6 +54,11 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
     if (function == NULL && needs_over_clause(ast->name))
         return hr_scope_fail(scope, ast->place, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE",
                              "\"%s\" needs an OVER clause, which is not supported", ast->name);
+    if (function == NULL && hr_find_generator(ast->name) != NULL)
+        return hr_scope_fail(scope, ast->place, "UNSUPPORTED_GENERATOR",
+                             "\"%s\" makes rows, so it stands only by itself in a SELECT list, or "
+                             "after FROM or LATERAL VIEW",
+                             ast->name);
     /* The unknown name is the likelier cause of any error in the arguments. */
     if (function == NULL) return hr_expr_call(binding, ast->name, NULL, 0, ast->place);
     if ((function->flags & HR_AGGREGATE) != 0) return hr_bind_aggregate(scope, ast, function);
@@ -156,6 +161,7 @@ static hr_expr *bind_kind(const hr_scope *scope, const hr_ast *ast) {
     case HR_AST_NAME: return hr_bind_name(scope, ast);
     case HR_AST_FUNCTION: return bind_function(scope, ast);
     case HR_AST_ROW: return bind_row(scope, ast);
+    case HR_AST_SUBQUERY: return hr_bind_subquery(scope, ast);
     case HR_AST_STAR:
         return hr_scope_fail(scope, ast->place, "INVALID_USAGE_OF_STAR_OR_REGEX",
                              "\"*\" stands only in a SELECT list or among a function's arguments");
@@ -168,7 +174,7 @@ static hr_expr *bind_kind(const hr_scope *scope, const hr_ast *ast) {
 static hr_expr *bind_as_key(const hr_scope *scope, const hr_ast *ast) {
     hr_binding *binding = hr_scope_binding(scope);
     hr_error *err = binding->err;
-    if (scope->select->trial_error == NULL) return NULL;
+    if (scope->select->trial_error == NULL || ast->kind == HR_AST_SUBQUERY) return NULL;
     hr_select nothing = {0};
     const hr_scope columns = {scope->binder, scope->input, &nothing, HR_CLAUSE_WHERE};
     binding->err = scope->select->trial_error;

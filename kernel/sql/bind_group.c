@@ -12,6 +12,11 @@ static hr_expr *refuse_aggregate(const hr_scope *scope, const hr_ast *ast) {
         [HR_CLAUSE_EXPECT] = {"INVALID_WHERE_CONDITION", "an expectation",
                               "It judges one row at a time."},
         [HR_CLAUSE_WHERE] = {"INVALID_WHERE_CONDITION", "WHERE", "Filter groups with HAVING."},
+        [HR_CLAUSE_ON] = {"UNSUPPORTED_EXPR_FOR_OPERATOR", "ON", ""},
+        [HR_CLAUSE_DISTINCT_ON] = {"UNSUPPORTED_EXPR_FOR_OPERATOR", "DISTINCT ON", ""},
+        [HR_CLAUSE_LIMIT] = {"INVALID_LIMIT_LIKE_EXPRESSION", "LIMIT", ""},
+        [HR_CLAUSE_SET_ORDER] = {"UNSUPPORTED_EXPR_FOR_OPERATOR", "this ORDER BY",
+                                 "Select it, and sort by its alias."},
         [HR_CLAUSE_GROUP_BY] = {"GROUP_BY_AGGREGATE", "GROUP BY", ""},
         [HR_CLAUSE_AGGREGATE] = {"NESTED_AGGREGATE_FUNCTION", "another aggregate function",
                                  "Compute the inner one in a subquery."},
@@ -69,7 +74,8 @@ static hr_expr *bind_count(const hr_scope *scope, const hr_ast *ast) {
 }
 
 hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast, const hr_function *function) {
-    if (scope->clause != HR_CLAUSE_SELECT && scope->clause != HR_CLAUSE_HAVING)
+    if (scope->clause != HR_CLAUSE_SELECT && scope->clause != HR_CLAUSE_HAVING &&
+        scope->clause != HR_CLAUSE_ORDER_BY)
         return refuse_aggregate(scope, ast);
     hr_scope inner = *scope;
     inner.clause = HR_CLAUSE_AGGREGATE;
@@ -244,13 +250,10 @@ hr_status hr_bind_grouping(const hr_scope *scope, const hr_ast_query *query, hr_
     HR_TRY(hr_build_aggregate(scope, windowed, query->place, out));
 
     regrouping group = {scope, query, windowed};
-    hr_item *items = HR_BUFFER_ITEMS(&scope->select->items, hr_item);
-    for (size_t i = 0; i < HR_BUFFER_COUNT(&scope->select->items, hr_item); i++) {
-        items[i].expr = regroup(planner, items[i].expr, &group);
-        if (items[i].expr == NULL) return hr_planner_failure(planner);
-    }
-    if (having == NULL) return HR_OK;
+    HR_TRY(hr_rewrite_items(planner, &scope->select->items, regroup, &group));
     group.scope = &having_scope;
+    HR_TRY(hr_rewrite_items(planner, &scope->select->extras, regroup, &group));
+    if (having == NULL) return HR_OK;
     out->node = hr_node_filter(planner, out->node, regroup(planner, having, &group));
     return out->node == NULL ? hr_planner_failure(planner) : HR_OK;
 }

@@ -5,10 +5,51 @@
 
 #define NAMES_LISTED 12
 
+bool hr_is_qualified_as(const hr_traits *column, hr_ast_names qualifier) {
+    if (column->qualifier == NULL) return false;
+    size_t left = strlen(column->qualifier) + 1;
+    for (uint32_t i = qualifier.count; i-- > 0;) {
+        const size_t size = strlen(qualifier.items[i].text);
+        if (size >= left ||
+            strncasecmp(column->qualifier + left - 1 - size, qualifier.items[i].text, size) != 0)
+            return false;
+        left -= size + 1;
+        if (left > 0 && column->qualifier[left - 1] != '.') return false;
+    }
+    return true;
+}
+
+/* The first column from `from` on that is path[head], under the names before that. */
+static uint32_t find_column(const hr_scope *scope, hr_ast_names path, uint32_t head,
+                            uint32_t from) {
+    for (;; from++) {
+        from = hr_type_find_field(hr_scope_schema(scope), path.items[head].text, from);
+        if (from == HR_NO_FIELD) return from;
+        const hr_traits *column = &scope->input->traits[from];
+        if (head > 0 ? hr_is_qualified_as(column, (hr_ast_names){path.items, head})
+                     : !column->needs_qualifier)
+            return from;
+    }
+}
+
 uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path) {
-    return path.count > 1 && scope->input->alias != NULL &&
-           strcasecmp(path.items[0].text, scope->input->alias) == 0 &&
-           hr_type_find_field(hr_scope_schema(scope), path.items[1].text, 0) != HR_NO_FIELD;
+    uint32_t size = path.count > 0 ? HR_MIN(path.count - 1, 3) : 0;
+    while (size > 0 && find_column(scope, path, size, 0) == HR_NO_FIELD) size--;
+    return size;
+}
+
+static bool has_column(const hr_scope *scope, hr_ast_names path) {
+    return scope != NULL &&
+           find_column(scope, path, hr_qualifier_size(scope, path), 0) != HR_NO_FIELD;
+}
+
+static hr_expr *refuse_correlation(const hr_scope *scope, hr_ast_names path) {
+    hr_scope_fail(scope, path.items[0].place, HR_CORRELATION_CLASS,
+                  "a subquery can only read a column of the query around it, such as \"%s\", in "
+                  "its WHERE, as one side of an equality that stands alone or under AND",
+                  path.items[path.count - 1].text);
+    hr_error_hint(hr_scope_binding(scope)->err, "Write it as a join.");
+    return NULL;
 }
 
 /* Hints at the nearest field, or else lists the first few. */
@@ -60,23 +101,32 @@ hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name) {
     return NULL;
 }
 
-static hr_expr *bind_column(const hr_scope *scope, uint32_t index, hr_name name) {
-    const hr_type *schema = hr_scope_schema(scope);
+static hr_expr *bind_column(const hr_scope *scope, uint32_t index, hr_ast_names path,
+                            uint32_t head) {
     const hr_traits *traits = scope->input->traits;
-    for (uint32_t i = index; i != UINT32_MAX; i = hr_type_find_field(schema, name.text, i + 1))
-        if (traits[i].origin != traits[index].origin)
-            return hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE",
-                                 "more than one column is called \"%s\"", name.text);
-    return hr_schema_column(hr_scope_planner(scope), schema, index, name.place);
+    const hr_name name = path.items[head];
+    for (uint32_t i = index; i != HR_NO_FIELD; i = find_column(scope, path, head, i + 1)) {
+        if (traits[i].origin == traits[index].origin) continue;
+        hr_scope_fail(scope, name.place, "AMBIGUOUS_REFERENCE",
+                      "more than one column is called \"%s\"", name.text);
+        if (head == 0 && traits[i].qualifier != NULL && traits[index].qualifier != NULL &&
+            traits[i].qualifier != traits[index].qualifier)
+            hr_error_hint(hr_scope_binding(scope)->err, "Write %s.%s or %s.%s.",
+                          traits[index].qualifier, name.text, traits[i].qualifier, name.text);
+        return NULL;
+    }
+    return hr_schema_column(hr_scope_planner(scope), hr_scope_schema(scope), index, name.place);
 }
 
 /* While the SELECT list is being bound, this finds only the items to the left. */
 static const hr_item *find_alias(const hr_scope *scope, const char *name, const hr_item *after) {
     const hr_item *items = HR_BUFFER_ITEMS(&scope->select->items, hr_item);
     const size_t count = HR_BUFFER_COUNT(&scope->select->items, hr_item);
-    const bool any_name = scope->clause == HR_CLAUSE_GROUP_BY || scope->clause == HR_CLAUSE_HAVING;
+    const bool any_name = scope->clause == HR_CLAUSE_GROUP_BY ||
+                          scope->clause == HR_CLAUSE_HAVING || scope->clause == HR_CLAUSE_ORDER_BY;
     for (size_t i = after == NULL ? 0 : (size_t)(after - items) + 1; i < count; i++)
-        if ((any_name || items[i].ast->alias != NULL) && strcasecmp(items[i].name, name) == 0)
+        if (items[i].generator == NULL && (any_name || items[i].ast->alias != NULL) &&
+            strcasecmp(items[i].name, name) == 0)
             return &items[i];
     return NULL;
 }
@@ -99,9 +149,10 @@ static hr_expr *bind_alias(const hr_scope *scope, const hr_item *item, hr_name n
 static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     const hr_type *schema = hr_scope_schema(scope);
     hr_error *err = hr_scope_binding(scope)->err;
-    const char *alias = scope->input->alias;
-    const bool qualified =
-        path.count > 1 && alias != NULL && strcasecmp(path.items[0].text, alias) == 0;
+    if (has_column(scope->binder->outer, path)) return refuse_correlation(scope, path);
+    bool qualified = false;
+    for (uint32_t i = 0; path.count > 1 && i < schema->field_count; i++)
+        qualified |= hr_is_qualified_as(&scope->input->traits[i], (hr_ast_names){path.items, 1});
     const hr_name name = path.items[qualified];
     if (strcasecmp(name.text, "_metadata") == 0)
         return hr_scope_fail(scope, name.place, "UNSUPPORTED_FEATURE",
@@ -115,7 +166,9 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     for (size_t i = 0; i < HR_BUFFER_COUNT(&scope->select->items, hr_item); i++)
         if (items[i].ast->alias != NULL) hr_suggestion_offer(&suggestion, items[i].name);
     if (scope->select->window != NULL) hr_suggestion_offer(&suggestion, "window");
-    if (path.count > 1 && alias != NULL) hr_suggestion_offer(&suggestion, alias);
+    for (uint32_t i = 0; path.count > 1 && !qualified && i < schema->field_count; i++)
+        if (scope->input->traits[i].qualifier != NULL)
+            hr_suggestion_offer(&suggestion, scope->input->traits[i].qualifier);
     hint_fields(scope, schema, &suggestion, "columns");
     for (uint32_t i = 0; i < schema->field_count; i++) {
         const hr_field *column = &schema->fields[i];
@@ -142,9 +195,10 @@ static hr_expr *bind_head(const hr_scope *scope, hr_ast_names path, uint32_t hea
         strcasecmp(name.text, "window") == 0)
         return hr_measure(hr_scope_planner(scope), scope->select->window);
     const hr_item *item = head == 0 ? find_alias(scope, name.text, NULL) : NULL;
-    const uint32_t index = hr_type_find_field(hr_scope_schema(scope), name.text, 0);
-    if (index != UINT32_MAX) {
-        hr_expr *column = bind_column(scope, index, name);
+    const uint32_t index = find_column(scope, path, head, 0);
+    if (has_column(scope->binder->shadow, path)) return refuse_correlation(scope, path);
+    if (index != HR_NO_FIELD && (item == NULL || scope->clause != HR_CLAUSE_ORDER_BY)) {
+        hr_expr *column = bind_column(scope, index, path, head);
         /* HAVING cannot read a column that is not a key, so there an alias outranks it. */
         if (column == NULL || item == NULL || scope->clause != HR_CLAUSE_HAVING ||
             hr_is_key(scope, column))

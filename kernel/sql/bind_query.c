@@ -28,7 +28,11 @@ static hr_traits traits_of(const hr_relation *input, const bool *grouping, const
                                     hr_expr_find(expr, hr_is_volatile, NULL) == NULL};
     if (expr->kind == HR_EXPR_COLUMN) {
         traits.role = input->traits[expr->index].role;
-        traits.is_hidden = item->ast == NULL && input->traits[expr->index].is_hidden;
+        if (item->ast == NULL) {
+            traits.is_hidden = input->traits[expr->index].is_hidden;
+            traits.needs_qualifier = input->traits[expr->index].needs_qualifier;
+            traits.qualifier = input->traits[expr->index].qualifier;
+        }
         if (item->ast == NULL || item->ast->alias == NULL)
             traits.origin = input->traits[expr->index].origin;
     } else if (hr_is_call_of(expr, "window") && expr->args[0]->kind == HR_EXPR_COLUMN &&
@@ -61,17 +65,26 @@ hr_status hr_bind_projection(hr_binder *binder, hr_relation *relation, const hr_
     if (node == NULL) return hr_planner_failure(planner);
     relation->node = node;
     relation->traits = traits;
-
-    uint32_t steps = 0;
-    for (; node != NULL; node = node->input) steps++;
-    if (steps <= HR_SQL_MAX_STEPS) return HR_OK;
-    return HR_FAIL_QUERY(planner->binding.err, place, "QUERY_TOO_COMPLEX",
-                         "the query's plan has more than %d steps", HR_SQL_MAX_STEPS);
+    return hr_check_depth(planner, node);
 }
 
-static hr_status bind_where(hr_binder *binder, const hr_ast *where, hr_relation *relation) {
+hr_status hr_rewrite_items(hr_planner *planner, hr_buffer *items, hr_rewriter rewriter,
+                           void *context) {
+    HR_FOR_EACH_ITEM (hr_item, item, items) {
+        item->expr = rewriter(planner, item->expr, context);
+        if (item->expr == NULL) return hr_planner_failure(planner);
+    }
+    return HR_OK;
+}
+
+static hr_status bind_where(hr_binder *binder, const hr_ast *where, hr_correlation *correlation,
+                            hr_relation *relation) {
     hr_select select = {0};
     const hr_scope scope = {binder, relation, &select, HR_CLAUSE_WHERE};
+    if (correlation != NULL) {
+        HR_TRY(hr_bind_correlated(&scope, where, correlation, &relation->node));
+        return hr_bind_ungrouped_window(&scope, &relation->node);
+    }
     hr_expr *condition = hr_bind_condition(&scope, where, "WHERE");
     if (condition == NULL) return hr_planner_failure(&binder->planner);
     HR_TRY(hr_bind_ungrouped_window(&scope, &relation->node));
@@ -87,6 +100,20 @@ static bool keeps_its_name(const hr_item *item) {
     return item->name != NULL && ast->kind != HR_AST_SUBSCRIPT;
 }
 
+static hr_status bind_select_item(const hr_scope *scope, const hr_ast *ast) {
+    const hr_generator *generator =
+        ast->kind == HR_AST_FUNCTION ? hr_find_generator(ast->name) : NULL;
+    if (generator == NULL && ast->aliases.count > 0)
+        return HR_FAIL_QUERY(hr_scope_binding(scope)->err, ast->aliases.items[0].place,
+                             "MULTI_ALIAS_WITHOUT_GENERATOR",
+                             "only a generator, such as explode, takes a list of aliases");
+    if (generator == NULL) return hr_bind_item(scope, ast, &scope->select->items);
+    const hr_item item = {hr_bind_list(scope, generator, ast->args, ast->place), ast->name, ast,
+                          generator};
+    return item.expr == NULL ? hr_planner_failure(hr_scope_planner(scope))
+                             : hr_scope_append(scope, &scope->select->items, &item, sizeof item);
+}
+
 /* GROUP BY's window comes first, since the SELECT list may read it by the name "window". */
 static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *query) {
     hr_planner *planner = hr_scope_planner(scope);
@@ -99,10 +126,9 @@ static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *que
             return hr_planner_failure(planner);
     }
     hr_buffer *items = &scope->select->items;
-    static const hr_ast star = {HR_AST_STAR};
-    if (query->select.count == 0) return hr_bind_item(scope, &star, items);
+
     for (uint32_t i = 0; i < query->select.count; i++)
-        HR_TRY(hr_bind_item(scope, query->select.items[i], items));
+        HR_TRY(bind_select_item(scope, query->select.items[i]));
     for (size_t i = 0; i < HR_BUFFER_COUNT(items, hr_item); i++) {
         hr_item *item = &HR_BUFFER_ITEMS(items, hr_item)[i];
         if (!keeps_its_name(item)) item->name = hr_default_name(scope, item);
@@ -111,27 +137,76 @@ static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *que
     return HR_OK;
 }
 
-static hr_status bind_select(hr_binder *binder, const hr_ast_query *query, hr_relation *out) {
+static bool has_generator(const hr_select *select) {
+    HR_FOR_EACH_ITEM (hr_item, item, &select->items)
+        if (item->generator != NULL) return true;
+    return false;
+}
+
+/* The items and the extras, made distinct if asked, sorted and limited. */
+static hr_status project_result(const hr_scope *scope, const hr_ast_query *query, bool is_distinct,
+                                hr_relation *out) {
+    hr_buffer *items = &scope->select->items;
+    const size_t count = HR_BUFFER_COUNT(items, hr_item);
+    HR_TRY(hr_scope_append(scope, items, scope->select->extras.data, scope->select->extras.size));
+    HR_TRY(hr_bind_projection(scope->binder, out, HR_BUFFER_ITEMS(items, hr_item),
+                              HR_BUFFER_COUNT(items, hr_item), query->place));
+    if (is_distinct) HR_TRY(hr_bind_distinct(scope->binder, out, query->place));
+    HR_TRY(hr_bind_sort(scope, query, out));
+    if (scope->select->extras.size == 0 || query->order.count == 0) return HR_OK;
+    const hr_item *columns = hr_column_items(scope->binder, out, 0, query->place);
+    return columns == NULL ? HR_ERR_MEMORY
+                           : hr_bind_projection(scope->binder, out, columns, count, query->place);
+}
+
+/* For a result whose ORDER BY can read nothing but its columns. */
+static hr_status order_result(hr_binder *binder, const hr_ast_query *query, hr_relation *out) {
+    bool has_hidden = false;
+    for (uint32_t i = 0; i < out->node->schema->field_count; i++)
+        has_hidden |= out->traits[i].is_hidden;
+    if (!has_hidden && query->order.count == 0 && query->limit == NULL && query->offset == NULL)
+        return HR_OK;
+    static const hr_ast star = {HR_AST_STAR};
+    const hr_relation input = *out;
+    hr_select select = {0};
+    const hr_scope scope = {binder, &input, &select, HR_CLAUSE_SET_ORDER};
+    HR_TRY(hr_bind_item(&scope, &star, &select.items));
+    HR_TRY(hr_bind_order(&scope, query->order, false));
+    return project_result(&scope, query, false, out);
+}
+
+static hr_status bind_select(hr_binder *binder, const hr_ast_query *query,
+                             hr_correlation *correlation, hr_relation *out) {
     hr_relation input;
     HR_TRY(hr_bind_table(binder, query->from, query->place, &input));
-    if (query->where != NULL) HR_TRY(bind_where(binder, query->where, &input));
+    if (query->where != NULL) HR_TRY(bind_where(binder, query->where, correlation, &input));
+    if (query->distinct_on.count > 0) HR_TRY(hr_bind_distinct_on(binder, query, &input));
     *out = input;
-    const uint32_t count = input.node->schema->field_count;
-    if (query->select.count == 0 && (count == 0 || !input.traits[count - 1].is_hidden))
-        return HR_OK;
+    if (query->select.count == 0) return order_result(binder, query, out);
 
     hr_select select = {0};
     const hr_scope scope = {binder, &input, &select, HR_CLAUSE_SELECT};
     HR_TRY(bind_select_list(&scope, query));
+    const bool generates = has_generator(&select);
+    if (!generates) HR_TRY(hr_bind_order(&scope, query->order, query->is_distinct));
+    if (correlation != NULL) HR_TRY(hr_add_correlation_keys(&scope, query, correlation));
     if (query->grouped || query->having != NULL || select.aggregates.size > 0)
         HR_TRY(hr_bind_grouping(&scope, query, out));
     else
         HR_TRY(hr_bind_ungrouped_window(&scope, &out->node));
-    return hr_bind_projection(binder, out, HR_BUFFER_ITEMS(&select.items, hr_item),
-                              HR_BUFFER_COUNT(&select.items, hr_item), query->place);
+    if (!generates) return project_result(&scope, query, query->is_distinct, out);
+    HR_TRY(hr_bind_generators(&scope, out));
+    HR_TRY(project_result(&scope, &(hr_ast_query){query->place}, query->is_distinct, out));
+    return order_result(binder, query, out);
 }
 
-/* Each is bound once. A plan has no branches, so at most one reader of it ends up in the plan. */
+hr_status hr_bind_body(hr_binder *binder, const hr_ast_query *query, hr_correlation *correlation,
+                       hr_relation *out) {
+    if (query->set_kind == HR_SET_NONE) return bind_select(binder, query, correlation, out);
+    HR_TRY(hr_bind_set_operation(binder, query, out));
+    return order_result(binder, query, out);
+}
+
 static hr_status bind_with(hr_binder *binder, const hr_ast_query *query) {
     hr_error *err = binder->planner.binding.err;
     if (query->with_count > MAX_NAMED_QUERIES)
@@ -145,32 +220,35 @@ static hr_status bind_with(hr_binder *binder, const hr_ast_query *query) {
                                      "WITH names two queries \"%s\"", table->alias);
         hr_named_query *named = HR_PLANNER_NEW(&binder->planner, hr_named_query, 1);
         if (named == NULL) return HR_ERR_MEMORY;
-        HR_TRY(hr_bind_table(binder, table, table->place, &named->relation));
+        HR_TRY(hr_bind_table(binder, table, table->place, &named->unread));
+        named->table = table;
+        named->outer = binder->outer;
         named->next = binder->named;
         binder->named = named;
     }
     return HR_OK;
 }
 
-hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relation *out) {
-    const hr_named_query *outer = binder->named;
-    if (++binder->query_depth > HR_SQL_MAX_SUBQUERIES)
+hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_correlation *correlation,
+                        hr_relation *out) {
+    hr_named_query *outer = binder->named;
+    if (binder->query_depth == HR_SQL_MAX_SUBQUERIES)
         return HR_FAIL_QUERY(binder->planner.binding.err, query->place, "QUERY_TOO_COMPLEX",
                              "views and subqueries are nested more than %d deep",
                              HR_SQL_MAX_SUBQUERIES);
-    HR_TRY(bind_with(binder, query));
-    HR_TRY(bind_select(binder, query, out));
+    binder->query_depth++;
+    hr_status status = bind_with(binder, query);
+    if (status == HR_OK) status = hr_bind_body(binder, query, correlation, out);
     binder->named = outer;
     binder->query_depth--;
-    out->alias = NULL;
-    return HR_OK;
+    return status == HR_OK ? hr_qualify(binder, out, NULL) : status;
 }
 
 hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query, hr_plan *plan,
                       hr_error *err) {
     hr_binder binder = {hr_planner_new(context, err), context};
     hr_relation result;
-    if (hr_bind_query(&binder, query, &result) != HR_OK) {
+    if (hr_bind_query(&binder, query, NULL, &result) != HR_OK) {
         if (context->arena->failed) return HR_FAIL_MEMORY(err);
         /* A constant that could not be computed is a mistake in the query. */
         if (err->status == HR_ERR_DATA) err->status = HR_ERR_QUERY;

@@ -42,6 +42,11 @@ static hr_status exclude(const hr_scope *scope, const hr_ast *name, hr_expr *bas
     return HR_OK;
 }
 
+static bool is_under_star(const hr_traits *column, const hr_ast *star) {
+    if (star->path.count == 0) return !column->is_hidden;
+    return column->is_hidden == column->needs_qualifier && hr_is_qualified_as(column, star->path);
+}
+
 /* Appends the fields of `base`, or the input's columns if that is NULL. */
 static hr_status expand(const hr_scope *scope, const hr_ast *star, hr_expr *base,
                         const exclusion *excluded, hr_buffer *items) {
@@ -49,7 +54,7 @@ static hr_status expand(const hr_scope *scope, const hr_ast *star, hr_expr *base
     const hr_type *type = base != NULL ? base->type : hr_scope_schema(scope);
     for (uint32_t i = 0; i < type->field_count; i++) {
         if ((excluded != NULL && excluded[i].whole) ||
-            (base == NULL && scope->input->traits[i].is_hidden))
+            (base == NULL && !is_under_star(&scope->input->traits[i], star)))
             continue;
         hr_expr *expr = base != NULL ? hr_expr_field(&planner->binding, base, i, star->place)
                                      : hr_schema_column(planner, type, i, star->place);
@@ -67,11 +72,10 @@ static hr_status expand(const hr_scope *scope, const hr_ast *star, hr_expr *base
 
 static hr_status bind_base(const hr_scope *scope, const hr_ast *star, hr_expr **base) {
     hr_binding *binding = hr_scope_binding(scope);
-    const char *alias = scope->input->alias;
     *base = NULL;
-    if (star->path.count == 0 || (star->path.count == 1 && alias != NULL &&
-                                  strcasecmp(star->path.items[0].text, alias) == 0))
-        return HR_OK;
+    if (star->path.count == 0) return HR_OK;
+    for (uint32_t i = 0; i < hr_scope_schema(scope)->field_count; i++)
+        if (hr_is_qualified_as(&scope->input->traits[i], star->path)) return HR_OK;
     *base = hr_bind_name(scope, star);
     if (*base == NULL) {
         static const char star_class[] = "CANNOT_RESOLVE_STAR_EXPAND";

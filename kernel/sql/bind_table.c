@@ -26,13 +26,6 @@ static const hr_source_vtable *find_source(const hr_registry *registry, const ch
 }
 
 static hr_status refuse_source(const hr_binding *binding, const hr_ast_table *table) {
-    static const char *const generators[] = {"explode",          "explode_outer", "inline",
-                                             "inline_outer",     "json_tuple",    "posexplode",
-                                             "posexplode_outer", "stack"};
-    for (size_t i = 0; i < HR_COUNT_OF(generators); i++)
-        if (strcasecmp(table->name, generators[i]) == 0)
-            return HR_FAIL_QUERY(binding->err, table->place, "UNSUPPORTED_FEATURE",
-                                 "%s in FROM is not supported", generators[i]);
     hr_error_set(binding->err, HR_ERR_QUERY, table->place, "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
                  "source \"%s\" is unknown, or is not supported", table->name);
     const bool prefixed = strncasecmp(table->name, "read_", 5) == 0;
@@ -155,7 +148,7 @@ static hr_status bind_table_name(const hr_scope *scope, const hr_ast_table *tabl
     for (size_t i = 0; i < context->views.count; i++)
         hr_suggestion_offer(&suggestion, context->views.items[i].name.text);
     for (const hr_named_query *named = scope->binder->named; named != NULL; named = named->next)
-        hr_suggestion_offer(&suggestion, named->relation.alias);
+        hr_suggestion_offer(&suggestion, named->table->alias);
     hr_error_set(err, HR_ERR_QUERY, table->place, "TABLE_OR_VIEW_NOT_FOUND",
                  "there is no table or view \"%s\"", table->name);
     if (find_source(context->registry, table->name) != NULL)
@@ -167,9 +160,8 @@ static hr_status bind_table_name(const hr_scope *scope, const hr_ast_table *tabl
     return HR_ERR_QUERY;
 }
 
-/* Items for the relation's columns, after `reserved` empty ones. */
-static hr_item *column_items(hr_binder *binder, const hr_relation *relation, size_t reserved,
-                             hr_place place) {
+hr_item *hr_column_items(hr_binder *binder, const hr_relation *relation, size_t reserved,
+                         hr_place place) {
     const hr_type *schema = relation->node->schema;
     hr_item *items = HR_PLANNER_NEW(&binder->planner, hr_item, reserved + schema->field_count);
     for (uint32_t i = 0; items != NULL && i < schema->field_count; i++)
@@ -178,19 +170,38 @@ static hr_item *column_items(hr_binder *binder, const hr_relation *relation, siz
     return items;
 }
 
+hr_status hr_qualify(hr_binder *binder, hr_relation *relation, const char *qualifier) {
+    const uint32_t count = relation->node->schema->field_count;
+    hr_traits *traits = HR_PLANNER_NEW(&binder->planner, hr_traits, count);
+    if (traits == NULL) return HR_ERR_MEMORY;
+    for (uint32_t i = 0; i < count; i++) {
+        traits[i] = relation->traits[i];
+        traits[i].qualifier = traits[i].needs_qualifier ? NULL : qualifier;
+    }
+    relation->traits = traits;
+    return HR_OK;
+}
+
 static hr_status rename_columns(hr_binder *binder, const hr_ast_table *table,
                                 hr_relation *relation) {
-    uint32_t count = relation->node->schema->field_count;
-    while (count > 0 && relation->traits[count - 1].is_hidden) count--;
+    hr_item *items = hr_column_items(binder, relation, 0, table->place);
+    if (items == NULL) return HR_ERR_MEMORY;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < relation->node->schema->field_count; i++)
+        if (!relation->traits[i].is_hidden) items[count++] = items[i];
     if (table->columns.count != count)
         return HR_FAIL_QUERY(
             binder->planner.binding.err, table->columns.items[0].place,
             table->kind == HR_TABLE_VALUES ? "INVALID_INLINE_TABLE" : "ASSIGNMENT_ARITY_MISMATCH",
             "\"%s\" has %u columns, but %u are named", table->alias, count, table->columns.count);
-    hr_item *items = column_items(binder, relation, 0, table->place);
-    if (items == NULL) return HR_ERR_MEMORY;
     for (uint32_t i = 0; i < count; i++) items[i].name = table->columns.items[i].text;
     return hr_bind_projection(binder, relation, items, count, table->place);
+}
+
+static bool precedes_no_watermark(const hr_node *node, HR_UNUSED const void *unused) {
+    /* A join with a batch becomes a lookup, which keeps nothing. */
+    if (node->kind == HR_NODE_JOIN) return node->input->streaming && node->second->streaming;
+    return node->streaming && (node->kind == HR_NODE_WATERMARK || hr_node_is_keyed(node));
 }
 
 /* Anything but a plain column becomes a new first column, as in Spark. */
@@ -210,7 +221,7 @@ static hr_status bind_event_time(hr_binder *binder, const hr_ast *ast, hr_relati
         strcasecmp(time->name, schema->fields[*column].name) == 0)
         return HR_OK;
     *column = 0;
-    hr_item *items = column_items(binder, relation, 1, ast->place);
+    hr_item *items = hr_column_items(binder, relation, 1, ast->place);
     if (items == NULL) return HR_ERR_MEMORY;
     items[0] = *time;
     return hr_bind_projection(binder, relation, items, schema->field_count + 1, ast->place);
@@ -227,12 +238,15 @@ static hr_status check_watermark(const hr_binding *binding, const hr_ast_table *
         return hr_error_hint(binding->err,
                              "Convert it, as in WATERMARK timestamp_millis(ms) AS ts DELAY OF ...");
     }
-    for (; input != NULL; input = input->input)
-        if (input->kind == HR_NODE_WATERMARK || input->kind == HR_NODE_AGGREGATE)
-            return HR_FAIL_QUERY(binding->err, place, "UNSUPPORTED_FEATURE",
-                                 "a WATERMARK after %s is not supported",
-                                 input->kind == HR_NODE_WATERMARK ? "another" : "an aggregate");
-    return HR_OK;
+    const hr_node *before = hr_node_find(input, precedes_no_watermark, NULL);
+    if (before == NULL) return HR_OK;
+    hr_error_set(binding->err, HR_ERR_QUERY, place, "UNSUPPORTED_FEATURE",
+                 "a WATERMARK after %s is not supported",
+                 before->kind == HR_NODE_WATERMARK   ? "another"
+                 : before->kind == HR_NODE_AGGREGATE ? "an aggregate"
+                                                     : "an operator that keeps state");
+    return hr_error_hint(binding->err,
+                         "Put one WATERMARK after each source. Its column stays the event time.");
 }
 
 static hr_status bind_watermark(hr_binder *binder, const hr_ast_table *table,
@@ -285,27 +299,40 @@ static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_plac
     return relation_of(binder, scan, out);
 }
 
+/* Plans are trees, so each reader needs one of its own. */
+static hr_status read_named(hr_binder *binder, hr_named_query *named, hr_relation *out) {
+    *out = named->unread;
+    named->unread.node = NULL;
+    if (out->node != NULL) return HR_OK;
+    hr_named_query *inner = binder->named;
+    const hr_scope *outer = binder->outer;
+    binder->named = named->next;
+    binder->outer = named->outer;
+    const hr_status status = hr_bind_table(binder, named->table, named->table->place, out);
+    binder->named = inner;
+    binder->outer = outer;
+    return status;
+}
+
 static hr_status bind_named(hr_binder *binder, const hr_ast_table *written, hr_relation *out) {
     hr_error *err = binder->planner.binding.err;
     hr_ast_table table = *written;
     /* Delta Live Tables' older name for the pipeline's own datasets. */
     if (strncasecmp(table.name, "live.", 5) == 0 && strchr(table.name + 5, '.') == NULL)
         table.name += 5;
-    const hr_named_query *named = binder->named;
-    while (named != NULL && strcasecmp(named->relation.alias, written->name) != 0)
+    hr_named_query *named = binder->named;
+    while (named != NULL && strcasecmp(named->table->alias, written->name) != 0)
         named = named->next;
     const hr_statement *view = hr_views_find(binder->context->views, table.name);
     if (named == NULL && view == NULL) {
         HR_TRY(bind_scan(binder, &table, table.place, out));
-        const char *dot = strrchr(table.name, '.');
-        out->alias = dot != NULL ? dot + 1 : table.name;
-        return HR_OK;
+        return hr_qualify(binder, out, table.name);
     }
     if (table.options != NULL)
         return HR_FAIL_QUERY(err, table.options->place, NULL,
                              "\"%s\" is no table, so it takes no options", table.name);
     if (named == NULL) return hr_bind_view(binder, &table, view, out);
-    *out = named->relation;
+    HR_TRY(read_named(binder, named, out));
     if (!table.stream || out->node->streaming) return HR_OK;
     return HR_FAIL_QUERY(err, table.place, "UNSUPPORTED_FEATURE",
                          "\"%s\" reads no stream: STREAM goes before its source", table.name);
@@ -314,13 +341,29 @@ static hr_status bind_named(hr_binder *binder, const hr_ast_table *written, hr_r
 hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,
                         hr_relation *out) {
     if (table == NULL) return bind_scan(binder, NULL, place, out);
-    if (table->kind == HR_TABLE_QUERY)
-        HR_TRY(hr_bind_query(binder, table->query, out));
+    if (++binder->table_count > HR_SQL_MAX_TABLES)
+        return HR_FAIL_QUERY(
+            binder->planner.binding.err, table->place, "QUERY_TOO_COMPLEX",
+            "the query has more than %d tables and subqueries once its views are written out",
+            HR_SQL_MAX_TABLES);
+    const bool is_generator =
+        table->kind == HR_TABLE_LATERAL ||
+        (table->kind == HR_TABLE_FUNCTION && hr_find_generator(table->name) != NULL);
+    if (is_generator)
+        HR_TRY(hr_bind_lateral(binder, table, out));
+    else if (table->kind == HR_TABLE_JOIN)
+        HR_TRY(hr_bind_join(binder, table, out));
+    else if (table->kind == HR_TABLE_QUERY)
+        HR_TRY(hr_bind_query(binder, table->query, NULL, out));
     else if (table->kind == HR_TABLE_NAME)
         HR_TRY(bind_named(binder, table, out));
     else
         HR_TRY(bind_scan(binder, table, place, out));
-    if (table->alias != NULL) out->alias = table->alias;
-    if (table->columns.count > 0) HR_TRY(rename_columns(binder, table, out));
-    return table->event_time != NULL ? bind_watermark(binder, table, out) : HR_OK;
+    const bool has_alias = !is_generator && table->alias != NULL;
+    if (has_alias) HR_TRY(hr_qualify(binder, out, table->alias));
+    if (has_alias && table->columns.count > 0) HR_TRY(rename_columns(binder, table, out));
+    if (table->event_time == NULL) return HR_OK;
+    const char *qualifier = out->node->schema->field_count > 0 ? out->traits[0].qualifier : NULL;
+    HR_TRY(bind_watermark(binder, table, out));
+    return table->kind == HR_TABLE_JOIN && !has_alias ? HR_OK : hr_qualify(binder, out, qualifier);
 }

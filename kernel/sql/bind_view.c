@@ -42,6 +42,13 @@ static hr_status refuse_read(const hr_ast_table *table, hr_error *err) {
     return hr_error_hint(err, "Write STREAM %s.", table->name);
 }
 
+static void note_view(hr_arena *arena, hr_node *node, const char *name) {
+    if (node->input != NULL) note_view(arena, node->input, name);
+    if (node->second != NULL) note_view(arena, node->second, name);
+    if (node->kind == HR_NODE_SCAN)
+        node->scan.views = hr_option_copy(arena, node->scan.views, &(hr_option){name, ""});
+}
+
 /* A view means the same to every reader: it sees neither their WITH names nor their settings. */
 hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_statement *view,
                        hr_relation *out) {
@@ -53,25 +60,28 @@ hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_st
                              "the query reads views more than %d times", HR_SQL_MAX_VIEW_READS);
 
     const hr_query_context *outer = binder->context;
-    const hr_named_query *named = binder->named;
+    hr_named_query *named = binder->named;
+    const hr_scope *around = binder->outer;
+    binder->outer = NULL;
     hr_query_context context = *outer;
     context.settings = view->settings;
     context.wants_stream = table->stream;
     binder->context = &context;
     binder->named = NULL;
     binder->reading = &read;
-    const hr_status status = hr_bind_query(binder, view->query, out);
+    const hr_status status = hr_bind_query(binder, view->query, NULL, out);
+    binder->outer = around;
     binder->context = outer;
     binder->named = named;
     binder->reading = read.reader;
     HR_TRY(status);
     if (out->node->streaming != table->stream) return refuse_read(table, err);
 
-    out->alias = view->name.text;
+    HR_TRY(hr_qualify(binder, out, view->name.text));
     HR_TRY(hr_bind_constraints(binder, view, out));
-    hr_node *scan = out->node;
-    while (scan->input != NULL) scan = scan->input;
-    scan->scan.views =
-        hr_option_copy(outer->arena, scan->scan.views, &(hr_option){view->name.text, ""});
-    return scan->scan.views == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
+    note_view(outer->arena, out->node, view->name.text);
+    if (outer->views_read != NULL)
+        *outer->views_read =
+            hr_option_copy(outer->arena, *outer->views_read, &(hr_option){view->name.text, ""});
+    return outer->arena->failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }

@@ -14,28 +14,35 @@ typedef enum hr_time_role {
 typedef struct hr_traits {
     uint32_t origin; /* Columns that share one, other than 0, are the same column twice. */
     hr_time_role role;
-    bool grouping;  /* See hr_plan. */
-    bool is_hidden; /* It can be named, but is no part of `*`. */
+    bool grouping;         /* See hr_plan. */
+    bool is_hidden;        /* It can be named, but is no part of `*`. */
+    bool needs_qualifier;  /* With that: it is only part of `table.*`, and only named as table.name.
+                            */
+    const char *qualifier; /* The alias or the name of its table; may be NULL. */
 } hr_traits;
 
 typedef struct hr_relation {
     hr_node *node;
     const hr_traits *traits; /* For each column. */
-    const char *alias;       /* May be NULL. */
 } hr_relation;
 
 typedef struct hr_named_query {
-    hr_relation relation;
-    const struct hr_named_query *next;
+    const hr_ast_table *table;
+    hr_relation
+        unread; /* It is bound where it is declared, for its first reader; and anew for others. */
+    const struct hr_scope *outer;
+    struct hr_named_query *next;
 } hr_named_query;
 
 typedef struct hr_binder {
     hr_planner planner;
     const hr_query_context *context;
-    const hr_named_query *named; /* From the enclosing WITH clauses, innermost first. */
+    hr_named_query *named; /* From the enclosing WITH clauses, innermost first. */
     uint32_t origins;
     const struct hr_view_read *reading; /* The views that are being written out, innermost first. */
-    uint32_t view_reads, query_depth;
+    uint32_t view_reads, table_count, query_depth;
+    const struct hr_scope *outer;  /* Of the expression whose subquery is being bound, or NULL. */
+    const struct hr_scope *shadow; /* The reverse, while the outer half of a correlation is. */
 } hr_binder;
 
 /* One column of a SELECT list, or one argument of a call, once stars are expanded. */
@@ -43,7 +50,10 @@ typedef struct hr_item {
     hr_expr *expr;
     const char *name; /* NULL unless it has an alias or is a column or a field. */
     const hr_ast *ast;
+    const struct hr_generator *generator; /* Then `expr` is its list. */
 } hr_item;
+
+typedef struct hr_generator hr_generator;
 
 typedef struct hr_aggregate_call {
     hr_expr *call, *filter;
@@ -53,6 +63,8 @@ typedef struct hr_aggregate_call {
  * aggregate call i stands in them as the column i places past the input's last. */
 typedef struct hr_select {
     hr_buffer items;      /* hr_item */
+    hr_buffer extras;     /* hr_item: computed with the items, for ORDER BY or a correlation. */
+    hr_buffer order;      /* hr_sort_key, counting the items and then the extras. */
     hr_buffer keys;       /* hr_expr * */
     hr_buffer aggregates; /* hr_aggregate_call */
     hr_expr *window;      /* Its one call of window(), as if that were tumbling; or NULL. */
@@ -66,7 +78,12 @@ typedef enum hr_clause {
     HR_CLAUSE_WATERMARK,
     HR_CLAUSE_WHERE,
     HR_CLAUSE_EXPECT,
+    HR_CLAUSE_ON,
+    HR_CLAUSE_DISTINCT_ON,
+    HR_CLAUSE_LIMIT,
+    HR_CLAUSE_SET_ORDER, /* ORDER BY after a set operation or a generator: over the result. */
     HR_CLAUSE_SELECT,
+    HR_CLAUSE_ORDER_BY,
     HR_CLAUSE_GROUP_BY,
     HR_CLAUSE_HAVING,
     HR_CLAUSE_AGGREGATE, /* The arguments of an aggregate function. */
@@ -98,7 +115,34 @@ hr_status hr_scope_append(const hr_scope *scope, hr_buffer *vector, const void *
 
 /* ---- Queries and tables ---- */
 
-hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relation *out);
+/* How a subquery inside an expression depends on the row outside. */
+typedef struct hr_correlation {
+    const hr_scope *outer;
+    bool is_scalar;
+    hr_buffer inner_keys, outer_keys; /* hr_expr *, equal in pairs. */
+    hr_expr *fallback; /* Its value where no row has the keys, unless that is NULL. */
+} hr_correlation;
+
+#define HR_CORRELATION_CLASS "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY"
+
+/* With a `correlation`, which may be NULL, its inner keys follow the query's columns. */
+hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_correlation *correlation,
+                        hr_relation *out);
+/* The same without its WITH, as for an operand of a set operation. */
+hr_status hr_bind_body(hr_binder *binder, const hr_ast_query *query, hr_correlation *correlation,
+                       hr_relation *out);
+hr_status hr_bind_set_operation(hr_binder *binder, const hr_ast_query *query, hr_relation *out);
+hr_status hr_bind_distinct(hr_binder *binder, hr_relation *relation, hr_place place);
+hr_status hr_bind_distinct_on(hr_binder *binder, const hr_ast_query *query, hr_relation *relation);
+hr_status hr_bind_join(hr_binder *binder, const hr_ast_table *table, hr_relation *out);
+/* A SEMI or ANTI join on all columns, in which NULL equals NULL. */
+hr_status hr_bind_membership(hr_binder *binder, hr_join_kind kind, hr_relation *left,
+                             const hr_relation *right, hr_place place);
+/* Fills in the select's order, once it has its items. */
+hr_status hr_bind_order(const hr_scope *scope, hr_ast_order_list order, bool is_distinct);
+/* Sorts and limits `*relation`, whose columns are the items and the extras. */
+hr_status hr_bind_sort(const hr_scope *scope, const hr_ast_query *query, hr_relation *relation);
+
 /* A NULL `table` is one row without columns. */
 hr_status hr_bind_table(hr_binder *binder, const hr_ast_table *table, hr_place place,
                         hr_relation *out);
@@ -113,6 +157,34 @@ hr_status hr_bind_values(const hr_scope *scope, const hr_ast_table *table, hr_no
 hr_status hr_bind_projection(hr_binder *binder, hr_relation *relation, const hr_item *items,
                              size_t count, hr_place place);
 
+hr_status hr_rewrite_items(hr_planner *planner, hr_buffer *items, hr_rewriter rewriter,
+                           void *context);
+/* Items for the relation's columns, after `reserved` empty ones. */
+hr_item *hr_column_items(hr_binder *binder, const hr_relation *relation, size_t reserved,
+                         hr_place place);
+/* Gives every column this qualifier, which may be NULL. */
+hr_status hr_qualify(hr_binder *binder, hr_relation *relation, const char *qualifier);
+
+/* ---- Generators ---- */
+
+const hr_generator *hr_find_generator(const char *name); /* NULL if it is none. */
+hr_expr *hr_bind_list(const hr_scope *scope, const hr_generator *generator, hr_ast_list args,
+                      hr_place place);
+hr_status hr_bind_lateral(hr_binder *binder, const hr_ast_table *table, hr_relation *out);
+/* Puts the select's generators on top of `*relation`, and their columns in the place of its items.
+ */
+hr_status hr_bind_generators(const hr_scope *scope, hr_relation *relation);
+
+/* ---- Subqueries inside expressions ---- */
+
+hr_expr *hr_bind_subquery(const hr_scope *scope, const hr_ast *ast);
+/* Filters `*node` by WHERE, except for the equalities with the outer row, which become keys. */
+hr_status hr_bind_correlated(const hr_scope *scope, const hr_ast *where,
+                             hr_correlation *correlation, hr_node **node);
+/* Makes those keys extras of the select and, if it aggregates, grouping keys. */
+hr_status hr_add_correlation_keys(const hr_scope *scope, const hr_ast_query *query,
+                                  hr_correlation *correlation);
+
 /* ---- Expressions and names ---- */
 
 hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast);
@@ -125,7 +197,9 @@ hr_expr *hr_bind_struct(const hr_scope *scope, const hr_buffer *items, hr_place 
 hr_expr *hr_bind_name(const hr_scope *scope, const hr_ast *ast);
 hr_expr *hr_bind_field(const hr_scope *scope, hr_expr *base, hr_name name);
 hr_status hr_bind_star(const hr_scope *scope, const hr_ast *star, hr_buffer *items);
-/* 1 if the path starts with the input's alias and one of its columns, else 0. */
+/* True if these names end the column's qualifier. */
+bool hr_is_qualified_as(const hr_traits *column, hr_ast_names qualifier);
+/* How many of the path's first names are the qualifier of the column that the next one is; or 0. */
 uint32_t hr_qualifier_size(const hr_scope *scope, hr_ast_names path);
 /* True for current_timestamp and the like, which need no parentheses. */
 bool hr_names_a_call(const hr_scope *scope, hr_ast_names path);

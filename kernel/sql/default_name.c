@@ -148,6 +148,12 @@ static void spell(namer *name, const hr_ast *ast) {
             spell_row(name, ast);
         break;
     case HR_AST_CAST: spell_cast(name, ast); break;
+    case HR_AST_SUBQUERY:
+        if (ast->args.count > 0)
+            spell_between(name, "(", ast->args.items[0], " IN (listquery()))");
+        else
+            put(name, strcmp(ast->name, "exists") == 0 ? "exists()" : "scalarsubquery()");
+        break;
     case HR_AST_BETWEEN: spell_call(name, "between", ast->args); break;
     case HR_AST_CASE_OF: spell_case_of(name, ast->args); break;
     case HR_AST_IS:

@@ -1,4 +1,6 @@
 /* explain.c: a plan as text, a line for each node. */
+#include <inttypes.h>
+
 #include "kernel/sql/rewrite.h"
 #include "kernel/sql/spelling.h"
 
@@ -76,6 +78,8 @@ static void put_call(hr_buffer *out, const hr_expr *call, const hr_type *input) 
             put_expr(out, call->args[i], input);
         }
         hr_buffer_string(out, spelling != NULL ? spelling->close : ")");
+        if (call->function->flags & HR_READS_SIDE)
+            hr_buffer_printf(out, " [side %u]", ((const hr_side *)call->data)->index + 1);
         if (has_schema) put_usage(out, call->type, call->usage);
     }
 }
@@ -180,24 +184,128 @@ static void explain_expect(hr_buffer *out, const hr_node *node) {
     }
 }
 
-void hr_sql_explain(const hr_node *root, int indent, hr_buffer *out) {
-    for (const hr_node *node = root; node != NULL; node = node->input) {
-        hr_buffer_printf(out, "%*s%s", indent, "", hr_node_name(node->kind));
-        if (node->input == NULL) {
-            explain_scan(out, node);
-        } else if (node->kind == HR_NODE_PROJECT) {
-            explain_project(out, node);
-        } else if (node->kind == HR_NODE_AGGREGATE) {
-            explain_aggregate(out, node);
-        } else if (node->kind == HR_NODE_EXPECT) {
-            explain_expect(out, node);
-        } else if (node->kind == HR_NODE_FILTER) {
-            hr_buffer_char(out, ' ');
-            put_expr(out, node->condition, node->input->schema);
-        } else {
-            hr_buffer_printf(out, " %s, delay ", node->schema->fields[node->watermark.column].name);
-            hr_format_duration(out, node->watermark.delay_us);
-        }
-        hr_buffer_char(out, '\n');
+static void put_keys(hr_buffer *out, const hr_node *node, const char *before) {
+    for (uint32_t i = 0; i < hr_node_key_count(node); i++) {
+        hr_buffer_printf(out, "%s%s", i == 0 ? before : ", ", node->input->schema->fields[i].name);
+        if (hr_node_other(node) != NULL)
+            hr_buffer_printf(out, " %s %s", node->join.matches_null[i] ? "<=>" : "=",
+                             hr_node_other(node)->schema->fields[i].name);
+    }
+}
+
+static void put_lifetime(hr_buffer *out, const char *what, int64_t lifetime_us) {
+    hr_buffer_printf(out, " [%s are kept %s", what,
+                     lifetime_us == HR_NEVER ? "for ever"
+                                             : "until the watermark passes their time");
+    if (lifetime_us != HR_NEVER && lifetime_us != 0) {
+        hr_buffer_string(out, lifetime_us > 0 ? " plus " : " less ");
+        hr_format_duration(out, lifetime_us > 0 ? lifetime_us
+                                                : -(lifetime_us + (lifetime_us == INT64_MIN)));
+    }
+    hr_buffer_char(out, ']');
+}
+
+static void explain_join(hr_buffer *out, const hr_node *node) {
+    static const char *const kinds[] = {"inner", "left", "right", "full", "semi", "anti"};
+    const hr_join *join = &node->join;
+    hr_buffer_printf(out, " %s", kinds[join->kind]);
+    put_keys(out, node, " on ");
+    if (join->condition != NULL) {
+        hr_buffer fields = {0};
+        for (const hr_node *input = node->input; input != NULL;
+             input = input == node->input ? hr_node_other(node) : NULL)
+            hr_buffer_append(&fields, input->schema->fields + join->key_count,
+                             (input->schema->field_count - join->key_count) * sizeof(hr_field));
+        hr_buffer_string(out, " where ");
+        if (!fields.failed)
+            put_expr(out, join->condition,
+                     &(hr_type){.fields = HR_BUFFER_ITEMS(&fields, hr_field)});
+        out->failed |= fields.failed;
+        hr_buffer_free(&fields);
+    }
+    if (node->kind == HR_NODE_LOOKUP) hr_buffer_printf(out, " [side %u]", join->side->index + 1);
+    for (int side = 0; node->kind == HR_NODE_JOIN && node->streaming && side < 2; side++)
+        put_lifetime(out, side == 0 ? "left rows" : "right rows", join->lifetimes_us[side]);
+}
+
+static void put_order(hr_buffer *out, const hr_node *node, const hr_sort_key *order,
+                      uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        hr_buffer_printf(out, "%s%s%s", i == 0 ? " in order of " : ", ",
+                         node->schema->fields[order[i].column].name,
+                         order[i].is_descending ? " DESC" : "");
+        if (order[i].has_nulls_first == order[i].is_descending)
+            hr_buffer_string(out, order[i].has_nulls_first ? " NULLS FIRST" : " NULLS LAST");
+    }
+}
+
+static void explain_over(hr_buffer *out, const hr_node *node) {
+    const uint32_t first_call = node->schema->field_count - node->over.call_count;
+    for (uint32_t i = 0; i < node->over.call_count; i++) {
+        hr_buffer_string(out, i == 0 ? " " : ", ");
+        put_expr(out, node->over.calls[i], node->schema);
+        hr_buffer_printf(out, " AS %s", node->schema->fields[first_call + i].name);
+    }
+    put_keys(out, node, " by ");
+    put_order(out, node, node->over.order, node->over.order_count);
+}
+
+static void explain_node(hr_buffer *out, const hr_node *node) {
+    const hr_field *fields = node->schema->fields;
+    hr_buffer_string(out, hr_node_name(node->kind));
+    switch (node->kind) {
+    case HR_NODE_SCAN: explain_scan(out, node); break;
+    case HR_NODE_PROJECT: explain_project(out, node); break;
+    case HR_NODE_EXPECT: explain_expect(out, node); break;
+    case HR_NODE_AGGREGATE: explain_aggregate(out, node); break;
+    case HR_NODE_LOOKUP:
+    case HR_NODE_JOIN: explain_join(out, node); break;
+    case HR_NODE_OVER: explain_over(out, node); break;
+    case HR_NODE_UNION: break;
+    case HR_NODE_FILTER:
+        hr_buffer_char(out, ' ');
+        put_expr(out, node->condition, node->input->schema);
+        break;
+    case HR_NODE_WATERMARK:
+        hr_buffer_printf(out, " %s, delay ", fields[node->watermark.column].name);
+        hr_format_duration(out, node->watermark.delay_us);
+        break;
+    case HR_NODE_GENERATE:
+        for (uint32_t i = node->generate.column + 1; i < node->schema->field_count; i++)
+            hr_buffer_printf(out, "%s%s", i > node->generate.column + 1 ? ", " : " ",
+                             fields[i].name);
+        hr_buffer_printf(out, " from %s%s", fields[node->generate.column].name,
+                         node->generate.is_outer ? ", outer" : "");
+        break;
+    case HR_NODE_DEDUP:
+        put_keys(out, node, " by ");
+        if (node->streaming) put_lifetime(out, "keys", node->dedup.lifetime_us);
+        break;
+    case HR_NODE_SORT:
+        put_order(out, node, node->sort.order, node->sort.order_count);
+        if (node->sort.offset > 0) hr_buffer_printf(out, " offset %" PRId64, node->sort.offset);
+        if (node->sort.limit != INT64_MAX)
+            hr_buffer_printf(out, " limit %" PRId64, node->sort.limit);
+        break;
+    }
+    hr_buffer_char(out, '\n');
+}
+
+/* The two inputs of a node are listed below it, each after a dash. */
+static void explain_tree(const hr_node *node, int indent, const char *mark, hr_buffer *out) {
+    hr_buffer_printf(out, "%*s", indent, mark);
+    explain_node(out, node);
+    const bool has_two = node->second != NULL;
+    if (node->input != NULL)
+        explain_tree(node->input, indent + 2 * has_two, has_two ? "- " : "", out);
+    if (has_two) explain_tree(node->second, indent + 2, "- ", out);
+}
+
+void hr_sql_explain(const hr_node *root, hr_side *const *sides, uint32_t side_count, int indent,
+                    hr_buffer *out) {
+    explain_tree(root, indent, "", out);
+    for (uint32_t i = 0; i < side_count; i++) {
+        hr_buffer_printf(out, "%*sside %u, held in memory:\n", indent, "", i + 1);
+        explain_tree(sides[i]->root, indent + 2, "", out);
     }
 }

@@ -1,4 +1,4 @@
-/* optimize.c: the order of the passes, and constant folding. */
+/* optimize.c: the order of the passes, constant folding, and the list of sides. */
 #include "kernel/sql/optimizer.h"
 
 static bool is_foldable(const hr_expr *expr) {
@@ -30,29 +30,73 @@ static hr_expr *fold(hr_planner *planner, hr_expr *expr, void *scratch_error) {
     return literal;
 }
 
+typedef struct optimizing {
+    hr_planner planner;
+    hr_error scratch_error;
+    hr_buffer sides;
+    bool is_volatile;
+} optimizing;
+
+static hr_status fold_all(optimizing *self, hr_node *node) {
+    if (node->input != NULL) HR_TRY(fold_all(self, node->input));
+    if (node->second != NULL) HR_TRY(fold_all(self, node->second));
+    return hr_rewrite_node(&self->planner, node, fold, &self->scratch_error);
+}
+
+static hr_status run_passes(optimizing *self, hr_node **root, const hr_usage *usage) {
+    hr_planner *planner = &self->planner;
+    HR_TRY(hr_share_volatiles(planner, *root));
+    HR_TRY(fold_all(self, *root));
+    /* What no one reads must not sway the passes that follow. */
+    HR_TRY(hr_prune(planner, *root, usage));
+    HR_TRY(hr_push_filters(planner, root));
+    HR_TRY(hr_plan_joins(planner, root));
+    HR_TRY(hr_share_parses(planner, *root));
+    return hr_prune(planner, *root, usage);
+}
+
+static hr_status survey(optimizing *self, hr_node *node);
+
+static hr_status add_side(optimizing *self, hr_side *side) {
+    const bool was_volatile = self->is_volatile;
+    self->is_volatile = false;
+    side->first_nested = (uint32_t)HR_BUFFER_COUNT(&self->sides, hr_side *);
+    HR_TRY(survey(self, side->root));
+    side->index = (uint32_t)HR_BUFFER_COUNT(&self->sides, hr_side *);
+    side->is_volatile = self->is_volatile;
+    self->is_volatile |= was_volatile;
+    hr_buffer_append(&self->sides, (const void *)&side, sizeof(hr_side *));
+    return HR_OK;
+}
+
+/* A subquery is only optimised here, if something still reads it. */
+static hr_expr *survey_expr(hr_planner *planner, hr_expr *expr, void *context) {
+    optimizing *self = context;
+    self->is_volatile |= hr_is_volatile(expr, NULL);
+    if (hr_rewrite_args(planner, expr, survey_expr, context) == NULL) return NULL;
+    if (expr->kind != HR_EXPR_CALL || (expr->function->flags & HR_READS_SIDE) == 0) return expr;
+    hr_side *side = (hr_side *)expr->data;
+    HR_FOR_EACH_ITEM (hr_side *, known, &self->sides)
+        if (*known == side) return expr;
+    return run_passes(self, &side->root, &hr_usage_all) == HR_OK && add_side(self, side) == HR_OK
+               ? expr
+               : NULL;
+}
+
+static hr_status survey(optimizing *self, hr_node *node) {
+    if (node->input != NULL) HR_TRY(survey(self, node->input));
+    if (node->second != NULL) HR_TRY(survey(self, node->second));
+    if (node->kind == HR_NODE_LOOKUP) HR_TRY(add_side(self, node->join.side));
+    return hr_rewrite_node(&self->planner, node, survey_expr, self);
+}
+
 hr_status hr_sql_optimize(const hr_query_context *context, hr_plan *plan, const hr_usage *usage,
                           hr_error *err) {
-    hr_planner planner = hr_planner_new(context, err);
-    hr_error scratch_error;
-    HR_TRY(hr_share_volatiles(&planner, plan->root));
-    for (hr_node *node = plan->root; node != NULL; node = node->input)
-        HR_TRY(hr_rewrite_node(&planner, node, fold, &scratch_error));
-    /* What no one reads must not sway the passes that follow. */
-    HR_TRY(hr_prune(&planner, plan->root, usage));
-    HR_TRY(hr_push_filters(&planner, &plan->root));
-    HR_TRY(hr_share_parses(&planner, plan->root));
-    HR_TRY(hr_prune(&planner, plan->root, usage));
+    optimizing self = {hr_planner_new(context, err), .sides.arena = context->arena};
+    HR_TRY(run_passes(&self, &plan->root, usage));
+    HR_TRY(survey(&self, plan->root));
+    plan->sides = HR_BUFFER_ITEMS(&self.sides, hr_side *);
+    plan->side_count = (uint32_t)HR_BUFFER_COUNT(&self.sides, hr_side *);
+    plan->is_volatile = self.is_volatile;
     return context->arena->failed ? HR_FAIL_MEMORY(err) : HR_OK;
-}
-
-static hr_expr *find_volatile(HR_UNUSED hr_planner *planner, hr_expr *expr, void *found) {
-    *(bool *)found |= hr_expr_find(expr, hr_is_volatile, NULL) != NULL;
-    return expr;
-}
-
-bool hr_sql_is_volatile(const hr_node *root) {
-    bool found = false;
-    for (const hr_node *node = root; node != NULL; node = node->input)
-        (void)hr_rewrite_node(NULL, (hr_node *)node, find_volatile, &found);
-    return found;
 }

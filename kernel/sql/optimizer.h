@@ -6,6 +6,26 @@
 /* Calls that are worth a column of their own to avoid repeating. */
 bool hr_is_parse(const hr_expr *expr, const void *unused);
 
+/* A buffer of conjuncts holds hr_expr pointers, and grows in the arena. */
+void hr_add_conjunct(hr_buffer *conjuncts, hr_expr *conjunct);
+void hr_split_conjuncts(hr_expr *condition, hr_buffer *conjuncts); /* Leaves out TRUE. */
+hr_expr *hr_conjunction(hr_planner *planner, hr_expr *const *conjuncts,
+                        size_t count); /* Of one or more. */
+hr_status hr_join_conjuncts(hr_planner *planner, const hr_buffer *conjuncts,
+                            hr_expr **out); /* NULL for none. */
+
+/* For a join that has no keys yet. */
+typedef enum hr_join_input {
+    HR_READS_NEITHER,
+    HR_READS_LEFT,
+    HR_READS_RIGHT,
+    HR_READS_BOTH
+} hr_join_input;
+hr_join_input hr_join_input_of(const hr_node *join, const hr_expr *expr);
+hr_expr *hr_over_second(hr_planner *planner, const hr_node *join,
+                        hr_expr *expr); /* Renumbers its columns. */
+
+hr_status hr_plan_joins(hr_planner *planner, hr_node **root);
 hr_status hr_push_filters(hr_planner *planner, hr_node **root);
 /* Moves a call that is evaluated more than once on a row into a projection below its uses. */
 hr_status hr_share_parses(hr_planner *planner, hr_node *root);

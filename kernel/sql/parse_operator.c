@@ -134,8 +134,7 @@ static hr_ast *parse_test(hr_parser *parser, hr_ast *value, hr_place place) {
     }
     if (hr_accept(parser, "IN")) {
         hr_expect(parser, "(");
-        if (hr_token_is(parser->token, "SELECT") || hr_token_is(parser->token, "WITH"))
-            hr_parser_unsupported(parser, "a subquery after IN", NULL);
+        if (hr_at_subquery(parser)) return hr_parse_subquery(parser, "in", place, value);
         do hr_parser_push(parser, &args, hr_parse_expression(parser));
         while (hr_accept(parser, ","));
         hr_expect(parser, ")");
@@ -203,10 +202,11 @@ hr_ast *hr_parse_expression(hr_parser *parser) { return parse_at_level(parser, L
 hr_ast *hr_parse_operand(hr_parser *parser) { return parse_at_level(parser, LEVEL_COMPARISON); }
 
 hr_ast *hr_parse_aliased(hr_parser *parser) {
-    hr_ast *ast = hr_parse_expression(parser);
+    return hr_parse_alias_of(parser, hr_parse_expression(parser));
+}
+
+hr_ast *hr_parse_alias_of(hr_parser *parser, hr_ast *ast) {
     if (ast == NULL) return NULL;
-    if (hr_token_is(parser->token, "AS") && hr_token_is(hr_peek(parser, 1), "("))
-        return hr_parser_unsupported(parser, "a list of aliases for one expression", NULL);
     if (ast->kind != HR_AST_STAR) ast->alias = hr_parse_alias(parser);
     return parser->failed ? NULL : ast;
 }

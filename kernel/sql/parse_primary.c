@@ -10,7 +10,7 @@ static const hr_refusal after_call[] = {
 };
 
 static const hr_refusal before_value[] = {
-    {"EXISTS", "(", "EXISTS"},
+
     {"session_window", "(", "session_window"},
     {"?", NULL, "a parameter marker", "Use a setting: ${key}."},
     {":", NULL, "a parameter marker", "Use a setting: ${key}."},
@@ -62,8 +62,8 @@ static hr_ast *parse_cast(hr_parser *parser) {
 /* The rest of (a), (a, b) or struct(a, b), from after the opening parenthesis. */
 static hr_ast *parse_row(hr_parser *parser, hr_place place, bool always_row) {
     hr_buffer items = {0};
-    if (hr_token_is(parser->token, "SELECT") || hr_token_is(parser->token, "WITH"))
-        return hr_parser_unsupported(parser, "a subquery inside an expression", NULL);
+    if (!always_row && hr_at_subquery(parser))
+        return hr_parse_subquery(parser, "scalar", place, NULL);
     if (!always_row || !hr_at(parser, ")")) {
         do hr_parser_push(parser, &items, hr_parse_aliased(parser));
         while (hr_accept(parser, ","));
@@ -266,6 +266,12 @@ static hr_ast *parse_atom(hr_parser *parser) {
         return parse_case(parser, token->place);
     if (hr_token_is(after, "(")) {
         if (hr_token_is(token, "CAST") || hr_token_is(token, "TRY_CAST")) return parse_cast(parser);
+        if (hr_token_is(token, "EXISTS") && hr_starts_query(hr_peek(parser, 2)) &&
+            !hr_token_is(hr_peek(parser, 3), ",")) {
+            hr_next(parser);
+            hr_next(parser);
+            return hr_parse_subquery(parser, "exists", token->place, NULL);
+        }
         if (!hr_accept(parser, "STRUCT")) return parse_call(parser);
         hr_next(parser);
         return parse_row(parser, token->place, true);

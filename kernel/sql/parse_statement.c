@@ -212,15 +212,17 @@ static uint64_t digest_of(const hr_token *token) {
 
 static void expect_end(hr_parser *parser) {
     static const char *const starts[] = {"CREATE", "SET", "SELECT", NULL};
-    static const char *const clauses[] = {"FROM", "WATERMARK", "WHERE", "GROUP", "HAVING", NULL};
+    static const char *const clauses[] = {"FROM",   "WATERMARK", "WHERE", "GROUP",
+                                          "HAVING", "ORDER",     "LIMIT", NULL};
     const hr_token *token = parser->token;
     if (token->kind == HR_TOKEN_END) return;
     hr_parser_expected(parser, "the end of the statement");
     if (hr_token_in(token, starts))
         hr_error_hint(parser->err, "Is a semicolon missing before it?");
     else if (hr_token_in(token, clauses))
-        hr_error_hint(parser->err,
-                      "The order is SELECT, FROM, WATERMARK, WHERE, GROUP BY, HAVING.");
+        hr_error_hint(
+            parser->err,
+            "The order is SELECT, FROM, WATERMARK, WHERE, GROUP BY, HAVING, ORDER BY, LIMIT.");
 }
 
 static hr_statement *parse_statement(hr_parser *parser, const hr_variables *variables) {

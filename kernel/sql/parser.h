@@ -15,7 +15,7 @@ typedef struct hr_parser {
     hr_error *err;
     bool failed;
     const hr_token *token, *last;
-    uint32_t expression_depth, query_depth, type_depth;
+    uint32_t expression_depth, query_depth, join_depth, type_depth;
     /* For suggestions: the keywords tried at this token, and the last alias that had no AS. */
     const char *expected[HR_MAX_EXPECTED];
     uint32_t expected_count;
@@ -83,6 +83,15 @@ bool hr_parse_dataset(hr_parser *parser, hr_statement *statement);
 
 hr_ast_query *hr_parse_query(hr_parser *parser);
 bool hr_starts_query(const hr_token *token);
+bool hr_at_subquery(const hr_parser *parser); /* After a parenthesis in an expression. */
+/* From there to the closing parenthesis. `value` is NULL except for IN. */
+hr_ast *hr_parse_subquery(hr_parser *parser, const char *kind, hr_place place, hr_ast *value);
+const hr_ast_table *hr_parse_from(hr_parser *parser); /* With joins. */
+hr_ast_table *hr_parse_table(hr_parser *parser);
+hr_ast_names hr_parse_column_names(hr_parser *parser); /* In parentheses, if any come. */
+hr_ast_order_list hr_parse_order(hr_parser *parser);   /* After ORDER BY. */
+hr_ast_list hr_parse_list(hr_parser *parser, hr_ast *(*rule)(hr_parser *)); /* Between commas. */
+hr_ast *hr_parse_alias_of(hr_parser *parser, hr_ast *ast); /* Adds the alias, if one comes. */
 hr_ast *hr_parse_expression(hr_parser *parser);
 hr_ast *hr_parse_operand(hr_parser *parser); /* Stops before a predicate, such as IN. */
 hr_ast *hr_parse_aliased(hr_parser *parser); /* expression [[AS] alias] */

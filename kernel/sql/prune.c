@@ -93,30 +93,81 @@ static void prune_aggregate(const hr_node *node, const hr_usage **columns) {
     }
 }
 
-static hr_status prune_node(hr_planner *planner, hr_node *node, const hr_usage **columns) {
+static hr_expr *prune_condition(hr_planner *planner, hr_expr *condition, void *columns) {
+    return prune_expr(planner, condition, &hr_usage_all, (const hr_usage **)columns);
+}
+
+/* What the node itself reads of its payload, besides its conditions. */
+static void mark_own(const hr_node *node, const hr_usage **payload) {
+    if (node->kind == HR_NODE_WATERMARK) payload[node->watermark.column] = &hr_usage_all;
+    if (node->kind == HR_NODE_GENERATE) payload[node->generate.column] = &hr_usage_all;
+    if (node->kind == HR_NODE_DEDUP && node->dedup.time_column != HR_NO_COLUMN)
+        payload[node->dedup.time_column] = &hr_usage_all;
+    for (uint32_t i = 0; node->kind == HR_NODE_SORT && i < node->sort.order_count; i++)
+        payload[node->sort.order[i].column] = &hr_usage_all;
+    for (uint32_t i = 0; node->kind == HR_NODE_OVER && i < node->over.order_count; i++)
+        payload[node->over.order[i].column] = &hr_usage_all;
+    for (uint32_t side = 0; node->kind == HR_NODE_JOIN && side < 2; side++)
+        if (node->join.time_columns[side] != HR_NO_COLUMN)
+            payload[node->join.time_columns[side] + side * (node->input->schema->field_count -
+                                                            node->join.key_count)] = &hr_usage_all;
+}
+
+/* `payload` has a slot for each payload column of both inputs, side by side. */
+static hr_status prune_node(hr_planner *planner, hr_node *node, const hr_usage **payload,
+                            uint32_t payload_count) {
     const hr_type *schema = node->schema;
-    if (node->kind == HR_NODE_AGGREGATE) {
-        prune_aggregate(node, columns);
-        return HR_OK;
-    }
     for (uint32_t i = 0; i < schema->field_count; i++) {
         const hr_usage *usage = hr_usage_field(node->usage, i);
-        if (node->kind != HR_NODE_PROJECT) {
-            mark(planner->binding.arena, &columns[i], schema->fields[i].type, usage);
-            continue;
-        }
-        node->outputs[i] = prune_expr(planner, node->outputs[i], usage, columns);
-        if (node->outputs[i] == NULL) return HR_ERR_MEMORY;
+        hr_expr **expr = node->kind == HR_NODE_PROJECT ? &node->outputs[i]
+                         : node->kind == HR_NODE_OVER && i >= payload_count
+                             ? &node->over.calls[i - payload_count]
+                             : NULL;
+        if (expr == NULL && i < payload_count)
+            mark(planner->binding.arena, &payload[i], schema->fields[i].type, usage);
+        if (expr != NULL && (*expr = prune_expr(planner, *expr, usage, payload)) == NULL)
+            return HR_ERR_MEMORY;
     }
-    if (node->kind == HR_NODE_WATERMARK) columns[node->watermark.column] = &hr_usage_all;
-    for (uint32_t i = 0; node->kind == HR_NODE_EXPECT && i < node->expect.count; i++) {
-        hr_expr **condition = &node->expect.items[i].condition;
-        *condition = prune_expr(planner, *condition, &hr_usage_all, columns);
-        if (*condition == NULL) return HR_ERR_MEMORY;
-    }
-    if (node->kind != HR_NODE_FILTER) return HR_OK;
-    node->condition = prune_expr(planner, node->condition, &hr_usage_all, columns);
-    return node->condition == NULL ? HR_ERR_MEMORY : HR_OK;
+    mark_own(node, payload);
+    return node->kind == HR_NODE_PROJECT
+               ? HR_OK
+               : hr_rewrite_node(planner, node, prune_condition, (void *)payload);
+}
+
+static hr_status prune_below(hr_planner *planner, hr_node *node);
+
+/* Rows that are kept are kept with whole columns. */
+static hr_status prune_input(hr_planner *planner, hr_node *input, uint32_t key_count,
+                             const hr_usage *const *payload, bool is_kept) {
+    input->usage = NULL;
+    const hr_usage **columns = open_struct(planner->binding.arena, &input->usage, input->schema);
+    if (columns == NULL) return HR_FAIL_MEMORY(planner->binding.err);
+    for (uint32_t i = 0; i < input->schema->field_count; i++)
+        columns[i] = i < key_count || (is_kept && payload[i - key_count] != NULL)
+                         ? &hr_usage_all
+                         : payload[i - key_count];
+    return prune_below(planner, input);
+}
+
+static hr_status prune_below(hr_planner *planner, hr_node *node) {
+    if (node->input == NULL) return HR_OK;
+    hr_node *other = hr_node_other(node);
+    const bool is_aggregate = node->kind == HR_NODE_AGGREGATE,
+               is_union = node->kind == HR_NODE_UNION;
+    const uint32_t key_count = is_aggregate ? 0 : hr_node_key_count(node),
+                   left_count = node->input->schema->field_count - key_count;
+    const uint32_t count =
+        left_count + (other != NULL && !is_union ? other->schema->field_count - key_count : 0);
+    const hr_usage **payload = HR_PLANNER_NEW(planner, const hr_usage *, count);
+    if (payload == NULL) return HR_ERR_MEMORY;
+    if (is_aggregate)
+        prune_aggregate(node, payload);
+    else
+        HR_TRY(prune_node(planner, node, payload, count));
+    HR_TRY(prune_input(planner, node->input, key_count, payload, node->kind >= HR_NODE_JOIN));
+    return other == NULL ? HR_OK
+                         : prune_input(planner, other, key_count,
+                                       is_union ? payload : payload + left_count, !is_union);
 }
 
 hr_status hr_prune(hr_planner *planner, hr_node *root, const hr_usage *usage) {
@@ -124,11 +175,6 @@ hr_status hr_prune(hr_planner *planner, hr_node *root, const hr_usage *usage) {
     root->usage = NULL;
     mark(arena, &root->usage, root->schema, usage);
     open_struct(arena, &root->usage, root->schema);
-    for (hr_node *node = root; node->input != NULL; node = node->input) {
-        node->input->usage = NULL;
-        const hr_usage **columns = open_struct(arena, &node->input->usage, node->input->schema);
-        if (columns == NULL) return HR_FAIL_MEMORY(planner->binding.err);
-        HR_TRY(prune_node(planner, node, columns));
-    }
+    HR_TRY(prune_below(planner, root));
     return arena->failed ? HR_FAIL_MEMORY(planner->binding.err) : HR_OK;
 }

@@ -54,6 +54,10 @@ bool hr_is_column(const hr_expr *expr, HR_UNUSED const void *unused) {
     return expr->kind == HR_EXPR_COLUMN;
 }
 
+bool hr_is_column_at(const hr_expr *expr, const void *index) {
+    return expr->kind == HR_EXPR_COLUMN && expr->index == *(const uint32_t *)index;
+}
+
 bool hr_is_volatile(const hr_expr *expr, HR_UNUSED const void *unused) {
     return expr->kind == HR_EXPR_CALL && (expr->function->flags & HR_VOLATILE) != 0;
 }
@@ -120,10 +124,13 @@ hr_status hr_rewrite_node(hr_planner *planner, hr_node *node, hr_rewriter rewrit
         *condition = rewriter(planner, *condition, context);
         if (*condition == NULL) return hr_planner_failure(planner);
     }
-    const bool is_filter = node->kind == HR_NODE_FILTER;
-    if (!is_filter && node->kind != HR_NODE_PROJECT) return HR_OK;
-    hr_expr **exprs = is_filter ? &node->condition : node->outputs;
-    for (uint32_t i = 0; i < (is_filter ? 1 : node->schema->field_count); i++) {
+    hr_expr **exprs = node->kind == HR_NODE_PROJECT  ? node->outputs
+                      : node->kind == HR_NODE_FILTER ? &node->condition
+                                                     : &node->join.condition;
+    uint32_t count =
+        node->kind == HR_NODE_PROJECT ? node->schema->field_count : node->kind == HR_NODE_FILTER;
+    if (node->kind == HR_NODE_JOIN || node->kind == HR_NODE_LOOKUP) count = *exprs != NULL;
+    for (uint32_t i = 0; i < count; i++) {
         exprs[i] = rewriter(planner, exprs[i], context);
         if (exprs[i] == NULL) return hr_planner_failure(planner);
     }
@@ -169,4 +176,40 @@ hr_node *hr_node_project(hr_planner *planner, hr_node *input, hr_expr *const *ou
         hr_planner_check(planner, hr_node_new(arena, HR_NODE_PROJECT, input, schema, place));
     if (node != NULL) node->outputs = copies;
     return node;
+}
+
+hr_status hr_check_depth(hr_planner *planner, const hr_node *node) {
+    if (node == NULL) return hr_planner_failure(planner);
+    if (node->depth <= HR_SQL_MAX_STEPS) return HR_OK;
+    return HR_FAIL_QUERY(planner->binding.err, node->place, "QUERY_TOO_COMPLEX",
+                         "the query's plan has more than %d steps", HR_SQL_MAX_STEPS);
+}
+
+hr_node *hr_node_pair(hr_planner *planner, hr_node_kind kind, hr_node *input, hr_node *second,
+                      const hr_type *schema, hr_place place) {
+    hr_node *node = input == NULL
+                        ? NULL
+                        : hr_planner_check(planner, hr_node_new(planner->binding.arena, kind, input,
+                                                                schema, place));
+    if (node != NULL && second != NULL) {
+        node->second = second;
+        node->streaming |= second->streaming;
+        node->depth = HR_MAX(node->depth, second->depth + 1);
+    }
+    return hr_check_depth(planner, node) == HR_OK ? node : NULL;
+}
+
+hr_node *hr_node_over(hr_planner *planner, hr_node_kind kind, hr_node *input, const hr_type *schema,
+                      hr_place place) {
+    return hr_node_pair(planner, kind, input, NULL, schema, place);
+}
+
+hr_node *hr_node_with_keys(hr_planner *planner, hr_node *input, hr_expr *const *keys,
+                           uint32_t key_count, hr_place place) {
+    const uint32_t count = key_count + input->schema->field_count;
+    hr_expr **outputs = HR_PLANNER_NEW(planner, hr_expr *, count);
+    for (uint32_t i = 0; outputs != NULL && i < count; i++)
+        outputs[i] = i < key_count ? keys[i]
+                                   : hr_schema_column(planner, input->schema, i - key_count, place);
+    return outputs == NULL ? NULL : hr_node_project(planner, input, outputs, NULL, count, place);
 }

@@ -32,6 +32,7 @@ typedef bool (*hr_expr_test)(const hr_expr *expr, const void *context);
 /* The first part of `expr`, itself included, that passes the test; or NULL. */
 const hr_expr *hr_expr_find(const hr_expr *expr, hr_expr_test test, const void *context);
 bool hr_is_column(const hr_expr *expr, const void *unused);
+bool hr_is_column_at(const hr_expr *expr, const void *index);
 bool hr_is_volatile(const hr_expr *expr, const void *unused);
 bool hr_is_secret(const hr_expr *expr, const void *unused);
 bool hr_is_call_of(const hr_expr *expr, const void *name);
@@ -49,6 +50,16 @@ hr_status hr_rewrite_node(hr_planner *planner, hr_node *node, hr_rewriter rewrit
 
 hr_expr *hr_schema_column(hr_planner *planner, const hr_type *schema, uint32_t index,
                           hr_place place);
+hr_status hr_check_depth(hr_planner *planner,
+                         const hr_node *node); /* Accepts NULL, as a failure. */
+/* As hr_node_new, and refuses a plan that is too deep. */
+hr_node *hr_node_over(hr_planner *planner, hr_node_kind kind, hr_node *input, const hr_type *schema,
+                      hr_place place);
+hr_node *hr_node_pair(hr_planner *planner, hr_node_kind kind, hr_node *input, hr_node *second,
+                      const hr_type *schema, hr_place place);
+/* A projection of the keys, and then of all the input's columns. */
+hr_node *hr_node_with_keys(hr_planner *planner, hr_node *input, hr_expr *const *keys,
+                           uint32_t key_count, hr_place place);
 hr_node *hr_node_filter(hr_planner *planner, hr_node *input, hr_expr *condition);
 /* Copies both arrays. `names` may be NULL for columns that the user never sees. */
 hr_node *hr_node_project(hr_planner *planner, hr_node *input, hr_expr *const *outputs,

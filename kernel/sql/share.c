@@ -105,11 +105,18 @@ static hr_status share_from(sharing *share, hr_node *top, hr_node *lowest) {
     return HR_OK;
 }
 
+static hr_status share_below(sharing *share, hr_node *node) {
+    for (; node->input != NULL; node = node->input) {
+        if (node->kind == HR_NODE_PROJECT) HR_TRY(share_from(share, node, node));
+        if (hr_node_other(node) != NULL) HR_TRY(share_below(share, hr_node_other(node)));
+    }
+    return HR_OK;
+}
+
 static hr_status share_all(hr_planner *planner, hr_node *root, bool volatiles) {
     hr_arena *arena = planner->binding.arena;
     sharing share = {planner, volatiles, .found.arena = arena, .outputs.arena = arena};
-    for (hr_node *node = root; node->input != NULL; node = node->input)
-        if (node->kind == HR_NODE_PROJECT) HR_TRY(share_from(&share, node, node));
+    HR_TRY(share_below(&share, root));
     return arena->failed ? HR_FAIL_MEMORY(planner->binding.err) : HR_OK;
 }
 

@@ -89,14 +89,19 @@ typedef struct hr_query_context {
     bool wants_stream; /* A flow that is not `once`: see hr_source_vtable.streams_by_default. */
     hr_views views;
     hr_disk *disk;
-    const hr_option **memos; /* See hr_source_binding. */
-    hr_table_finder tables;  /* May be zeroed. */
-    hr_buffer *tallies;      /* Gets an hr_tally for each expectation. */
+    const hr_option **memos;      /* See hr_source_binding. */
+    hr_table_finder tables;       /* May be zeroed. */
+    hr_buffer *tallies;           /* Gets an hr_tally for each expectation. */
+    const hr_option **views_read; /* May be NULL. Gets the name of each. */
 } hr_query_context;
 
 typedef struct hr_plan {
     hr_node *root;
     const bool *grouping; /* For each output column: it is computed from grouping keys alone. */
+    /* Set by hr_sql_optimize. */
+    hr_side *const *sides; /* Each after those of its own plan. */
+    uint32_t side_count;
+    bool is_volatile; /* A function in it may give other results for the same input. */
 } hr_plan;
 
 /* Resolves names and types. Whether the plan can run in a flow's mode is the pipeline's question.
@@ -108,11 +113,10 @@ hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query
 hr_status hr_sql_conform(const hr_query_context *context, hr_plan *plan, const hr_statement *table,
                          const hr_type *declared, const hr_type *schema, hr_place place,
                          hr_error *err);
-/* True if a function in the plan may give other results for the same input. */
-bool hr_sql_is_volatile(const hr_node *root);
-/* Folds constants, moves filters down, and records in each node and expression what is read of it,
- * given that `usage` is read of the result. */
+/* Folds constants, moves filters down, plans joins, and records in each node and expression what is
+ * read of it, given that `usage` is read of the result. */
 hr_status hr_sql_optimize(const hr_query_context *context, hr_plan *plan, const hr_usage *usage,
                           hr_error *err);
 /* Appends a line for each node, from the root down, indented by at least `indent` spaces. */
-void hr_sql_explain(const hr_node *root, int indent, hr_buffer *out);
+void hr_sql_explain(const hr_node *root, hr_side *const *sides, uint32_t side_count, int indent,
+                    hr_buffer *out);

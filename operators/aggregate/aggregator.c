@@ -2,8 +2,6 @@
 
 #include "operators/operators.h"
 
-static uint32_t key_count(const hr_node *node) { return node->aggregate.key_count; }
-
 static hr_status open_aggregator(const hr_operator_context *context, void **out, hr_error *err) {
     const hr_aggregate *plan = &context->node->aggregate;
     hr_aggregator *self = HR_NEW(hr_aggregator, 1);
@@ -120,7 +118,7 @@ static void close_aggregator(void *aggregator) {
 
 const hr_operator_vtable hr_aggregate_operator = {
     .name = "aggregate",
-    .key_count = key_count,
+
     .open = open_aggregator,
     .consume = hr_aggregator_consume,
     .advance = advance,

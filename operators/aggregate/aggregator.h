@@ -75,7 +75,8 @@ void hr_aggregator_release(hr_aggregator *self, char *entry); /* Leaves its stat
 /* Frees retired buckets, releasing at most `budget` entries. True if none is left. */
 bool hr_aggregator_sweep(hr_aggregator *self, size_t budget);
 
-hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, const hr_batch *batch);
+hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, uint32_t input,
+                                const hr_batch *batch);
 /* Makes sure that the one group of an aggregate without keys exists, and counts as changed. */
 bool hr_aggregator_touch_total(hr_aggregator *self);
 hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_batch *out,

@@ -119,7 +119,8 @@ static void go_to_next_windows(intake *in) {
     }
 }
 
-hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, const hr_batch *batch) {
+hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint32_t input,
+                                const hr_batch *batch) {
     hr_aggregator *self = aggregator;
     hr_arena *arena = eval->arena;
     intake in = {

@@ -48,7 +48,7 @@ hr_status planning_explain(hr_arena *arena, hr_text sql, hr_buffer *out, hr_erro
         if (statement->query == NULL) continue;
         hr_plan plan;
         HR_TRY(plan_query(arena, statement, &plan, err));
-        hr_sql_explain(plan.root, 0, out);
+        hr_sql_explain(plan.root, plan.sides, plan.side_count, 0, out);
     }
     return hr_buffer_terminate(out) == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }

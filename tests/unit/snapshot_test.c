@@ -166,7 +166,7 @@ static void feed(world *self, uint32_t lane, int first, int count, int second, i
     project_up_to(self, self->aggregate->input, &batch);
     batch.keys = hr_key_encode(&self->scratch, batch.columns, self->layout.key_count, batch.rows);
     batch.hashes = hr_key_hash(&self->scratch, batch.keys);
-    check_ok(vtable->consume(self->lanes.each[lane], &self->eval, &batch), &self->err);
+    check_ok(vtable->consume(self->lanes.each[lane], &self->eval, 0, &batch), &self->err);
 }
 
 static void check_row(world *self, uint32_t lane, const hr_batch *batch, uint32_t row) {
