@@ -70,6 +70,17 @@ static void join(char *text, size_t size, const char *const *words) {
     }
 }
 
+hr_status hr_options_refuse(const hr_option *list, const char *const *unsupported,
+                            const char *owner, hr_error *err) {
+    for (; *unsupported != NULL; unsupported++) {
+        const hr_option *option = hr_option_find(list, *unsupported);
+        if (option != NULL)
+            return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
+                                 "the option \"%s\" of %s is not supported", option->key, owner);
+    }
+    return HR_OK;
+}
+
 hr_status hr_options_check(const hr_option *list, const char *const *known, const char *owner,
                            hr_error *err) {
     for (const hr_option *option = list; option != NULL; option = option->next) {

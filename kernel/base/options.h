@@ -30,6 +30,10 @@ const char *hr_option_shown(const hr_option *option);
 hr_status hr_options_check(const hr_option *list, const char *const *known, const char *owner,
                            hr_error *err);
 
+/* Refuses, as not supported, a key that is among `unsupported`, which ends with NULL. */
+hr_status hr_options_refuse(const hr_option *list, const char *const *unsupported,
+                            const char *owner, hr_error *err);
+
 /* Each leaves `*value` alone if the key is absent, and fails at the option's place if it is bad. */
 hr_status hr_option_bool(const hr_option *list, const char *key, bool *value, hr_error *err);
 hr_status hr_option_int(const hr_option *list, const char *key, int64_t min, int64_t max,

@@ -223,3 +223,29 @@ bool hr_batch_gather(hr_arena *arena, const hr_batch *batch, const uint32_t *row
     *out = gathered;
     return !arena->failed;
 }
+
+bool hr_batch_slice(hr_arena *arena, const hr_batch *batch, uint32_t first, uint32_t count,
+                    hr_batch *out) {
+    uint32_t *rows = HR_ARENA_ARRAY(arena, uint32_t, count);
+    if (rows == NULL) return false;
+    for (uint32_t i = 0; i < count; i++) rows[i] = first + i;
+    return hr_batch_gather(arena, batch, rows, count, out);
+}
+
+static size_t columns_bytes(const hr_column *const *columns, uint32_t count) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const hr_column *column = columns[i];
+        if (column == NULL) continue;
+        const size_t rows = column->length;
+        bytes += sizeof *column + rows * hr_type_width(column->type) + rows / 8 +
+                 columns_bytes(column->children, column->type->field_count);
+        if (column->offsets != NULL) bytes += rows * sizeof(int32_t);
+        if (hr_type_is_bytes(column->type)) bytes += (size_t)column->offsets[rows];
+    }
+    return bytes;
+}
+
+size_t hr_batch_bytes(const hr_batch *batch) {
+    return columns_bytes(batch->columns, batch->column_count);
+}

@@ -79,6 +79,11 @@ typedef struct hr_batch {
 bool hr_batch_gather(hr_arena *arena, const hr_batch *batch, const uint32_t *rows, uint32_t count,
                      hr_batch *out);
 
+/* The same for `count` rows from `first` on. */
+bool hr_batch_slice(hr_arena *arena, const hr_batch *batch, uint32_t first, uint32_t count,
+                    hr_batch *out);
+size_t hr_batch_bytes(const hr_batch *batch); /* About how much memory its columns take. */
+
 /* Which parts of a value are read. A NULL pointer means none, not even whether it is NULL. */
 typedef struct hr_usage {
     /* NULL if all of it is read. Otherwise the value is a struct, and this has an entry a field. */
