@@ -34,13 +34,13 @@ static void cut_records(run *job) {
     hr_text *const *values = job->values;
     for (uint32_t row = 0; row < job->rows; row++) {
         const hr_text record = hr_column_text(job->input->records, row);
-        const char *at = record.data, *end = at + record.size;
+        hr_csv_cursor cursor = hr_csv_cursor_of(record);
         const bool is_present = record.size > 0 && has_row(job, row);
         bool goes_on = is_present;
         uint32_t column = 0;
         for (; goes_on && column < width; column++) {
             hr_csv_field field;
-            goes_on = hr_csv_scan(&scanner, &at, end, &field);
+            goes_on = hr_csv_scan(&scanner, &cursor, &field);
             if (values[column] != NULL)
                 values[column][row] = hr_csv_value(options, &scanner.dialect, &field, job->arena);
         }
@@ -142,12 +142,11 @@ static const hr_column *corrupt_records(const run *job, const uint64_t *malforme
 
 static void rescue_row(const run *job, uint32_t row, hr_buffer *out) {
     const hr_csv_layout *layout = job->layout;
-    const hr_text record = hr_column_text(job->input->records, row);
-    const char *at = record.data;
+    hr_csv_cursor cursor = hr_csv_cursor_of(hr_column_text(job->input->records, row));
     bool goes_on = true;
     for (uint32_t i = 0; goes_on; i++) {
         hr_csv_field field;
-        goes_on = hr_csv_scan(&layout->scanner, &at, record.data + record.size, &field);
+        goes_on = hr_csv_scan(&layout->scanner, &cursor, &field);
         const bool is_known = i < layout->width && layout->fields[i] != HR_NO_FIELD;
         if (is_known && !is_mismatch(job, i, row)) continue;
         const hr_text value =

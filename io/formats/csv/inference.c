@@ -77,11 +77,11 @@ static void see_value(const csv_inference *self, hr_guess *guess, hr_text text) 
 
 static void see_record(const csv_inference *self, const hr_csv_layout *layout,
                        hr_guess *const *guesses, hr_text record, hr_arena *scratch) {
-    const char *at = record.data;
+    hr_csv_cursor cursor = hr_csv_cursor_of(record);
     bool goes_on = true;
     for (uint32_t i = 0; goes_on && i < layout->width; i++) {
         hr_csv_field field;
-        goes_on = hr_csv_scan(&layout->scanner, &at, record.data + record.size, &field);
+        goes_on = hr_csv_scan(&layout->scanner, &cursor, &field);
         if (guesses[i] == NULL || guesses[i]->id == HR_STRING) continue;
         const hr_text value =
             hr_csv_value(&self->options, &layout->scanner.dialect, &field, scratch);

@@ -9,9 +9,9 @@
 #define MOST_COLUMNS 20480 /* Spark's. */
 
 static const char *find_line_end(const hr_csv_dialect *dialect, const char *at, const char *end) {
-    const char *ends = dialect->line_ends;
-    const hr_csv_stops stops = hr_csv_stops_of(ends[0], ends[0], ends[1], ends[1]);
-    return hr_csv_find(at, end, &stops);
+    const hr_csv_stops stops = {
+        {hr_csv_spread(dialect->line_ends[0]), hr_csv_spread(dialect->line_ends[1])}};
+    return hr_csv_find(at, end, &stops, HR_CSV_LINE_STOPS);
 }
 
 static const char *skip_mark(const char *at, const char *end) {
@@ -38,14 +38,11 @@ uint32_t hr_csv_split(const hr_csv_layout *layout, hr_text text, bool is_final, 
                       int32_t *offsets, uint32_t most) {
     const hr_csv_scanner scanner = layout->scanner;
     const hr_csv_dialect *dialect = &scanner.dialect;
-    const int quote = dialect->most_quoted_bytes > 0 ? dialect->quote : dialect->line_ends[0];
-    const hr_csv_stops stops =
-        hr_csv_stops_of(quote, quote, dialect->line_ends[0], dialect->line_ends[1]);
     const char *end = text.data + text.size;
     const char *at = skip_filler(dialect, text.data + *cursor, end, is_final);
     uint32_t count = 0;
     while (count < most && at < end) {
-        const char *stop = hr_csv_find(at, end, &stops);
+        const char *stop = hr_csv_find(at, end, &scanner.stops, HR_CSV_RECORD_STOPS);
         if (stop < end && !hr_csv_is_line_end(dialect, *stop)) {
             const hr_csv_record record = hr_csv_scan_record(&scanner, at, end);
             if (record.is_open && !is_final) break;
@@ -55,7 +52,8 @@ uint32_t hr_csv_split(const hr_csv_layout *layout, hr_text text, bool is_final, 
         offsets[count++] = (int32_t)(at - text.data);
         at = stop + (stop < end);
         at += at < end && *at == dialect->line_ends[0];
-        if (HR_UNLIKELY(at < end && ((int8_t)*at <= ' ' || *at == dialect->comment)))
+        if (HR_UNLIKELY(at < end && ((int8_t)*at <= ' ' || *at == dialect->comment ||
+                                     *at == dialect->line_ends[0])))
             at = skip_filler(dialect, at, end, is_final);
     }
     *cursor = (size_t)(at - text.data);
@@ -128,10 +126,10 @@ static hr_status read_names(const hr_csv_options *options, hr_arena *arena, hr_c
                             hr_error *err) {
     hr_csv_layout *layout = &opening->layout;
     const char **names = HR_ARENA_ARRAY(arena, const char *, layout->width);
-    const char *at = opening->first.data, *end = at + opening->first.size;
+    hr_csv_cursor cursor = hr_csv_cursor_of(opening->first);
     for (uint32_t i = 0; names != NULL && i < layout->width; i++) {
         hr_csv_field field;
-        (void)hr_csv_scan(&layout->scanner, &at, end, &field);
+        (void)hr_csv_scan(&layout->scanner, &cursor, &field);
         const hr_text value = hr_csv_value(options, &layout->scanner.dialect, &field, arena);
         hr_buffer name = {.arena = arena};
         hr_json_copy_valid(&name, hr_scan_trim(value));

@@ -13,11 +13,14 @@ typedef struct reading {
 } reading;
 
 hr_csv_scanner hr_csv_scanner_of(const hr_csv_dialect *dialect) {
-    const char first = dialect->separator.data[0], *ends = dialect->line_ends;
-    return (hr_csv_scanner){
-        hr_csv_stops_of(first, first, ends[0], ends[1]),
-        hr_csv_stops_of(dialect->quote, dialect->escape, ends[0], ends[1]), *dialect,
-        dialect->separator.size == 1 && !dialect->trims_leading && !dialect->trims_trailing};
+    const int stops[] = {dialect->line_ends[0], dialect->line_ends[1], dialect->quote,
+                         dialect->escape, dialect->separator.data[0]};
+    hr_csv_scanner scanner = {.dialect = *dialect};
+    for (size_t i = 0; i < HR_COUNT_OF(stops); i++)
+        scanner.stops.bytes[i] = hr_csv_spread(stops[i]);
+    scanner.is_simple =
+        dialect->separator.size == 1 && !dialect->trims_leading && !dialect->trims_trailing;
+    return scanner;
 }
 
 static bool ends_field(const hr_csv_dialect *dialect, const char *at, const char *end) {
@@ -36,7 +39,7 @@ static const char *skip_blanks(const hr_csv_dialect *dialect, const char *at, co
 
 static const char *find_field_end(const hr_csv_scanner *scanner, const char *at, const char *end) {
     for (;; at++) {
-        at = hr_csv_find(at, end, &scanner->bare);
+        at = hr_csv_find(at, end, &scanner->stops, HR_CSV_ALL_STOPS);
         if (ends_field(&scanner->dialect, at, end)) return at;
     }
 }
@@ -46,7 +49,8 @@ static reading read_quoted(const hr_csv_scanner *scanner, const char *body, cons
                            int escape, size_t most_bytes) {
     const hr_csv_dialect *dialect = &scanner->dialect;
     reading found = {0};
-    for (const char *at = body; (at = hr_csv_find(at, end, &scanner->quoted)) < end; at++) {
+    for (const char *at = body;
+         (at = hr_csv_find(at, end, &scanner->stops, HR_CSV_QUOTED_STOPS)) < end; at++) {
         if (*at == escape && end - at > 1 && (at[1] == dialect->quote || at[1] == escape)) {
             at++;
         } else if (*at == dialect->quote) {
@@ -148,11 +152,12 @@ hr_text hr_csv_unquote(const hr_csv_dialect *dialect, const hr_csv_field *field,
 
 hr_csv_record hr_csv_scan_record(const hr_csv_scanner *scanner, const char *at, const char *end) {
     hr_csv_record record = {0};
+    hr_csv_cursor cursor = hr_csv_cursor_of((hr_text){at, (size_t)(end - at)});
     for (bool goes_on = true; goes_on; record.field_count++) {
         hr_csv_field field;
-        goes_on = hr_csv_scan(scanner, &at, end, &field);
+        goes_on = hr_csv_scan(scanner, &cursor, &field);
         record.is_open |= field.is_open;
     }
-    record.end = at;
+    record.end = cursor.at;
     return record;
 }

@@ -44,37 +44,42 @@ typedef char hr_csv_block __attribute__((vector_size(16)));
 
 /* Bytes to look for, each in all places of a block. */
 typedef struct hr_csv_stops {
-    hr_csv_block a, b, c, d;
+    hr_csv_block bytes[5];
 } hr_csv_stops;
 
-HR_CSV_INLINE hr_csv_stops hr_csv_stops_of(int a, int b, int c, int d) {
+HR_CSV_INLINE hr_csv_block hr_csv_spread(int c) {
     const hr_csv_block zeros = {0};
-    const hr_csv_stops stops = {zeros + (char)a, zeros + (char)b, zeros + (char)c, zeros + (char)d};
-    return stops;
+    return zeros + (char)c;
 }
 
-/* A bit for each of 16 bytes. */
-HR_CSV_INLINE uint32_t hr_csv_match(const char *at, const hr_csv_stops *stops) {
-    hr_csv_block block;
-    memcpy(&block, at, sizeof block);
-    block = (hr_csv_block)((block == stops->a) | (block == stops->b) | (block == stops->c) |
-                           (block == stops->d));
+/* A bit for each of 16 bytes: whether it is among the first `count` stops. */
+HR_CSV_INLINE uint64_t hr_csv_match(const char *at, const hr_csv_stops *stops, size_t count) {
+    hr_csv_block text, block = {0};
+    memcpy(&text, at, sizeof text);
+    for (size_t i = 0; i < count; i++) block |= (hr_csv_block)(text == stops->bytes[i]);
 #ifdef __SSE2__
     return (uint32_t)_mm_movemask_epi8((__m128i)block);
 #else
     uint64_t halves[2];
     memcpy(halves, &block, sizeof halves);
     const uint64_t tops = UINT64_C(0x8080808080808080), gather = UINT64_C(0x0002040810204081);
-    return (uint32_t)((le64toh(halves[0]) & tops) * gather >> 56 |
-                      (le64toh(halves[1]) & tops) * gather >> 56 << 8);
+    return (le64toh(halves[0]) & tops) * gather >> 56 |
+           (le64toh(halves[1]) & tops) * gather >> 56 << 8;
 #endif
 }
 
-/* The first of the stops, or `end`. */
-HR_CSV_INLINE const char *hr_csv_find(const char *at, const char *end, const hr_csv_stops *stops) {
-    for (; at < end; at += 32) {
-        const uint32_t found = hr_csv_match(at, stops) | hr_csv_match(at + 16, stops) << 16;
-        if (HR_LIKELY(found != 0)) return HR_MIN(at + __builtin_ctz(found), end);
+/* The same for 64 bytes. */
+HR_CSV_INLINE uint64_t hr_csv_match_wide(const char *at, const hr_csv_stops *stops, size_t count) {
+    return hr_csv_match(at, stops, count) | hr_csv_match(at + 16, stops, count) << 16 |
+           hr_csv_match(at + 32, stops, count) << 32 | hr_csv_match(at + 48, stops, count) << 48;
+}
+
+/* Where the first of those stops is, or `end`. */
+HR_CSV_INLINE const char *hr_csv_find(const char *at, const char *end, const hr_csv_stops *stops,
+                                      size_t count) {
+    for (; at < end; at += 64) {
+        const uint64_t found = hr_csv_match_wide(at, stops, count);
+        if (found != 0) return HR_MIN(at + __builtin_ctzll(found), end);
     }
     return end;
 }
@@ -83,9 +88,12 @@ HR_CSV_INLINE bool hr_csv_is_line_end(const hr_csv_dialect *dialect, char c) {
     return (c == dialect->line_ends[0] || c == dialect->line_ends[1]) && dialect->has_lines;
 }
 
+/* How many of a scanner's stops to look for. */
+enum { HR_CSV_LINE_STOPS = 2, HR_CSV_RECORD_STOPS, HR_CSV_QUOTED_STOPS, HR_CSV_ALL_STOPS };
+
 /* A dialect, made ready for one run over text. */
 typedef struct hr_csv_scanner {
-    hr_csv_stops bare, quoted;
+    hr_csv_stops stops; /* The line ends, the quote, the escape and the separator's first byte. */
     hr_csv_dialect dialect;
     bool is_simple; /* The separator is one byte, and nothing is trimmed. */
 } hr_csv_scanner;
@@ -94,32 +102,70 @@ hr_csv_scanner hr_csv_scanner_of(const hr_csv_dialect *dialect);
 void hr_csv_scan_any(const hr_csv_scanner *scanner, const char *at, const char *end,
                      hr_csv_field *out);
 
-/* Reads the field at `*at`, and moves past its separator. False, with `*at` at the line end or at
- * `end`, if it is the record's last. */
-HR_CSV_INLINE bool hr_csv_scan(const hr_csv_scanner *scanner, const char **at, const char *end,
+/* A place in a record. The stops are found 64 bytes at a time, not field by field. */
+typedef struct hr_csv_cursor {
+    const char *at, *end;
+    const char *searched; /* Up to here. */
+    uint64_t stops;       /* In the 64 bytes before that, from `at` on. */
+} hr_csv_cursor;
+
+HR_CSV_INLINE hr_csv_cursor hr_csv_cursor_of(hr_text text) {
+    const hr_csv_cursor cursor = {text.data, text.data + text.size, text.data, 0};
+    return cursor;
+}
+
+HR_CSV_INLINE const char *hr_csv_next_stop(const hr_csv_scanner *scanner, hr_csv_cursor *cursor) {
+    while (cursor->stops == 0) {
+        if (cursor->searched >= cursor->end) return cursor->end;
+        cursor->stops = hr_csv_match_wide(cursor->searched, &scanner->stops, HR_CSV_ALL_STOPS);
+        cursor->searched += 64;
+    }
+    const char *stop = cursor->searched - 64 + __builtin_ctzll(cursor->stops);
+    cursor->stops &= cursor->stops - 1;
+    return stop;
+}
+
+/* Reads a field that has nothing unusual in it. Otherwise its `end` is no field's end. */
+HR_CSV_INLINE void hr_csv_scan_usual(const hr_csv_scanner *scanner, hr_csv_cursor *cursor,
+                                     hr_csv_field *out) {
+    const hr_csv_dialect *dialect = &scanner->dialect;
+    const char *start = cursor->at, *end = cursor->end;
+    const char *stop = hr_csv_next_stop(scanner, cursor);
+    if (HR_UNLIKELY(stop > end)) stop = end;
+    *out = (hr_csv_field){{start, (size_t)(stop - start)}, stop, HR_CSV_BARE, false};
+    if (stop != start || stop == end || *stop != dialect->quote) return;
+    do stop = hr_csv_next_stop(scanner, cursor);
+    while (stop < end && *stop == dialect->separator.data[0]);
+    if (stop >= end || *stop != dialect->quote) return;
+    const char *after = hr_csv_next_stop(scanner, cursor);
+    if (after == stop + 1 || stop + 1 == end)
+        *out =
+            (hr_csv_field){{start + 1, (size_t)(stop - start - 1)}, stop + 1, HR_CSV_QUOTED, false};
+}
+
+/* Reads a field, and moves past its separator. False, with the cursor at the line end or the end of
+ * the text, if it is the record's last. */
+HR_CSV_INLINE bool hr_csv_scan(const hr_csv_scanner *scanner, hr_csv_cursor *cursor,
                                hr_csv_field *out) {
     const hr_csv_dialect *dialect = &scanner->dialect;
-    const char *start = *at;
-    if (HR_LIKELY(scanner->is_simple && start < end)) {
-        const char *stop;
-        if (*start != dialect->quote) {
-            stop = hr_csv_find(start, end, &scanner->bare);
-            *out = (hr_csv_field){{start, (size_t)(stop - start)}, stop, HR_CSV_BARE, false};
-        } else {
-            const char *close = hr_csv_find(start + 1, end, &scanner->quoted);
-            stop = close < end && *close == dialect->quote ? close + 1 : start;
-            *out = (hr_csv_field){
-                {start + 1, (size_t)(close - start - 1)}, stop, HR_CSV_QUOTED, false};
+    const char *end = cursor->end;
+    if (HR_LIKELY(scanner->is_simple)) {
+        hr_csv_scan_usual(scanner, cursor, out);
+        if (HR_LIKELY(out->end < end && *out->end == dialect->separator.data[0])) {
+            cursor->at = out->end + 1;
+            return true;
         }
-        const bool goes_on = stop < end && *stop == dialect->separator.data[0];
-        *at = stop + goes_on;
-        if (HR_LIKELY(goes_on || stop == end || hr_csv_is_line_end(dialect, *stop))) return goes_on;
+        if (HR_LIKELY(out->end == end || hr_csv_is_line_end(dialect, *out->end))) {
+            cursor->at = out->end;
+            return false;
+        }
     }
     hr_csv_field unusual; /* So that `out` can stay in registers. */
-    hr_csv_scan_any(scanner, start, end, &unusual);
+    hr_csv_scan_any(scanner, cursor->at, end, &unusual);
     *out = unusual;
     const bool goes_on = unusual.end < end && !hr_csv_is_line_end(dialect, *unusual.end);
-    *at = unusual.end + (goes_on ? dialect->separator.size : 0);
+    cursor->at = cursor->searched = unusual.end + (goes_on ? dialect->separator.size : 0);
+    cursor->stops = 0;
     return goes_on;
 }
 

@@ -40,8 +40,7 @@ static bool needs_quotes(const hr_csv_options *options, hr_text text) {
     return memmem(text.data, text.size, dialect->separator.data, dialect->separator.size) != NULL;
 }
 
-static void write_quoted(const hr_csv_dialect *dialect, hr_text text, hr_buffer *out) {
-    hr_buffer_char(out, (char)dialect->quote);
+static void write_escaped(const hr_csv_dialect *dialect, hr_text text, hr_buffer *out) {
     size_t start = 0;
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] != dialect->quote && text.data[i] != dialect->escape) continue;
@@ -50,7 +49,6 @@ static void write_quoted(const hr_csv_dialect *dialect, hr_text text, hr_buffer 
         start = i;
     }
     hr_json_copy_valid(out, (hr_text){text.data + start, text.size - start});
-    hr_buffer_char(out, (char)dialect->quote);
 }
 
 /* As in Spark, blanks that are trimmed off still count towards the need for quotes. */
@@ -67,14 +65,18 @@ static void write_text(const hr_csv_writer *writer, hr_text whole, bool is_first
         return;
     }
     const bool is_notable = has_notable(writer, whole);
-    if (dialect->quote != HR_CSV_NONE && (options->quotes_all || text.data[0] == dialect->quote ||
+    const bool is_quoted =
+        dialect->quote != HR_CSV_NONE && (options->quotes_all || text.data[0] == dialect->quote ||
                                           (is_first && text.data[0] == dialect->comment) ||
-                                          (is_notable && needs_quotes(options, whole))))
-        write_quoted(dialect, text, out);
-    else if (is_notable)
-        hr_json_copy_valid(out, text);
-    else
+                                          (is_notable && needs_quotes(options, whole)));
+    if (is_quoted) hr_buffer_char(out, (char)dialect->quote);
+    if (!is_notable)
         hr_buffer_append(out, text.data, text.size);
+    else if (is_quoted)
+        write_escaped(dialect, text, out);
+    else
+        hr_json_copy_valid(out, text);
+    if (is_quoted) hr_buffer_char(out, (char)dialect->quote);
 }
 
 static void write_null(const hr_csv_writer *writer, bool is_first, hr_buffer *out) {
@@ -84,7 +86,8 @@ static void write_null(const hr_csv_writer *writer, bool is_first, hr_buffer *ou
     if (options->null_value.size > 0)
         write_text(writer, options->null_value, is_first, out);
     else if ((options->quotes_all || is_alone) && options->dialect.quote != HR_CSV_NONE)
-        write_quoted(&options->dialect, options->null_value, out);
+        hr_buffer_append(out, (char[]){(char)options->dialect.quote, (char)options->dialect.quote},
+                         2);
 }
 
 static void write_formatted(const hr_csv_writer *writer, uint32_t index, const hr_column *column,
@@ -162,7 +165,11 @@ static hr_status check_field(hr_arena *arena, const hr_field *field, bool writes
 
 static void note_bytes(hr_csv_writer *writer) {
     const hr_csv_dialect *dialect = &writer->options.dialect;
-    const int notable[] = {'\n', '\r', dialect->line_ends[0], dialect->quote,
+    const int notable[] = {'\n',
+                           '\r',
+                           dialect->line_ends[0],
+                           dialect->quote,
+                           dialect->escape,
                            dialect->separator.data[0]};
     for (size_t i = 0; i < HR_COUNT_OF(notable); i++)
         writer->is_notable[(uint8_t)notable[i]] = true;
