@@ -7,8 +7,12 @@
 #include "kernel/base/memory.h"
 #include "kernel/loop/poller.h"
 
+enum { MOST_EVENTS = 256 };
+
 typedef struct poller {
     int fd;
+    int event_count, next_event;
+    struct epoll_event events[MOST_EVENTS]; /* Each points to its operation; a wake-up to none. */
 } poller;
 
 static void close_poller(void *self) {
@@ -31,11 +35,50 @@ static void *open_poller(int wake_fd) {
 }
 
 static void sleep_poller(void *self, int64_t timeout_us) {
-    const poller *epoll = self;
+    poller *epoll = self;
     const int64_t timeout_ms =
         timeout_us < 0 ? -1 : hr_floor_div(timeout_us - 1, HR_MILLISECOND) + 1;
-    struct epoll_event event;
-    (void)epoll_wait(epoll->fd, &event, 1, (int)HR_MIN(timeout_ms, INT_MAX));
+    const int count =
+        epoll_wait(epoll->fd, epoll->events, MOST_EVENTS, (int)HR_MIN(timeout_ms, INT_MAX));
+    epoll->event_count = HR_MAX(count, 0);
 }
 
-const hr_poller_vtable hr_epoll_poller = {open_poller, sleep_poller, .close = close_poller};
+static void glance(void *self) { sleep_poller(self, 0); }
+
+/* A descriptor stays in the set, disarmed, until it is closed. */
+static bool watch(void *self, hr_io *io) {
+    const poller *epoll = self;
+    struct epoll_event event = {(io->op == HR_IO_SEND ? EPOLLOUT : EPOLLIN) | EPOLLONESHOT, {io}};
+    return epoll_ctl(epoll->fd, EPOLL_CTL_MOD, io->fd, &event) == 0 ||
+           (errno == ENOENT && epoll_ctl(epoll->fd, EPOLL_CTL_ADD, io->fd, &event) == 0);
+}
+
+static bool cancel(void *self, hr_io *io) {
+    poller *epoll = self;
+    if (epoll->event_count == MOST_EVENTS) return false;
+    (void)epoll_ctl(epoll->fd, EPOLL_CTL_DEL, io->fd, NULL);
+    epoll->events[epoll->event_count++].data.ptr = io;
+    return true;
+}
+
+static hr_io *reap(void *self, int64_t *result) {
+    poller *epoll = self;
+    while (epoll->next_event < epoll->event_count) {
+        hr_io *io = epoll->events[epoll->next_event++].data.ptr;
+        if (io == NULL) continue;
+        *result = io->is_cancelled ? -ECANCELED : hr_io_call(io);
+        return io;
+    }
+    epoll->event_count = epoll->next_event = 0;
+    return NULL;
+}
+
+const hr_poller_vtable hr_epoll_poller = {
+    .open = open_poller,
+    .sleep = sleep_poller,
+    .watch = watch,
+    .cancel = cancel,
+    .glance = glance,
+    .reap = reap,
+    .close = close_poller,
+};

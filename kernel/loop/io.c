@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,9 @@ static int64_t call_system(const hr_io *io) {
     case HR_IO_STAT_LINK: return lstat(io->path, io->data);
     case HR_IO_LINK: return link(io->path, io->new_path);
     case HR_IO_REMOVE_FOLDER: return rmdir(io->path);
+    case HR_IO_ACCEPT: return accept4(io->fd, NULL, NULL, SOCK_CLOEXEC);
+    case HR_IO_RECEIVE: return recv(io->fd, io->data, io->size, MSG_DONTWAIT);
+    case HR_IO_SEND: return send(io->fd, io->data, io->size, MSG_DONTWAIT | MSG_NOSIGNAL);
     }
     return 0;
 }
@@ -66,20 +70,24 @@ static bool absorb(hr_io *io, int64_t result) {
 
 static void continue_io(const hr_poller *poller, hr_io *io) {
     const hr_poller_vtable *vtable = poller->vtable;
+    if (hr_io_is_on_socket(io)) {
+        if (!vtable->watch(poller->self, io)) (void)absorb(io, -errno);
+        return;
+    }
     if (simulation == NULL && vtable->submit != NULL && vtable->submit(poller->self, io)) return;
     while (!absorb(io, simulation != NULL ? simulation(io) : hr_io_call(io))) continue;
 }
 
 void hr_poller_start(const hr_poller *poller, hr_io *io) {
     io->is_pending = true;
+    io->is_cancelled = false;
     io->done = 0;
     continue_io(poller, io);
 }
 
 hr_io *hr_poller_finished(const hr_poller *poller) {
     int64_t result;
-    for (hr_io *io; poller->vtable->reap != NULL &&
-                    (io = poller->vtable->reap(poller->self, &result)) != NULL;) {
+    for (hr_io *io; (io = poller->vtable->reap(poller->self, &result)) != NULL;) {
         if (!absorb(io, result)) continue_io(poller, io);
         if (!io->is_pending) return io;
     }

@@ -8,6 +8,9 @@
 #include "kernel/base/memory.h"
 #include "kernel/loop/poller.h"
 
+/* A loop that has no time to sleep looks at its sockets this often. */
+#define GLANCE_PERIOD_US 100
+
 struct hr_task {
     hr_loop *loop;
     hr_task_step step;
@@ -17,6 +20,10 @@ struct hr_task {
     bool has_more; /* Its last step asked for another. */
     atomic_bool is_woken;
     uint32_t pending_ios;
+    /* Operations on sockets: those that are pending, and those that have ended, oldest first. */
+    hr_io *watched, *first_finished, *last_finished;
+    hr_task *next_cancelling;
+    bool is_cancelling;
 };
 
 struct hr_loop {
@@ -28,7 +35,9 @@ struct hr_loop {
     pthread_mutex_t lock;
     pthread_cond_t callers_done, io_done;
     atomic_uint waiting_callers;
-    hr_task *tasks;
+    hr_task *tasks, *cancelling;
+    size_t watched_count;
+    int64_t glanced_us; /* 0 right after a sleep. */
 };
 
 hr_status hr_loop_open(hr_loop_kind kind, hr_loop **out, hr_error *err) {
@@ -82,6 +91,7 @@ static void sleep_until(hr_loop *loop, int64_t deadline_us) {
         loop->poller.vtable->sleep(
             loop->poller.self, deadline_us == HR_NEVER ? -1 : HR_MAX(deadline_us - hr_now_us(), 0));
         pthread_mutex_lock(&loop->lock);
+        loop->glanced_us = 0;
     }
     atomic_store(&loop->is_asleep, false);
 }
@@ -106,11 +116,49 @@ static bool step_tasks(hr_loop *loop, int64_t now_us, int64_t *deadline_us) {
     return has_stepped;
 }
 
+static void add_watched(hr_task *task, hr_io *io) {
+    io->previous = NULL;
+    io->next = task->watched;
+    if (io->next != NULL) io->next->previous = io;
+    task->watched = io;
+    task->loop->watched_count++;
+}
+
+static void move_to_finished(hr_task *task, hr_io *io) {
+    *(io->previous != NULL ? &io->previous->next : &task->watched) = io->next;
+    if (io->next != NULL) io->next->previous = io->previous;
+    task->loop->watched_count--;
+    io->next = NULL;
+    *(task->first_finished != NULL ? &task->last_finished->next : &task->first_finished) = io;
+    task->last_finished = io;
+}
+
 static void finish_ios(hr_loop *loop) {
-    for (const hr_io *io; (io = hr_poller_finished(&loop->poller)) != NULL;) {
+    for (hr_io *io; (io = hr_poller_finished(&loop->poller)) != NULL;) {
+        if (hr_io_is_on_socket(io)) move_to_finished(io->task, io);
         io->task->has_more = true;
         if (--io->task->pending_ios == 0) pthread_cond_broadcast(&loop->io_done);
     }
+}
+
+/* Goes as far as the poller has room for. The rest waits for the next pass. */
+static void cancel_ios(hr_loop *loop) {
+    for (hr_task *task; (task = loop->cancelling) != NULL;) {
+        for (hr_io *io = task->watched; io != NULL; io = io->next) {
+            if (!io->is_cancelled && !loop->poller.vtable->cancel(loop->poller.self, io)) return;
+            io->is_cancelled = true;
+        }
+        loop->cancelling = task->next_cancelling;
+        task->is_cancelling = false;
+        pthread_cond_broadcast(&loop->io_done);
+    }
+}
+
+static void glance_if_due(hr_loop *loop, int64_t now_us) {
+    if (loop->glanced_us == 0) loop->glanced_us = now_us;
+    if (loop->watched_count == 0 || now_us - loop->glanced_us < GLANCE_PERIOD_US) return;
+    loop->poller.vtable->glance(loop->poller.self);
+    loop->glanced_us = now_us;
 }
 
 void hr_loop_run(hr_loop *loop, int64_t spin_us) {
@@ -120,12 +168,20 @@ void hr_loop_run(hr_loop *loop, int64_t spin_us) {
         while (atomic_load(&loop->waiting_callers) > 0)
             pthread_cond_wait(&loop->callers_done, &loop->lock);
         finish_ios(loop);
+        if (loop->cancelling != NULL) {
+            cancel_ios(loop);
+            finish_ios(loop);
+        }
         const int64_t now_us = hr_now_us();
         int64_t deadline_us;
-        if (step_tasks(loop, now_us, &deadline_us))
+        if (step_tasks(loop, now_us, &deadline_us) || loop->cancelling != NULL) {
             last_work_us = now_us;
-        else if (now_us - last_work_us >= spin_us)
+            glance_if_due(loop, now_us);
+        } else if (now_us - last_work_us >= spin_us) {
             sleep_until(loop, deadline_us);
+        } else if (loop->watched_count > 0) {
+            loop->poller.vtable->glance(loop->poller.self);
+        }
     }
     pthread_mutex_unlock(&loop->lock);
 }
@@ -160,7 +216,12 @@ static void set_listed(hr_task *task, bool is_listed) {
     }
     atomic_fetch_sub(&loop->waiting_callers, 1);
     pthread_cond_signal(&loop->callers_done);
-    while (!is_listed && task->pending_ios > 0) pthread_cond_wait(&loop->io_done, &loop->lock);
+    if (!is_listed) {
+        hr_task_cancel(task);
+        if (task->is_cancelling) wake_loop(loop);
+        while (task->pending_ios > 0 || task->is_cancelling)
+            pthread_cond_wait(&loop->io_done, &loop->lock);
+    }
     pthread_mutex_unlock(&loop->lock);
 }
 
@@ -172,6 +233,8 @@ void hr_task_start(hr_task *task) {
 void hr_task_stop(hr_task *task) { set_listed(task, false); }
 
 void hr_task_free(hr_task *task) { hr_free(task); }
+
+hr_loop *hr_task_loop(const hr_task *task) { return task->loop; }
 
 void hr_task_wake(hr_task *task) {
     atomic_store(&task->is_woken, true);
@@ -185,8 +248,24 @@ void hr_task_wake_at(hr_task *task, int64_t deadline_us) {
 void hr_task_submit(hr_task *task, hr_io *io) {
     io->task = task;
     hr_poller_start(&task->loop->poller, io);
-    if (io->is_pending)
+    if (hr_io_is_on_socket(io)) add_watched(task, io);
+    if (io->is_pending) {
         task->pending_ios++;
-    else
-        hr_task_wake(task);
+        return;
+    }
+    if (hr_io_is_on_socket(io)) move_to_finished(task, io);
+    hr_task_wake(task);
+}
+
+hr_io *hr_task_finished(hr_task *task) {
+    hr_io *io = task->first_finished;
+    if (io != NULL) task->first_finished = io->next;
+    return io;
+}
+
+void hr_task_cancel(hr_task *task) {
+    if (task->watched == NULL || task->is_cancelling) return;
+    task->is_cancelling = true;
+    task->next_cancelling = task->loop->cancelling;
+    task->loop->cancelling = task;
 }

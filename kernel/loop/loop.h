@@ -29,9 +29,12 @@ typedef bool (*hr_task_step)(void *context);
  * These four are for any thread but the loop's own. */
 hr_task *hr_task_new(hr_loop *loop, hr_task_step step, void *context); /* NULL if out of memory. */
 void hr_task_start(hr_task *task);
-void hr_task_stop(
-    hr_task *task); /* Waits for a step in progress, and for its pending operations. */
+/* Waits for a step in progress, cancels its operations on sockets, and waits for all that are
+ * pending. */
+void hr_task_stop(hr_task *task);
 void hr_task_free(hr_task *task); /* Accepts NULL. */
+
+hr_loop *hr_task_loop(const hr_task *task); /* Any thread. */
 
 /* Makes the task step again. Any thread. Takes no lock, and no system call if the loop is awake. */
 void hr_task_wake(hr_task *task);
@@ -39,5 +42,11 @@ void hr_task_wake(hr_task *task);
  * earliest deadline is kept, so ask again in each step for as long as one is wanted. */
 void hr_task_wake_at(hr_task *task, int64_t deadline_us);
 /* Starts `io`, and wakes the task when it is no longer pending. The loop's thread only. Without
- * io_uring it is a plain call, which has ended on return. */
+ * io_uring an operation on a file is a plain call, which has ended on return. */
 void hr_task_submit(hr_task *task, hr_io *io);
+/* The task's operations on sockets as they end, each once, or NULL. One has to come out of here
+ * before it is started again or freed, unless the task has stopped. The loop's thread only. */
+hr_io *hr_task_finished(hr_task *task);
+/* Makes all of the task's operations on sockets end soon, with -ECANCELED unless they have a result
+ * by then. The loop's thread only. */
+void hr_task_cancel(hr_task *task);

@@ -1,5 +1,5 @@
-/* poller.h: how a thread sleeps in the kernel and has it work on files: on io_uring, or on epoll
- * and plain calls. Threads: one at a time. */
+/* poller.h: how a thread sleeps in the kernel and has it work on files and sockets: on io_uring, or
+ * on epoll and plain calls. Threads: one at a time. */
 #pragma once
 
 #include "kernel/loop/loop.h"
@@ -13,9 +13,16 @@ typedef struct hr_poller_vtable {
     /* Until a wake-up or a result, or for `timeout_us` unless that is negative. May return early.
      */
     void (*sleep)(void *self, int64_t timeout_us);
-    /* May be NULL, with `reap`. False if the caller has to make a plain call instead. */
+    /* For files; may be NULL. False if the caller has to make a plain call instead. */
     bool (*submit)(void *self, hr_io *io);
-    /* An operation that has a result, or NULL. It follows every sleep, until it gives NULL. */
+    /* For sockets. The operation may wait for the next sleep or glance. False and errno. */
+    bool (*watch)(void *self, hr_io *io);
+    /* Makes a watched operation end soon. False if there is no room to ask until the next reap. */
+    bool (*cancel)(void *self, hr_io *io);
+    /* Does for sockets what a sleep does, without waiting. */
+    void (*glance)(void *self);
+    /* An operation that has a result, or NULL. It follows every sleep, glance and round of
+     * cancelling, until it gives NULL. */
     hr_io *(*reap)(void *self, int64_t *result);
     void (*close)(void *self);
 } hr_poller_vtable;
