@@ -17,14 +17,25 @@ static void explain_trigger(const hr_flow_spec *spec, hr_buffer *out) {
     hr_buffer_char(out, '\n');
 }
 
+static void explain_delivery(const hr_flow_spec *spec, hr_buffer *out) {
+    const hr_source_vtable *source = hr_node_scan(spec->root)->scan.source;
+    if (spec->root->streaming && source->save == NULL)
+        hr_buffer_printf(out,
+                         "  delivery: the %s source can't replay, so a crash or a failure loses "
+                         "what arrived since the last checkpoint\n",
+                         source->name);
+    else
+        hr_buffer_printf(out, "  delivery: %s\n",
+                         spec->is_exactly_once ? "exactly once" : "at least once");
+}
+
 static void explain_flow(const hr_pipeline_flow *flow, hr_buffer *out) {
     const hr_flow_spec *spec = &flow->spec;
     hr_buffer_printf(out, "\nflow %s\n", spec->name);
     if (flow->statement->comment != NULL)
         hr_buffer_printf(out, "  comment: %s\n", flow->statement->comment);
     explain_trigger(spec, out);
-    hr_buffer_printf(out, "  delivery: %s\n",
-                     spec->is_exactly_once ? "exactly once" : "at least once");
+    explain_delivery(spec, out);
     hr_buffer_printf(out, "  %s into %s: %s",
                      spec->replaces        ? "overwrite"
                      : spec->emits_updates ? "update"

@@ -29,6 +29,7 @@ typedef struct hr_connector_context {
     uint32_t lane_count;
     bool continuous; /* The flow has no end, so it waits out an outage instead of failing. */
     bool real_time;
+    int64_t interval_us; /* The trigger's. */
     const hr_host *host;
     hr_shared *shared;
     hr_disk *disk;          /* For control calls. */
@@ -104,6 +105,9 @@ typedef struct hr_split {
     /* Its rows are in no order after all, so it counts as idle at all times: the watermark passes a
      * row only when all that had been written by the time that row was read has been read too. */
     bool is_unordered;
+    /* Changes when the split is handed to another part of the input, such as a new client, whose
+     * event time starts afresh. */
+    uint32_t tenant;
 } hr_split;
 
 /* What a `read` leaves behind. */
@@ -166,6 +170,10 @@ typedef struct hr_source_vtable {
      * came from: say, `topic "a" partition 1 offset 7`. */
     void (*describe)(void *self, uint32_t lane, hr_origin origin, hr_buffer *out);
 
+    /* Worker; for a source that can't replay, else NULL. The flow is stopping. From now on, under
+     * any trigger and without a `plan`, `read` gives what has arrived, and then HR_READ_DONE. It
+     * may be called again. */
+    void (*drain)(void *self, uint32_t lane);
     /* Worker; may be NULL. A barrier follows what the lane has returned so far: remember that
      * point. It may come in the middle of a micro-batch, which then goes on, or the flow stops. */
     void (*mark)(void *self, uint32_t lane);

@@ -14,6 +14,7 @@ typedef struct hr_order {
     uint64_t batch; /* Which micro-batch to read, from 1. One that was cut takes several epochs. */
     int64_t watermark_us; /* Fixed for a micro-batch. */
     bool is_last;         /* Readers read nothing after it. */
+    bool drains;          /* Readers first take all that their source has received. */
     bool saves_all;       /* The snapshot is of all the state, not of its changes. */
 } hr_order;
 

@@ -10,11 +10,17 @@ typedef struct split_time {
     int64_t caught_up_us;
     int64_t quiet_since_us; /* At its end, without rows, ever since; HR_NEVER if it is not. */
     bool is_unordered;
+    uint32_t tenant;
 } split_time;
 
 hr_progress hr_progress_merge(hr_progress a, hr_progress b) {
     return (hr_progress){HR_MIN(a.slowest_us, b.slowest_us), HR_MAX(a.fastest_us, b.fastest_us),
                          HR_MIN(a.idle_as_of_us, b.idle_as_of_us)};
+}
+
+static int64_t watermark_after(const hr_event_tracker *tracker, int64_t latest_us) {
+    const int64_t time_us = hr_add_saturating(latest_us, -tracker->watermark.delay_us);
+    return hr_add_saturating(time_us, -hr_floor_mod(time_us, HR_MILLISECOND));
 }
 
 bool hr_tracker_follow(hr_event_tracker *tracker, const hr_split *splits, uint32_t count) {
@@ -24,6 +30,12 @@ bool hr_tracker_follow(hr_event_tracker *tracker, const hr_split *splits, uint32
     if (tracker->splits.failed) return false;
     for (uint32_t i = 0; i < count; i++) {
         split_time *split = &HR_BUFFER_ITEMS(&tracker->splits, split_time)[i];
+        if (split->tenant != splits[i].tenant) {
+            const int64_t reached_us = watermark_after(tracker, split->latest_us);
+            tracker->fastest_us = HR_MAX(tracker->fastest_us, reached_us);
+            *split = unseen;
+            split->tenant = splits[i].tenant;
+        }
         split->is_unordered = splits[i].is_unordered;
         const int64_t caught_up_us = splits[i].caught_up_us;
         if (caught_up_us <= split->caught_up_us) continue;
@@ -54,11 +66,6 @@ uint32_t hr_tracker_observe(hr_event_tracker *tracker, const hr_batch *batch, in
         split->quiet_since_us = HR_NEVER;
     }
     return future_rows;
-}
-
-static int64_t watermark_after(const hr_event_tracker *tracker, int64_t latest_us) {
-    const int64_t time_us = hr_add_saturating(latest_us, -tracker->watermark.delay_us);
-    return hr_add_saturating(time_us, -hr_floor_mod(time_us, HR_MILLISECOND));
 }
 
 hr_progress hr_tracker_progress(const hr_event_tracker *tracker) {

@@ -28,7 +28,7 @@ typedef struct hr_event_tracker {
     hr_watermark watermark;
     int64_t idle_timeout_us;
     bool guards_future;
-    int64_t fastest_us; /* Before this run: the checkpoint's, or HR_NO_WATERMARK. */
+    int64_t fastest_us; /* Of the checkpoint and of past tenants, or HR_NO_WATERMARK. */
     hr_buffer splits;   /* Zeroed at first. */
 } hr_event_tracker;
 

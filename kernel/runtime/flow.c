@@ -136,6 +136,7 @@ static hr_status run_real_time(hr_flow *flow, hr_error *err) {
         hr_control_sleep(&flow->control, hr_add_saturating(began_us, interval_us));
         began_us = hr_now_us();
         order.is_last = flow->control.is_stopping;
+        order.drains = order.is_last && flow->graph.commons.source_vtable->drain != NULL;
         HR_TRY(run_epoch(flow, order, HR_NEVER, err));
         int64_t as_of_us = began_us;
         for (uint32_t lane = 0; lane < flow->graph.commons.lane_count; lane++)
@@ -210,6 +211,10 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
                          read_feed(spec) != NULL);
         HR_TRY(hr_control_status(&flow->control, err));
     }
+    if (source->drain == NULL || flow->has_finished) return HR_OK;
+    const hr_order last = {++flow->batches, flow->checkpointer.next.watermark_us, .drains = true};
+    HR_TRY(run_epoch(flow, last, HR_NEVER, err));
+    report(flow, 0, flow->checkpointer.has_output);
     return HR_OK;
 }
 

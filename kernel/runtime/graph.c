@@ -107,6 +107,7 @@ static hr_status describe_lanes(hr_graph *graph, size_t first, const void *confi
                                   .lane_count = count,
                                   .continuous = spec->is_continuous,
                                   .real_time = spec->is_real_time,
+                                  .interval_us = spec->interval_us,
                                   .host = graph->home->host,
                                   .shared = graph->home->shared,
                                   .disk = graph->disk,

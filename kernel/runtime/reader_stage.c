@@ -6,7 +6,7 @@ typedef struct reader {
     uint64_t barriers;
     bool tracks_time;
     uint64_t finished_batch; /* The last micro-batch that it has read all of. */
-    bool has_ended, is_partway;
+    bool has_ended, is_partway, is_drained;
     hr_progress progress;
 } reader;
 
@@ -87,8 +87,10 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
     if (stage->eval.arena == NULL) return HR_OK;
 
     hr_message message = {.watermark_us = HR_NO_WATERMARK};
+    const bool drains = has_order && control->order.drains && !self->is_drained;
+    if (drains) stage->commons->source_vtable->drain(stage->commons->source, stage->lane);
     /* Under RealTime both numbers stay 0. */
-    if (has_order && !self->is_partway &&
+    if (has_order && !drains && !self->is_partway &&
         (self->finished_batch == control->order.batch || control->is_cutting)) {
         end_epoch(self, control->order, &message);
         *has_more = true;
@@ -99,6 +101,7 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
         if (self->is_partway) state = HR_READ_AGAIN;
         message.has_more = state == HR_READ_AGAIN || state == HR_READ_BEHIND;
         if (state == HR_READ_DONE) self->finished_batch = control->order.batch;
+        self->is_drained = drains && state == HR_READ_DONE;
         *has_more = state == HR_READ_AGAIN || state == HR_READ_DONE;
     }
     message.progress = self->progress;
