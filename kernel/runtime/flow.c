@@ -92,8 +92,10 @@ static hr_status await_epoch(hr_flow *flow, int64_t cut_us, hr_error *err) {
         if (control->is_stopping && (give_up_us == HR_NEVER || now_us >= give_up_us)) {
             if (headway(flow) == last_headway)
                 return HR_FAIL(err, HR_ERR_IO,
-                               "stopped before the sink confirmed all of its rows; the next run "
-                               "writes them again");
+                               "stopped before the sink confirmed all of its rows; %s",
+                               flow->graph.commons.source_vtable->drain != NULL
+                                   ? "the source can't replay, so they may be lost"
+                                   : "the next run writes them again");
             last_headway = headway(flow);
             give_up_us = now_us + STOP_PATIENCE_US;
         }
