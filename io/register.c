@@ -4,16 +4,18 @@
 #include "io/formats/csv/functions.h"
 #include "io/formats/json/functions.h"
 #include "io/kafka/kafka.h"
+#include "io/socket/socket.h"
 #include "kernel/plan/registry.h"
 
 static const struct {
     hr_entry_kind kind;
     const void *vtable;
 } connectors[] = {
-    {HR_ENTRY_SOURCE, &hr_kafka_source}, {HR_ENTRY_SOURCE, &hr_rate_source},
-    {HR_ENTRY_SOURCE, &hr_range_source}, {HR_ENTRY_SINK, &hr_kafka_sink},
-    {HR_ENTRY_SINK, &hr_console_sink},   {HR_ENTRY_SINK, &hr_noop_sink},
-    {HR_ENTRY_SOURCE, &hr_file_source},  {HR_ENTRY_SINK, &hr_json_sink},
+    {HR_ENTRY_SOURCE, &hr_kafka_source},  {HR_ENTRY_SOURCE, &hr_rate_source},
+    {HR_ENTRY_SOURCE, &hr_range_source},  {HR_ENTRY_SINK, &hr_kafka_sink},
+    {HR_ENTRY_SINK, &hr_console_sink},    {HR_ENTRY_SINK, &hr_noop_sink},
+    {HR_ENTRY_SOURCE, &hr_file_source},   {HR_ENTRY_SINK, &hr_json_sink},
+    {HR_ENTRY_SOURCE, &hr_socket_source}, {HR_ENTRY_SINK, &hr_socket_sink},
 };
 
 hr_status hr_register_io(hr_registry *registry, hr_error *err) {

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -378,6 +379,45 @@ static void test_many_operations_end_even_if_the_task_stops(void **state) {
     end_worker(&runner);
 }
 
+/* More than a ring, or one look at epoll, holds. */
+enum { SOCKETS = 300 };
+
+static void test_quiet_sockets_hold_up_neither_files_nor_a_stop(void **state) {
+    worker runner = {0};
+    start_worker(&runner, state);
+    static int pairs[SOCKETS][2];
+    static char bytes[SOCKETS];
+    static hr_io ios[SOCKETS];
+    for (int i = 0; i < SOCKETS; i++) {
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pairs[i]), 0);
+        ios[i] = (hr_io){HR_IO_RECEIVE, pairs[i][0], .data = &bytes[i], .size = 1};
+    }
+    porter waiter = {.ios = ios, .count = SOCKETS};
+    waiter.task = hr_task_new(runner.loop, step_porter, &waiter);
+    hr_task_start(waiter.task);
+    assert_true(reaches(&waiter.submitted, SOCKETS));
+    const int fd = (int)carry_one(&runner, (hr_io){HR_IO_OPEN, .flags = O_RDONLY, .path = "."});
+    assert_int_equal(carry_one(&runner, (hr_io){HR_IO_CLOSE, fd}), 0);
+
+    /* A loop that never sleeps hears of them too. */
+    probe busy = {.wanted_steps = INT32_MAX};
+    start_probe(&busy, &runner);
+    for (int i = 0; i < SOCKETS; i += 10) assert_int_equal(write(pairs[i][1], "x", 1), 1);
+    assert_true(reaches(&waiter.ended, SOCKETS / 10));
+    end_task(busy.task);
+
+    end_task(waiter.task);
+    for (int i = 0; i < SOCKETS; i++) assert_int_equal(ios[i].result, i % 10 ? -ECANCELED : 1);
+    hr_io send = {HR_IO_SEND, pairs[1][1], .data = "y", .size = 1};
+    assert_int_equal(carry_one(&runner, send), 1);
+    assert_int_equal(carry_one(&runner, ios[1]), 1);
+    assert_int_equal(bytes[1], 'y');
+    for (int i = 0; i < SOCKETS; i++) close(pairs[i][0]);
+    assert_int_equal(carry_one(&runner, send), -EPIPE);
+    for (int i = 0; i < SOCKETS; i++) close(pairs[i][1]);
+    end_worker(&runner);
+}
+
 static void test_disk_saves_and_loads_whole_files(void **state) {
     worker runner = {0};
     start_worker(&runner, state);
@@ -421,6 +461,7 @@ int main(void) {
         ON_BOTH(test_ring_between_loops_loses_no_wake_up),
         ON_BOTH(test_task_runs_each_file_operation),
         ON_BOTH(test_many_operations_end_even_if_the_task_stops),
+        ON_BOTH(test_quiet_sockets_hold_up_neither_files_nor_a_stop),
         ON_BOTH(test_disk_saves_and_loads_whole_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
