@@ -16,6 +16,8 @@
 /* Unfinished lines of more than a receive's size share this much. */
 #define LONG_LINES_BYTES ((size_t)256 << 20)
 #define TICK_US (50 * HR_MILLISECOND)
+/* For what a sender that was held back has left in its own system. */
+#define DRAIN_GRACE_US HR_SECOND
 #define NOT_DRAINING INT64_MAX
 
 enum { RECEIVES_A_STEP = 64 };
@@ -144,11 +146,14 @@ static void end_client(hr_intake *self, client *gone, int failure) {
     free_client(gone);
 }
 
-/* Ends the client once it has given what had arrived when this was first asked. */
+/* Ends the client once nothing is waiting. One that keeps sending is ended when it has given what
+ * had arrived by the end of the grace. */
 static bool end_if_drained(hr_intake *self, client *from) {
     if (from->bytes_to_drain == NOT_DRAINING) {
         int waiting = 0;
-        from->bytes_to_drain = ioctl(from->io.fd, FIONREAD, &waiting) == 0 ? waiting : 0;
+        (void)ioctl(from->io.fd, FIONREAD, &waiting);
+        if (waiting > 0 && hr_now_us() < self->grace_end_us) return false;
+        from->bytes_to_drain = waiting;
     }
     if (from->bytes_to_drain > 0) return false;
     char next;
@@ -282,6 +287,7 @@ hr_status hr_intake_read(hr_intake *self, hr_arena *arena, hr_batch *out, hr_err
 void hr_intake_drain(hr_intake *self) {
     if (self->is_draining) return;
     self->is_draining = true;
+    self->grace_end_us = hr_now_us() + DRAIN_GRACE_US;
     hr_door_shut(self->commons->door);
     hr_task_cancel(self->task);
 }

@@ -21,7 +21,7 @@ typedef struct hr_intake {
     hr_task *task;
     hr_inbox inbox;
     struct hr_client *clients;
-    int64_t last_tick_us;
+    int64_t last_tick_us, grace_end_us;
     bool is_draining, is_out_of_memory;
     bool is_full;          /* It has left off receiving, for want of room. */
     atomic_bool has_lines; /* For any thread. */

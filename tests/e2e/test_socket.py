@@ -254,8 +254,8 @@ def test_a_shortage_of_descriptors_stops_neither_the_flow_nor_its_checkpoints(
     network.client(process).send(b"waited\n")
     process.wait_for_log("can't accept a client yet")
     ticks = cpu_ticks(process)
-    process.wait_for_log("can't accept a client yet", 4)
-    assert cpu_ticks(process) - ticks < 10
+    time.sleep(0.3)
+    assert cpu_ticks(process) - ticks < 10  # It does not spin.
 
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (min(limit, 64), hard_limit))
     assert out.line() == b"waited"
@@ -288,6 +288,19 @@ def test_a_clean_stop_keeps_what_has_arrived_and_the_state(headrace, network, lo
         totals = {row["word"]: row["n"] for row in map(json.loads, out.rest())}
         assert totals == {"a": 1000 * run, "b": 40 * run}
         assert " 1 malformed" in process.stderr
+
+
+def test_a_client_that_never_pauses_does_not_hold_up_a_stop(headrace, network):
+    process, out = relay(headrace, network, query=f"SELECT value FROM {LISTEN.format('')} WHERE value <> 'x'")
+    client = network.client(process)
+    client.send(b"first\n")
+    assert out.line() == b"first"
+    process.popen.send_signal(signal.SIGTERM)
+    with pytest.raises(ConnectionError):
+        while True:
+            client.send(b"x\n" * 100_000)
+    process.wait()
+    assert out.rest() == []
 
 
 def test_state_goes_back_to_its_checkpoint_after_a_crash(headrace, network):
