@@ -19,7 +19,7 @@ static void explain_trigger(const hr_flow_spec *spec, hr_buffer *out) {
 
 static void explain_delivery(const hr_flow_spec *spec, hr_buffer *out) {
     const hr_source_vtable *source = hr_node_scan(spec->root)->scan.source;
-    if (spec->root->streaming && source->save == NULL)
+    if (source->save == NULL && (spec->root->streaming || source->drain != NULL))
         hr_buffer_printf(out,
                          "  delivery: the %s source can't replay, so a crash or a failure loses "
                          "what arrived since the last checkpoint\n",

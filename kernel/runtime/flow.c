@@ -165,6 +165,16 @@ static hr_status run_planned(hr_flow *flow, int64_t watermark_us, int64_t as_of_
     return HR_OK;
 }
 
+/* On a stop: one more batch, of what a source that can't replay has already received. */
+static hr_status drain_source(hr_flow *flow, hr_error *err) {
+    const hr_stage_commons *commons = &flow->graph.commons;
+    if (commons->source_vtable->drain == NULL || commons->spec->replaces) return HR_OK;
+    const hr_order last = {++flow->batches, flow->checkpointer.next.watermark_us, .drains = true};
+    HR_TRY(run_epoch(flow, last, HR_NEVER, err));
+    report(flow, 0, flow->checkpointer.has_output);
+    return HR_OK;
+}
+
 /* What the micro-batch that was just planned may close. As in Spark, that is what the ones
  * before it reached. */
 static int64_t batch_watermark(hr_flow *flow, bool has_input, int64_t as_of_us) {
@@ -213,18 +223,15 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
                          read_feed(spec) != NULL);
         HR_TRY(hr_control_status(&flow->control, err));
     }
-    if (source->drain == NULL || flow->has_finished) return HR_OK;
-    const hr_order last = {++flow->batches, flow->checkpointer.next.watermark_us, .drains = true};
-    HR_TRY(run_epoch(flow, last, HR_NEVER, err));
-    report(flow, 0, flow->checkpointer.has_output);
-    return HR_OK;
+    return flow->has_finished ? HR_OK : drain_source(flow, err);
 }
 
 static hr_status run_batch(hr_flow *flow, hr_error *err) {
     const hr_stage_commons *commons = &flow->graph.commons;
     bool has_input;
     HR_TRY(commons->source_vtable->plan(commons->source, &has_input, err));
-    return run_planned(flow, HR_END_OF_TIME, 0, err);
+    HR_TRY(run_planned(flow, HR_END_OF_TIME, 0, err));
+    return flow->checkpointer.was_cut ? drain_source(flow, err) : HR_OK;
 }
 
 static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {

@@ -290,8 +290,22 @@ def test_a_clean_stop_keeps_what_has_arrived_and_the_state(headrace, network, lo
         assert " 1 malformed" in process.stderr
 
 
+def test_a_stopped_batch_read_keeps_what_has_arrived_and_is_not_finished(headrace, network):
+    server = network.server().listen()
+    pipeline = server.sink() + once("SELECT value FROM read_socket(listen => true, port => 0)")
+    for line in (b"first", b"second"):
+        process = headrace.start_pipeline(pipeline)
+        process.popen.send_signal(signal.SIGSTOP)
+        network.client(process).send(line + b"\n")
+        process.popen.send_signal(signal.SIGTERM)
+        process.stop(how=signal.SIGCONT)
+        assert server.accept().rest() == [line]
+
+
 def test_a_client_that_never_pauses_does_not_hold_up_a_stop(headrace, network):
-    process, out = relay(headrace, network, query=f"SELECT value FROM {LISTEN.format('')} WHERE value <> 'x'")
+    process, out = relay(
+        headrace, network, query=f"SELECT value FROM {LISTEN.format('')} WHERE value <> 'x'"
+    )
     client = network.client(process)
     client.send(b"first\n")
     assert out.line() == b"first"
