@@ -1,7 +1,8 @@
-/* delta.h: Delta tables as a source and as a sink. */
+/* delta.h: Delta tables as a source, as a sink, and as the catalog of a pipeline. */
 #pragma once
 
-#include "kernel/plan/connector.h"
+#include "kernel/plan/catalog.h"
 
 extern const hr_source_vtable hr_delta_source;
 extern const hr_sink_vtable hr_delta_sink;
+extern const hr_catalog_vtable hr_delta_catalog;

@@ -1,0 +1,28 @@
+/* handle.h: the inside of an hr_delta_table, for the files that implement table.h. */
+#pragma once
+
+#include "io/delta/log.h"
+
+typedef struct hr_delta_upkeep hr_delta_upkeep;
+
+struct hr_delta_table {
+    hr_shared *shared;
+    const hr_host *host;
+    hr_loop_kind kind;
+    hr_buffer folder;
+    hr_delta_upkeep *upkeep;
+
+    pthread_mutex_t queue_lock; /* Nothing else is locked under it. */
+    struct hr_delta_request *queue;
+
+    pthread_mutex_t lock; /* For the rest. It is held while a commit is written. */
+    hr_delta_log log;
+    bool is_written, is_overwritten; /* By this engine. */
+    hr_buffer claims;                /* Of hr_delta_writer: the current run of each. */
+    size_t kept_removes;             /* When a mere reader last dropped the expired ones. */
+};
+
+/* How long a removed file is kept. The lock is held, and the state is settled. */
+int64_t hr_delta_file_retention_us(const hr_delta_table *table);
+/* The inverse of hr_delta_file_name. False for any other name. */
+bool hr_delta_file_writer(const char *name, hr_delta_writer *out);
