@@ -105,14 +105,16 @@ static bool is_partitioned_alike(const hr_delta_metadata *stored,
     return true;
 }
 
-static hr_status check_fit(const hr_delta_state *state, const hr_delta_metadata *written,
+static hr_status check_fit(const hr_delta_state *state, const hr_delta_write *write,
                            hr_error *err) {
-    const hr_delta_metadata *stored = &state->metadata;
+    const hr_delta_metadata *stored = &state->metadata, *written = write->metadata;
     const char *change = NULL;
     if (state->version == HR_DELTA_NO_VERSION)
         change = "it was deleted";
     else if (written->id != NULL && strcmp(written->id, stored->id) != 0)
         change = "it was replaced by another";
+    else if (write->definition != NULL)
+        return HR_OK;
     else if (!is_partitioned_alike(stored, written))
         change = "its partitioning changed";
     else if (written->schema != NULL && !hr_delta_schema_covers(stored->schema, written->schema))
@@ -131,12 +133,16 @@ static hr_status compose_writes(void *context, hr_delta_state *state, int64_t no
         if (write->app_id != NULL &&
             hr_delta_state_app_version(state, write->app_id) >= write->app_version)
             continue;
-        each->status = check_fit(state, write->metadata, each->err);
+        each->status = check_fit(state, write, each->err);
         if (each->status != HR_OK) continue;
+        const hr_delta_metadata *metadata =
+            write->definition != NULL ? write->metadata : &state->metadata;
+        if (write->definition != NULL)
+            HR_TRY(hr_delta_alter(state, write->definition, false, now_ms, actions, err));
         if (write->overwrites)
             HR_TRY(hr_delta_remove_all(state, state->policy.is_append_only, now_ms, actions, err));
         for (size_t i = 0; i < write->file_count; i++)
-            hr_delta_add_write(&write->files[i], &state->metadata, true, actions);
+            hr_delta_add_write(&write->files[i], metadata, true, actions);
         if (write->app_id != NULL) hr_delta_txn_write(write->app_id, write->app_version, actions);
     }
     return HR_OK;

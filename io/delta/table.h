@@ -138,6 +138,9 @@ typedef struct hr_delta_write {
     /* Unless `app_id` is NULL, nothing is done if it has committed `app_version` or a later one. */
     const char *app_id;
     int64_t app_version;
+    /* NULL, or with `overwrites` what the same commit brings the table to. `metadata` then has its
+     * columns and partitioning, and only the id is checked. */
+    const struct hr_table *definition;
 } hr_delta_write;
 
 /* Commits durably, going after whatever other processes commit meanwhile. After a failure the
