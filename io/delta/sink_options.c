@@ -43,14 +43,14 @@ static hr_status read_options(hr_arena *arena, const hr_option *options,
                               hr_delta_sink_config *config, hr_error *err) {
     HR_TRY(hr_options_refuse(options, unsupported, OWNER, err));
     HR_TRY(hr_options_check(options, known, OWNER, err));
+    /* The kernel has turned tableName into a folder. */
     const hr_option *path = hr_option_find(options, "path");
-    if (config->folder == NULL &&
-        (path != NULL) == (hr_option_find(options, "tableName") != NULL)) {
+    if ((path != NULL) == (config->folder != NULL)) {
         (void)HR_FAIL_QUERY(err, config->place, NULL,
                             OWNER " needs either the option \"path\" or \"tableName\"");
         return hr_error_hint(err, "Write USING delta OPTIONS (path = 'folder').");
     }
-    if (config->folder == NULL && path != NULL)
+    if (path != NULL)
         HR_TRY(hr_file_parse_path(arena, path->value, path->place, &config->folder, err));
     const hr_option *names = hr_option_find(options, "partitionBy");
     if (names != NULL) HR_TRY(parse_names(arena, names, &config->partitioned_by, err));

@@ -118,7 +118,9 @@ static hr_status read_pace(const hr_option *options, hr_delta_source_config *con
 }
 
 static hr_status read_folder(const hr_source_binding *binding, const char **folder, hr_error *err) {
-    const char *named = hr_option_text(binding->options, "path", NULL);
+    /* Among stored options, an argument without a name has an empty key. */
+    const char *named =
+        hr_option_text(binding->options, "path", hr_option_text(binding->options, "", NULL));
     const size_t count = binding->value_count + (named != NULL);
     if (count == 0 && binding->table != NULL) *folder = binding->table->folder;
     if (count == 0 && (binding->table != NULL || binding->sql == NULL)) return HR_OK;
@@ -129,7 +131,7 @@ static hr_status read_folder(const hr_source_binding *binding, const char **fold
                                   binding->place, folder, err);
     (void)HR_FAIL_QUERY(err, binding->place, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
                         "read_delta takes one path, and options by name");
-    return hr_error_hint(err, "Write read_delta('folder'), or delta.`folder`.");
+    return hr_error_hint(err, "Write read_delta('folder'), or delta.`/folder`.");
 }
 
 /* ---- Looking at the table ---- */
@@ -196,7 +198,7 @@ hr_status hr_delta_source_bind(hr_source_binding *binding, hr_error *err) {
                                        .start_text = ""};
     binding->config = config;
     const hr_option *options = binding->options, *as_of, *start;
-    HR_TRY(check_names(options, err));
+    if (binding->sql != NULL) HR_TRY(check_names(options, err));
     HR_TRY(read_folder(binding, &config->folder, err));
     HR_TRY(read_pace(options, config, err));
     HR_TRY(find_either(options, "versionAsOf", "timestampAsOf", &as_of, err));
@@ -210,7 +212,7 @@ hr_status hr_delta_source_bind(hr_source_binding *binding, hr_error *err) {
                                   "batch versionAsOf or timestampAsOf.");
     }
     if (start != NULL) HR_TRY(read_start(start, binding->arena, config, err));
-    if (config->folder == NULL) return HR_OK;
+    if (binding->sql == NULL) return HR_OK;
 
     if (binding->table != NULL) config->schema = binding->table->schema;
     if (hr_parquet_require("a Delta table", err) != HR_OK ||

@@ -31,7 +31,7 @@ from support.delta import (
 from support.storage import put_rows
 from support.tables import json_files
 
-COPY = "SELECT * FROM delta.`in`"
+COPY = "SELECT * FROM delta.`./in`"
 IDS = f"SELECT * FROM {json_files('in', 'id BIGINT')}"
 
 
@@ -43,11 +43,13 @@ def test_every_type_as_a_value_and_as_a_partition(headrace, tmp_path):
         into_delta("flat", COPY, ", compression = 'zstd'")
         + into_delta("split", COPY, f", partitionBy = '{', '.join(names)}'")
     )
-    assert read(tmp_path / "flat").to_pylist() == rows.to_pylist()
-    assert read(tmp_path / "split").to_pylist() == rows.to_pylist()
+    for table in (tmp_path / "flat", tmp_path / "split"):
+        assert read(table).to_pylist() == rows.to_pylist()
+        scanned = DeltaTable(table).to_pyarrow_table(engine="datafusion").to_pylist()
+        assert sorted(scanned, key=lambda row: row["id"]) == rows.to_pylist()
     assert DeltaTable(tmp_path / "split").schema() == DeltaTable(tmp_path / "in").schema()
     assert DeltaTable(tmp_path / "split").metadata().partition_columns == names
-    ours = headrace.sql("SELECT * FROM delta.`split`")
+    ours = headrace.sql("SELECT * FROM delta.`./split`")
     assert sorted(ours, key=lambda row: row["id"]) == headrace.sql(COPY)
 
 
@@ -70,7 +72,7 @@ def test_partition_values_stay_inside_the_table(headrace, tmp_path):
     assert read(tmp_path / "t")["p"].to_pylist() == expected
     assert read(tmp_path / "deep")["p29"].to_pylist() == expected
     assert read(tmp_path / "bytes")["p"].to_pylist() == ["..\ufffd/"]
-    ours = {row["id"]: row.get("p") for row in headrace.sql("SELECT * FROM delta.`t`")}
+    ours = {row["id"]: row.get("p") for row in headrace.sql("SELECT * FROM delta.`./t`")}
     assert ours == dict(enumerate(expected))
     for file in tmp_path.rglob("part-*.parquet"):
         table, *folders, _ = file.relative_to(tmp_path).parts
@@ -88,7 +90,7 @@ def test_partition_values_that_a_log_cannot_hold(headrace, tmp_path):
     )
     assert 'partition column "p" has a zero byte' in failed.stderr
     assert 'partition column "p" is not UTF-8' in failed.stderr
-    assert headrace.sql("SELECT string(p) AS p FROM delta.`text`") == [{"p": "é"}]
+    assert headrace.sql("SELECT string(p) AS p FROM delta.`./text`") == [{"p": "é"}]
 
 
 def test_many_partitions_with_few_descriptors(headrace, tmp_path):
@@ -307,7 +309,7 @@ def test_killed_again_and_again(headrace, tmp_path, trigger):
     """Table to table, so that reading too is cut anywhere, under ever other numbers of lanes."""
     sql = into_delta(
         "t",
-        "SELECT id, id % 3 AS p FROM STREAM delta.`in`",
+        "SELECT id, id % 3 AS p FROM STREAM delta.`./in`",
         ", partitionBy = 'p'",
         f"OPTIONS ('pipelines.trigger' = '{trigger}', 'pipelines.trigger.interval' = '2 ms')",
     )
@@ -323,7 +325,7 @@ def test_killed_again_and_again(headrace, tmp_path, trigger):
         time.sleep(seeded.random() * 0.06)
         process.kill()
     process = headrace.start_pipeline(sql, "--continuous")
-    count = "SELECT count(*) AS n FROM delta.`t`"
+    count = "SELECT count(*) AS n FROM delta.`./t`"
     wait_until(lambda: headrace.sql(count)[0]["n"] >= total, "all rows")
     process.stop()
     assert ids(tmp_path / "t") == list(range(total))

@@ -81,7 +81,7 @@ def add(table, name, rows, values=None, **options):
 def test_partition_columns_of_every_type(headrace, tmp_path):
     rows = typed_rows(PLAIN)
     append(tmp_path / "t", rows, partition_by=rows.column_names[1:])
-    headrace.run_pipeline(into_delta("copy", "SELECT * FROM delta.`t`"))
+    headrace.run_pipeline(into_delta("copy", "SELECT * FROM delta.`./t`"))
     assert read(tmp_path / "copy").to_pylist() == rows.to_pylist()
 
 
@@ -97,7 +97,7 @@ def test_a_batch_through_a_history(headrace, tmp_path):
     for version, path in enumerate(commits(table)):
         os.utime(path, (0, (start + dt.timedelta(days=version)).timestamp()))
 
-    assert headrace.sql("SELECT * FROM delta.`t` WITH (versionAsOf = 0) WHERE id = 1") == [
+    assert headrace.sql("SELECT * FROM delta.`./t` WITH (versionAsOf = 0) WHERE id = 1") == [
         {"id": 1, "p": "b"}
     ]
     assert batch(headrace, ", versionAsOf => 2") == [2, 3, 4]
@@ -111,7 +111,7 @@ def test_a_batch_through_a_history(headrace, tmp_path):
     DeltaTable(table).create_checkpoint()
     for path in commits(table)[:-1]:
         path.unlink()
-    assert sorted(headrace.sql("SELECT * FROM delta.`t`"), key=lambda row: row["id"]) == [
+    assert sorted(headrace.sql("SELECT * FROM delta.`./t`"), key=lambda row: row["id"]) == [
         {"id": 3, "p": "a"},
         {"id": 4, "p": "a", "more": 4.5},
         {"id": 5},
@@ -122,8 +122,8 @@ def test_counts_and_partitions_come_from_the_log(headrace, tmp_path):
     append(tmp_path / "t", {"id": range(3000), "p": [1, 1, 2] * 1000}, partition_by=["p"])
     for file in (tmp_path / "t").rglob("*.parquet"):
         file.unlink()
-    assert headrace.sql("SELECT count(*) AS n FROM delta.`t`") == [{"n": 3000}]
-    assert headrace.sql("SELECT sum(p) AS n FROM delta.`t`") == [{"n": 4000}]
+    assert headrace.sql("SELECT count(*) AS n FROM delta.`./t`") == [{"n": 3000}]
+    assert headrace.sql("SELECT sum(p) AS n FROM delta.`./t`") == [{"n": 4000}]
 
 
 def test_tables_as_spark_writes_them(headrace, tmp_path):
@@ -146,10 +146,10 @@ def test_tables_as_spark_writes_them(headrace, tmp_path):
     fields[0]["name"] = "renamed"
     commit(table, metadata(fields, ["day"], mapped))
     time = "2024-05-01T00:00:00.000Z"
-    assert headrace.sql("SELECT * FROM delta.`t`") == [
+    assert headrace.sql("SELECT * FROM delta.`./t`") == [
         {"renamed": 1, "at": time, "l": [{"x y": 7}], "day": time}
     ]
-    assert headrace.sql("SELECT count(*) AS n FROM delta.`t`") == [{"n": 1}]
+    assert headrace.sql("SELECT count(*) AS n FROM delta.`./t`") == [{"n": 1}]
     result = headrace.run_pipeline(streaming(", startingVersion => 0", columns="renamed, day"))
     assert result.rows() == [{"renamed": 1, "day": time}]
     assert statuses(headrace)["f"]["position"] == "next: version 2"
@@ -293,7 +293,7 @@ def test_lanes_share_a_file_and_resume_inside_it(headrace, tmp_path):
     layout = WriterProperties(max_row_group_size=200_000, compression="UNCOMPRESSED")
     append(tmp_path / "t", {"id": pa.arange(0, total)}, writer_properties=layout)
     assert data_file(tmp_path / "t").stat().st_size > 16 << 20
-    query = "SELECT id FROM STREAM delta.`t` WHERE id % 1000 = 0 AND 1 / (id - ${bad}) IS NOT NULL"
+    query = "SELECT id FROM STREAM delta.`./t` WHERE id % 1000 = 0 AND 1 / (id - ${bad}) IS NOT NULL"
     sql = into_delta("copy", query)
     conf = NO_RETRIES | {"pipelines.trigger": "RealTime", "pipelines.trigger.interval": "1 ms"}
     for workers, bad in [(3, 700_000), (2, 1_900_000)]:
@@ -317,7 +317,7 @@ def test_a_bad_file_is_named(headrace, tmp_path, damage):
         file.write_bytes(whole[:-20])
     elif damage == "scrambled":
         file.write_bytes(whole[:4] + b"\xff" * 200 + whole[204:])
-    assert "t/a.parquet" in refusal(headrace, "SELECT * FROM delta.`t`")
+    assert "t/a.parquet" in refusal(headrace, "SELECT * FROM delta.`./t`")
 
 
 def test_refusals(headrace, tmp_path):
@@ -347,5 +347,5 @@ def test_refusals(headrace, tmp_path):
         {"remove": {"path": entry["path"], "dataChange": True}},
         {"add": entry | {"deletionVector": vector}},
     )
-    for source in ["delta.`t`", "STREAM read_delta('t', startingVersion => 1)"]:
+    for source in ["delta.`./t`", "STREAM read_delta('t', startingVersion => 1)"]:
         assert "deletionVectors" in refusal(headrace, f"SELECT count(*) FROM {source}")

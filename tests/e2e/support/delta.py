@@ -50,7 +50,7 @@ def append(path: Path, columns: dict[str, Any] | pa.Table, **options: Any) -> No
 
 
 def read(path: Path, **options: Any) -> pa.Table:
-    return DeltaTable(path).to_pyarrow_table(**options).sort_by("id")
+    return DeltaTable(path).to_pyarrow_dataset().to_table(**options).sort_by("id")
 
 
 def ids(path: Path, **options: Any) -> list[int]:
