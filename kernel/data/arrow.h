@@ -37,6 +37,10 @@ typedef struct hr_arrow_importer hr_arrow_importer;
 hr_status hr_arrow_importer_new(hr_arena *arena, const struct ArrowSchema *schema,
                                 const hr_type *wanted, const hr_usage *usage,
                                 const hr_arrow_importer **out, hr_error *err);
+/* What imports the child at `position` of the Arrow schema that `importer` is for, or NULL if that
+ * child is not read. For finding out what a producer can leave out. */
+const hr_arrow_importer *hr_arrow_importer_child(const hr_arrow_importer *importer,
+                                                 int64_t position);
 /* Copies rows from `first` on, which is below the array's length: at least one, at most
  * HR_BATCH_ROWS and about HR_BATCH_BYTES. `out->rows` says how many. */
 hr_status hr_arrow_import(const hr_arrow_importer *importer, const struct ArrowArray *array,
