@@ -113,6 +113,23 @@ char *hr_arena_printf(hr_arena *arena, const char *format, ...) {
     return text;
 }
 
+void hr_arena_absorb(hr_arena *arena, hr_arena *from) {
+    if (from->chunks == NULL) return;
+    const hr_arena before = *arena;
+    *arena = *from;
+    arena->failed |= before.failed;
+    *from = (hr_arena){0};
+    if (before.chunks == NULL) return;
+    /* A trade, where that is possible, so that a steady load still allocates nothing. */
+    if (before.chunks->older == NULL && before.next == before.chunks->bytes) {
+        *from = (hr_arena){before.next, before.end, before.chunks};
+        return;
+    }
+    chunk *oldest = arena->chunks;
+    while (oldest->older != NULL) oldest = oldest->older;
+    oldest->older = before.chunks;
+}
+
 void hr_arena_reset(hr_arena *arena) {
     arena->failed = false;
     chunk *newest = arena->chunks;

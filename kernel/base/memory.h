@@ -43,6 +43,9 @@ void *hr_arena_grow(hr_arena *arena, void *memory, size_t used, size_t old_size,
 char *hr_arena_string(hr_arena *arena, hr_text text); /* A terminated copy. */
 char *hr_arena_printf(hr_arena *arena, const char *format, ...) HR_PRINTF(2);
 
+/* Makes all that is in `from` part of `arena`, without moving it. `from` is left empty. */
+void hr_arena_absorb(hr_arena *arena, hr_arena *from);
+
 /* Takes everything back but keeps the memory, so that a steady load allocates nothing. */
 void hr_arena_reset(hr_arena *arena);
 void hr_arena_free(hr_arena *arena);
