@@ -15,7 +15,8 @@ find_library(CCTZ_LIBRARY cctz REQUIRED)
 add_library(headrace_dependencies INTERFACE)
 target_include_directories(headrace_dependencies SYSTEM INTERFACE ${FAST_FLOAT_INCLUDE})
 target_link_libraries(headrace_dependencies INTERFACE PkgConfig::rdkafka PkgConfig::uring
-  PkgConfig::xxhash PkgConfig::pcre2 simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads m)
+  PkgConfig::xxhash PkgConfig::pcre2 simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads
+  ${CMAKE_DL_LIBS} m)
 
 # Programs link this first, so that mimalloc's malloc also serves librdkafka. The library never
 # links it: it must not replace its host's allocator.

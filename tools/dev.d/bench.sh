@@ -3,7 +3,10 @@
 command_bench() {
     need_python bench
     if [[ ! " $* " =~ \ (-h|--help)\  ]]; then
-        [[ " $*" == *" --build"* ]] || build_for_use headrace headrace-load
+        if [[ " $*" != *" --build"* ]]; then
+            need_parquet
+            build_for_use headrace headrace-load
+        fi
         if [[ ! " $*" =~ \ --broker[\ =] ]]; then
             need_kafka
             start_broker

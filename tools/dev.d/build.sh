@@ -23,6 +23,7 @@ compile() { if [[ -t 2 ]]; then cmake --build "$@" >&2; else quietly cmake --bui
 
 command_build() {
     (($# == 0)) || wrong_usage "build takes no arguments."
+    [[ -n ${HEADRACE_NO_PARQUET-} ]] || need_parquet
     build_for_use headrace headrace_static headrace_shared
     say "Built $root/build/headrace"
 }

@@ -33,6 +33,7 @@ check() {
 tidy() {
     shift
     need_build_packages "${test_packages[@]}"
+    need_parquet
     configure lint || return
     stat --format='%s %n' -- "$@" | sort -rn | cut -d' ' -f2- |
         xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$(build_folder lint)" \

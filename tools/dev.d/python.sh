@@ -5,8 +5,10 @@ requirements() {
 import sys, tomllib
 with open(sys.argv[1], "rb") as file:
     groups = tomllib.load(file)["dependency-groups"]
-for entry in groups[sys.argv[2]]:
-    print(entry if isinstance(entry, str) else "\n".join(groups[entry["include-group"]]))
+def show(group):
+    for entry in groups[group]:
+        print(entry) if isinstance(entry, str) else show(entry["include-group"])
+show(sys.argv[2])
 END
 }
 

@@ -37,6 +37,7 @@ command_test() {
         clang) need_packages clang:clang ;;
         current-rdkafka) need_current_rdkafka ;;
     esac
+    need_parquet
     need_python test
     need_kafka
 
