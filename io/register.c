@@ -1,5 +1,6 @@
 /* register.c: the table of sources, sinks and format functions. */
 #include "io/builtin/builtin.h"
+#include "io/delta/delta.h"
 #include "io/file/file.h"
 #include "io/formats/csv/functions.h"
 #include "io/formats/json/functions.h"
@@ -11,11 +12,13 @@ static const struct {
     hr_entry_kind kind;
     const void *vtable;
 } connectors[] = {
-    {HR_ENTRY_SOURCE, &hr_kafka_source},  {HR_ENTRY_SOURCE, &hr_rate_source},
-    {HR_ENTRY_SOURCE, &hr_range_source},  {HR_ENTRY_SINK, &hr_kafka_sink},
-    {HR_ENTRY_SINK, &hr_console_sink},    {HR_ENTRY_SINK, &hr_noop_sink},
-    {HR_ENTRY_SOURCE, &hr_file_source},   {HR_ENTRY_SINK, &hr_json_sink},
-    {HR_ENTRY_SOURCE, &hr_socket_source}, {HR_ENTRY_SINK, &hr_socket_sink},
+    {HR_ENTRY_SOURCE, &hr_kafka_source},   {HR_ENTRY_SOURCE, &hr_rate_source},
+    {HR_ENTRY_SOURCE, &hr_range_source},   {HR_ENTRY_SINK, &hr_kafka_sink},
+    {HR_ENTRY_SINK, &hr_console_sink},     {HR_ENTRY_SINK, &hr_noop_sink},
+    {HR_ENTRY_SOURCE, &hr_file_source},    {HR_ENTRY_SINK, &hr_json_sink},
+    {HR_ENTRY_SOURCE, &hr_socket_source},  {HR_ENTRY_SINK, &hr_socket_sink},
+    {HR_ENTRY_SOURCE, &hr_delta_source},   {HR_ENTRY_SINK, &hr_delta_sink},
+    {HR_ENTRY_CATALOG, &hr_delta_catalog},
 };
 
 hr_status hr_register_io(hr_registry *registry, hr_error *err) {
