@@ -1,35 +1,8 @@
 #include "kernel/plan/layout.h"
 
+#include "kernel/data/column_codec.h"
 #include "kernel/data/key.h"
 #include "kernel/plan/function.h"
-
-static void encode_type(const hr_type *type, bool has_names, hr_buffer *out) {
-    const uint8_t head[] = {(uint8_t)type->id, type->precision, type->scale, (uint8_t)type->first,
-                            (uint8_t)type->last};
-    hr_buffer_append(out, head, sizeof head);
-    hr_put_u64(out, type->field_count);
-    for (uint32_t i = 0; i < type->field_count; i++) {
-        if (has_names) hr_put_text(out, hr_text_of(type->fields[i].name));
-        encode_type(type->fields[i].type, has_names, out);
-    }
-}
-
-static const hr_type *decode_type(hr_arena *arena, hr_decoder *in, uint32_t depth) {
-    const uint8_t *head = (const uint8_t *)hr_get_bytes(in, 5).data;
-    const size_t count = hr_get_count(in);
-    hr_type *type = HR_ARENA_NEW(arena, hr_type, 1);
-    hr_field *fields = HR_ARENA_NEW(arena, hr_field, count);
-    /* The arguments of a call are one struct deeper than any type. */
-    in->failed = in->failed || head[0] > HR_STRUCT || depth > HR_MAX_TYPE_DEPTH + 1;
-    if (in->failed || type == NULL || fields == NULL) return hr_type_of(HR_VOID);
-    *type = (hr_type){head[0], head[1], head[2], head[3], head[4], 0, (uint32_t)count, fields};
-    for (size_t i = 0; i < count; i++) {
-        fields[i].name = hr_arena_string(arena, hr_get_text(in));
-        fields[i].type = decode_type(arena, in, depth + 1);
-        type->depth = HR_MAX(type->depth, fields[i].type->depth + 1);
-    }
-    return type;
-}
 
 /* Finds the meanings of expressions. Those of a node's columns are kept, as many may be built on
  * one. */
@@ -51,7 +24,7 @@ static uint64_t mix_name(uint64_t meaning, const char *name) {
 
 static uint64_t mix_type(hr_arena *arena, uint64_t meaning, const hr_type *type) {
     hr_buffer bytes = {.arena = arena};
-    encode_type(type, false, &bytes);
+    hr_type_encode(type, false, &bytes);
     return hr_key_hash_mix(meaning, hr_key_hash_one(hr_buffer_text(&bytes)));
 }
 
@@ -238,7 +211,7 @@ static void encode_items(const hr_layout_item *items, uint32_t count, hr_buffer 
     for (const hr_layout_item *item = items; item < items + count; item++) {
         hr_put_text(out, hr_text_of(item->name));
         hr_put_u64(out, item->meaning);
-        encode_type(item->type, true, out);
+        hr_type_encode(item->type, true, out);
         hr_put_text(out, hr_text_of(item->function));
         hr_put_u64(out, item->state_size);
         hr_put_i64(out, item->since_us);
@@ -249,7 +222,7 @@ static void decode_items(hr_arena *arena, hr_decoder *in, hr_layout_item *items,
     for (uint32_t i = 0; items != NULL && i < count; i++) {
         items[i].name = hr_arena_string(arena, hr_get_text(in));
         items[i].meaning = hr_get_u64(in);
-        items[i].type = decode_type(arena, in, 0);
+        items[i].type = hr_type_decode(arena, in);
         items[i].function = hr_arena_string(arena, hr_get_text(in));
         items[i].state_size = (uint32_t)hr_get_u64(in);
         items[i].since_us = hr_get_i64(in);
