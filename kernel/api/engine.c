@@ -1,6 +1,7 @@
 /* engine.c: headrace.h, on a pipeline and its scheduler. */
 #include <stdatomic.h>
 
+#include "kernel/pipeline/callback.h"
 #include "kernel/pipeline/reset.h"
 #include "kernel/pipeline/scheduler.h"
 #include "kernel/pipeline/status.h"
@@ -67,6 +68,12 @@ hr_status hr_engine_declare(hr_engine *engine, const char *file, const char *sql
                             hr_error *err) {
     HR_TRY(check_open(engine, err));
     return hr_pipeline_declare(&engine->pipeline, file, (hr_text){sql, size}, err);
+}
+
+hr_status hr_engine_declare_callback(hr_engine *engine, const char *name, hr_sink_callback callback,
+                                     void *context, hr_error *err) {
+    HR_TRY(check_open(engine, err));
+    return hr_callback_declare(&engine->pipeline, name, callback, context, err);
 }
 
 hr_status hr_engine_query(hr_engine *engine, const char *sql, size_t size, hr_print_format format,

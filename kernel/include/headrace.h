@@ -200,6 +200,79 @@ HR_API bool hr_engine_wait(hr_engine *engine, int64_t timeout_ms);
  * HR_LOG_ERROR, when it happens. Any thread. */
 HR_API hr_status hr_engine_result(hr_engine *engine, hr_error *err);
 
+/* ---- Callback sinks ---- */
+
+/* The rows that a flow wrote between two checkpoints. It, and all that the calls below lend of it,
+ * lives until the callback returns. One thread at a time uses it; those calls block. */
+typedef struct hr_micro_batch hr_micro_batch;
+
+/* Runs on the thread of the flow, which is never a worker, and may block. Calls into one sink never
+ * overlap. Of the engine it may use what is for any thread, but for hr_engine_wait.
+ * Any status but HR_OK fails the flow with `err`, which starts out zeroed, and the batch comes
+ * again, with the same id and rows. So it may after a crash. */
+typedef hr_status (*hr_sink_callback)(void *context, hr_micro_batch *batch, hr_error *err);
+
+/* Declares a sink that flows write INTO. `context` must outlive the engine. */
+HR_API hr_status hr_engine_declare_callback(hr_engine *engine, const char *name,
+                                            hr_sink_callback callback, void *context,
+                                            hr_error *err);
+
+HR_API const char *hr_micro_batch_flow(const hr_micro_batch *batch);
+/* Each flow counts from 0, and again after a reset. RealTime leaves out the ids of empty ones. */
+HR_API uint64_t hr_micro_batch_id(const hr_micro_batch *batch);
+HR_API uint64_t hr_micro_batch_rows(const hr_micro_batch *batch);
+
+/* Below, `sql` is one batch query, in which the name `batch` means the rows. It may also read views
+ * and tables. NULL stands for "SELECT * FROM batch". A call that fails leaves the batch usable. */
+
+typedef struct hr_result_column {
+    const char *name;
+    const char *type; /* As typeof() spells it. */
+} hr_result_column;
+
+/* The columns of a query, which is not run. They live until this is next called. */
+HR_API hr_status hr_micro_batch_describe(hr_micro_batch *batch, const char *sql,
+                                         const hr_result_column **columns, size_t *count,
+                                         hr_error *err);
+/* The same as a struct type, which the caller releases, at any time and on any thread. */
+HR_API hr_status hr_micro_batch_arrow_schema(hr_micro_batch *batch, const char *sql,
+                                             struct ArrowSchema *out, hr_error *err);
+
+/* A receiver gets a query's rows piece by piece, on the thread that asked for them, and may use the
+ * batch itself. Returning false ends the query early, which is no error. */
+
+/* `rows` is a struct array, and is released on return unless the receiver has moved it. Then it may
+ * outlive the engine. */
+typedef bool (*hr_arrow_receiver)(void *context, struct ArrowArray *rows);
+HR_API hr_status hr_micro_batch_read_arrow(hr_micro_batch *batch, const char *sql,
+                                           hr_arrow_receiver receiver, void *context,
+                                           hr_error *err);
+/* Whole lines of JSON, as Spark's toJSON gives. The text is not terminated. */
+typedef bool (*hr_json_receiver)(void *context, const char *lines, size_t size);
+HR_API hr_status hr_micro_batch_read_json(hr_micro_batch *batch, const char *sql,
+                                          hr_json_receiver receiver, void *context, hr_error *err);
+
+typedef struct hr_write_option {
+    const char *key, *value;
+} hr_write_option;
+
+typedef struct hr_destination {
+    const char *table;  /* Such as "t" or "c.s.t", in the storage folder; created if missing. */
+    const char *format; /* Or else a sink's format, such as "json", "delta" or "kafka". */
+    const char *path;   /* Short for the option of that name. May be NULL. */
+    const hr_write_option *options; /* As in CREATE SINK. */
+    size_t option_count;
+    bool overwrites; /* Replaces all rows at once, instead of appending. For Delta tables only. */
+} hr_destination;
+
+/* Writes a query's rows, and returns when they are durable. When a batch comes again, the nth write
+ * to a destination is skipped if the nth was done before, whatever its query. If a write fails so
+ * late that it may have been done, the flow fails, whatever the callback returns. */
+HR_API hr_status hr_micro_batch_write(hr_micro_batch *batch, const char *sql,
+                                      const hr_destination *destination, hr_error *err);
+
+/* ---- Metrics ---- */
+
 typedef enum hr_flow_state {
     HR_FLOW_WAITING,  /* For the flows that it depends on. */
     HR_FLOW_STARTING, /* Finding its starting offsets and reaching its sink. */

@@ -50,6 +50,14 @@ static hr_status check_target(const hr_pipeline *pipeline, const hr_pipeline_flo
         return hr_error_hint(
             err, "Write to another kind of sink; or use INSERT INTO, or a materialized view.");
     }
+    if (flow->target->callback != NULL && (flow->spec.is_once || !flow->spec.root->streaming)) {
+        hr_error_set(err, HR_ERR_QUERY, name->place, NULL,
+                     "flow \"%s\" writes to the callback sink \"%s\", so it %s", name->text,
+                     statement->target.text,
+                     flow->spec.is_once ? "can't be ONCE" : "has to read a stream");
+        return hr_error_hint(err, "Read a STREAM, without ONCE. A backfill can go to a streaming "
+                                  "table, and a flow from there to the callback.");
+    }
     if (flow->spec.root->streaming) {
         if (!flow->spec.replaces) return HR_OK;
         hr_error_set(err, HR_ERR_QUERY, name->place,

@@ -83,8 +83,9 @@ static hr_status refuse_twin(const char *kind, const hr_statement *second,
     const hr_place place = first->name.place;
     hr_error_set(err, HR_ERR_QUERY, second->name.place, NULL, "%s \"%s\" is declared twice", kind,
                  second->name.text);
-    return hr_error_hint(err, "The first is at %s:%u:%u. Rename one of them.",
-                         place.file != NULL ? place.file : "", place.line, place.column);
+    if (place.file == NULL) return hr_error_hint(err, "The host program declares it too.");
+    return hr_error_hint(err, "The first is at %s:%u:%u. Rename one of them.", place.file,
+                         place.line, place.column);
 }
 
 static hr_status refuse_format(const hr_pipeline *pipeline, const hr_name *format, hr_error *err) {
@@ -101,8 +102,8 @@ static hr_status refuse_format(const hr_pipeline *pipeline, const hr_name *forma
     return hr_error_suggest(err, &suggestion);
 }
 
-static hr_status add_target(hr_pipeline *pipeline, const hr_pipeline_target *target,
-                            hr_error *err) {
+hr_status hr_pipeline_add_target(hr_pipeline *pipeline, const hr_pipeline_target *target,
+                                 hr_error *err) {
     const hr_pipeline_target *twin = hr_pipeline_find_target(pipeline, hr_target_name(target));
     if (twin != NULL)
         return refuse_twin(hr_target_kind(target), target->statement, twin->statement, err);
@@ -118,7 +119,8 @@ static hr_status name_table(hr_pipeline *pipeline, hr_pipeline_target *target, c
     return HR_OK;
 }
 
-static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+hr_status hr_pipeline_make_sink(hr_pipeline *pipeline, const hr_statement *statement,
+                                hr_pipeline_target *out, hr_error *err) {
     const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);
     hr_pipeline_target sink = {
         statement, hr_registry_find(pipeline->registry, HR_ENTRY_SINK, statement->format.text)};
@@ -139,7 +141,14 @@ static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, 
         if (is_setting) HR_TRY(check_local_setting(pipeline, option, err));
         HR_TRY(push_copy(pipeline, is_setting ? &sink.settings : &sink.options, option, err));
     }
-    return add_target(pipeline, &sink, err);
+    *out = sink;
+    return HR_OK;
+}
+
+static hr_status add_sink(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
+    hr_pipeline_target sink;
+    HR_TRY(hr_pipeline_make_sink(pipeline, statement, &sink, err));
+    return hr_pipeline_add_target(pipeline, &sink, err);
 }
 
 static hr_status add_flow(hr_pipeline *pipeline, const hr_statement *statement, hr_error *err) {
@@ -188,7 +197,7 @@ static hr_status add_dataset(hr_pipeline *pipeline, const hr_statement *statemen
     }
     if (statement->is_clustered && hr_option_find(pipeline->ignored, "CLUSTER BY") == NULL)
         HR_TRY(push_copy(pipeline, &pipeline->ignored, &(hr_option){"CLUSTER BY", ""}, err));
-    HR_TRY(add_target(pipeline, &dataset, err));
+    HR_TRY(hr_pipeline_add_target(pipeline, &dataset, err));
     if (statement->query == NULL) return HR_OK;
     hr_statement *flow = HR_ARENA_ARRAY(&pipeline->arena, hr_statement, 1);
     if (flow == NULL) return HR_FAIL_MEMORY(err);
@@ -269,16 +278,21 @@ static hr_status add_query(hr_pipeline *pipeline, const hr_statement *statement,
     return add_printer(pipeline, statement, format, err);
 }
 
-/* `format` is NULL for the statements of a pipeline, and else says how to print the query. */
-static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
-                          const hr_print_format *format, hr_error *err) {
+hr_status hr_pipeline_parse(hr_pipeline *pipeline, const char *file, hr_text sql,
+                            const hr_statement **first, hr_error *err) {
     if (sql.size > HR_MAX_SQL_BYTES)
         return HR_FAIL_QUERY(err, ((hr_place){file}), NULL,
                              "the SQL is longer than the limit of %zu MiB", HR_MAX_SQL_BYTES >> 20);
     file = hr_arena_string(&pipeline->arena, hr_text_of(file));
     if (file == NULL) return HR_FAIL_MEMORY(err);
+    return hr_sql_parse(&pipeline->arena, file, sql, pipeline->settings, first, err);
+}
+
+/* `format` is NULL for the statements of a pipeline, and else says how to print the query. */
+static hr_status add_text(hr_pipeline *pipeline, const char *file, hr_text sql,
+                          const hr_print_format *format, hr_error *err) {
     const hr_statement *first;
-    HR_TRY(hr_sql_parse(&pipeline->arena, file, sql, pipeline->settings, &first, err));
+    HR_TRY(hr_pipeline_parse(pipeline, file, sql, &first, err));
     const size_t targets_size = pipeline->targets.size, flows_size = pipeline->flows.size;
     const size_t views_size = pipeline->views.size;
     const hr_status status = format != NULL ? add_query(pipeline, first, *format, err)

@@ -10,11 +10,12 @@
 typedef struct hr_pipeline_target {
     const hr_statement *statement;
     const hr_sink_vtable *vtable;
-    const hr_option *options;  /* The connector's. */
-    const hr_option *settings; /* Those among its options that are settings for its flows. */
-    hr_table *table;           /* A dataset's, or the one that a sink names. */
-    bool is_protected;         /* No full refresh clears it. */
-    bool is_cleared;           /* By this run's full refresh. */
+    const hr_option *options;     /* The connector's. */
+    const hr_option *settings;    /* Those among its options that are settings for its flows. */
+    struct hr_callback *callback; /* NULL unless it is a callback sink. */
+    hr_table *table;              /* A dataset's, or the one that a sink names. */
+    bool is_protected;            /* No full refresh clears it. */
+    bool is_cleared;              /* By this run's full refresh. */
 
     /* From validation. */
     hr_buffer writers;       /* The flows' indexes. */
@@ -82,6 +83,14 @@ hr_status hr_pipeline_set(hr_pipeline *pipeline, const char *key, const char *va
 hr_status hr_pipeline_declare(hr_pipeline *pipeline, const char *file, hr_text sql, hr_error *err);
 hr_status hr_pipeline_query(hr_pipeline *pipeline, hr_text sql, hr_print_format format,
                             hr_error *err);
+
+/* The steps of a declaration, for what the host declares without SQL. Only the last adds to it. */
+hr_status hr_pipeline_parse(hr_pipeline *pipeline, const char *file, hr_text sql,
+                            const hr_statement **first, hr_error *err);
+hr_status hr_pipeline_make_sink(hr_pipeline *pipeline, const hr_statement *statement,
+                                hr_pipeline_target *out, hr_error *err);
+hr_status hr_pipeline_add_target(hr_pipeline *pipeline, const hr_pipeline_target *target,
+                                 hr_error *err);
 
 /* As hr_pipeline_query, for the rows of a scan that outlives the pipeline's flows. */
 hr_status hr_pipeline_print(hr_pipeline *pipeline, hr_node *scan, hr_print_format format,

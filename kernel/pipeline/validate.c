@@ -36,7 +36,7 @@ static hr_status find_target(const hr_pipeline *pipeline, hr_pipeline_flow *flow
     return hr_error_suggest(err, &suggestion);
 }
 
-static hr_status place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err) {
+hr_status hr_target_place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err) {
     hr_table *table = target->table;
     const hr_place place = target->statement->name.place;
     HR_TRY(hr_storage_table_folder(&pipeline->arena, pipeline->engine.storage,
@@ -165,7 +165,7 @@ static hr_status bind_queries(hr_pipeline *pipeline, hr_error *err) {
     HR_FOR_EACH_TARGET (each, pipeline) {
         each->writers = (hr_buffer){.arena = &pipeline->arena};
         each->declared = NULL;
-        if (each->table != NULL) HR_TRY(place_table(pipeline, each, err));
+        if (each->table != NULL) HR_TRY(hr_target_place_table(pipeline, each, err));
     }
     HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(connect_flow(pipeline, each, err));
     (void)hr_pipeline_spread_refresh(pipeline);
@@ -208,6 +208,7 @@ static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
         .interval_us = spec->interval_us,
         .table = target->table,
         .replaces = spec->replaces,
+        .config = target->callback,
         .usage = &hr_usage_all,
     };
     if (target->table == NULL)

@@ -13,6 +13,8 @@ typedef struct hr_table_search {
 
 hr_table_finder hr_table_search_finder(hr_table_search *search);
 
+/* Sets the folder of the target's table, unless it would clash with another target's. */
+hr_status hr_target_place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err);
 /* Works out a dataset's columns, once its writers are bound or if it declares them. */
 hr_status hr_dataset_resolve(hr_pipeline *pipeline, hr_pipeline_target *dataset, hr_error *err);
 /* Refuses a table whose folder would lie in another's. */

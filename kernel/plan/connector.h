@@ -38,6 +38,9 @@ typedef struct hr_connector_context {
     /* Random, and the same for as long as the flow has checkpoints, through resets too. 0 for a
      * query, which stores nothing. */
     uint64_t flow_id;
+    /* The barriers that the newest checkpoint counts, so what is pending is of the epoch before. */
+    uint64_t stored_epochs;
+    const struct hr_flow_home *home; /* For the kernel's own connectors, which run flows. */
 } hr_connector_context;
 
 /* ---- Sources ---- */
@@ -251,6 +254,9 @@ typedef struct hr_sink_vtable {
     /* Control; may be NULL. The checkpoint is durable. `epoch` counts the flow's barriers from 0.
      */
     hr_status (*commit)(void *self, uint64_t epoch, hr_error *err);
+    /* Control; may be NULL. After `recover` or `commit`. Once the flow's folder has been synced,
+     * `recover` will never be asked about that checkpoint. */
+    hr_status (*tidy)(void *self, hr_error *err);
 
     void (*close)(void *self); /* Control, after the last worker call. Drops what is undelivered. */
 } hr_sink_vtable;

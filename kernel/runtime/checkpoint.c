@@ -129,5 +129,7 @@ hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *
     if (sink->commit != NULL) HR_TRY(sink->commit(commons->sink, epoch, err));
     self->has_written |= is_written;
     self->has_output = self->pending.size > 0;
-    return is_written ? hr_store_settle(self->store, false, err) : HR_OK;
+    if (!is_written) return HR_OK;
+    HR_TRY(hr_store_settle(self->store, false, err));
+    return sink->tidy != NULL ? sink->tidy(commons->sink, err) : HR_OK;
 }

@@ -243,7 +243,7 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     if (flow->checkpointer.next.is_complete) return HR_OK;
     hr_graph_start(graph);
     flow->is_running = true;
-    if (!spec->replaces)
+    if (!spec->replaces && !spec->is_nested)
         hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
     if (!spec->root->streaming) return run_batch(flow, err);
     if (spec->is_real_time) return run_real_time(flow, err);
@@ -272,6 +272,7 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
     flow->graph.commons.is_saved = store != NULL;
     if (store != NULL) {
         flow->graph.flow_id = hr_store_current(store)->flow_id;
+        flow->graph.stored_epochs = hr_store_current(store)->epochs;
         flow->graph.folder = hr_store_folder(store);
     }
     const hr_status status = run_graph(flow, store, err);

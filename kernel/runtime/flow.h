@@ -18,8 +18,9 @@ typedef struct hr_flow_spec {
     bool emits_updates, is_exactly_once, is_once;
     bool is_continuous, is_real_time;
     bool takes_whole_batches;
-    bool replaces; /* A materialized view: it commits all of its rows or none. */
-    hr_feed *feed; /* Of the table that it writes, if another flow reads that; else NULL. */
+    bool replaces;  /* A materialized view: it commits all of its rows or none. */
+    bool is_nested; /* A query in a callback, whose start is not logged. */
+    hr_feed *feed;  /* Of the table that it writes, if another flow reads that; else NULL. */
     size_t feed_writer;
     const hr_tally *tallies; /* The names of its expectations. */
     uint32_t tally_count;

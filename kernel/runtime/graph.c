@@ -113,7 +113,9 @@ static hr_status describe_lanes(hr_graph *graph, size_t first, const void *confi
                                   .disk = graph->disk,
                                   .loop_kind = graph->home->loop_kind,
                                   .folder = graph->folder,
-                                  .flow_id = graph->flow_id};
+                                  .flow_id = graph->flow_id,
+                                  .stored_epochs = graph->stored_epochs,
+                                  .home = graph->home};
     return HR_OK;
 }
 

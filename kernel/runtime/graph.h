@@ -11,7 +11,7 @@ typedef struct hr_graph {
     uint32_t first_worker;
     hr_lane_counters *counters;
     hr_disk *disk;
-    uint64_t flow_id;
+    uint64_t flow_id, stored_epochs;
     const char *folder;
 
     hr_arena arena;

@@ -19,6 +19,7 @@ static hr_status settle_doubt(hr_checkpointer *self, hr_error *err) {
     HR_TRY(hr_store_sync(self->store, err));
     if (sink->recover != NULL) HR_TRY(sink->recover(commons->sink, pending, &is_lost, err));
     HR_TRY(hr_store_settle(self->store, is_lost, err));
+    if (sink->tidy != NULL) HR_TRY(sink->tidy(commons->sink, err));
     return is_lost ? hr_manifest_match(self->store, commons->spec, err) : HR_OK;
 }
 
@@ -146,7 +147,11 @@ static hr_status resume_stored(hr_checkpointer *self, hr_error *err) {
 hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store *store,
                                hr_error *err) {
     *self = (hr_checkpointer){graph, store, hr_manifest_blank(), HR_NO_WATERMARK};
+    const bool was_in_doubt = store != NULL && hr_store_is_in_doubt(store);
+    const uint64_t number = was_in_doubt ? hr_store_current(store)->number : 0;
     if (store != NULL) HR_TRY(resume_stored(self, err));
+    /* Finishing a commit is headway too, so a flow's retries are counted afresh. */
+    self->has_written = was_in_doubt && hr_store_current(store)->number == number;
     if (self->next.is_complete) return HR_OK;
     for (uint32_t level = 1; level <= hr_graph_keyed_count(graph); level++)
         for (uint32_t lane = 0; lane < graph->commons.lane_count; lane++)

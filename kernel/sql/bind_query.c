@@ -169,6 +169,12 @@ hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_relatio
 hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query, hr_plan *plan,
                       hr_error *err) {
     hr_binder binder = {hr_planner_new(context, err), context};
+    hr_named_query given = {0};
+    if (context->given != NULL) {
+        HR_TRY(hr_relation_of_scan(&binder, context->given, &given.relation));
+        given.relation.alias = context->given_name;
+        binder.named = &given;
+    }
     hr_relation result;
     if (hr_bind_query(&binder, query, &result) != HR_OK) {
         if (context->arena->failed) return HR_FAIL_MEMORY(err);

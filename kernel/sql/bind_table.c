@@ -7,7 +7,7 @@
 
 #define MAX_SOURCE_ARGUMENTS 1000
 
-static hr_status relation_of(hr_binder *binder, hr_node *scan, hr_relation *out) {
+hr_status hr_relation_of_scan(hr_binder *binder, hr_node *scan, hr_relation *out) {
     if (scan == NULL) return HR_FAIL_MEMORY(binder->planner.binding.err);
     hr_traits *traits = HR_PLANNER_NEW(&binder->planner, hr_traits, scan->schema->field_count);
     if (traits == NULL) return HR_ERR_MEMORY;
@@ -270,7 +270,7 @@ static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_plac
     hr_relation unit;
     hr_node *scan =
         hr_node_values(binder->context->arena, &no_columns, &(hr_batch){.rows = 1}, place);
-    HR_TRY(relation_of(binder, scan, &unit));
+    HR_TRY(hr_relation_of_scan(binder, scan, &unit));
     hr_select select = {0};
     const hr_scope scope = {binder, &unit, &select, HR_CLAUSE_CONSTANT};
     if (table != NULL && table->kind == HR_TABLE_VALUES) {
@@ -282,7 +282,7 @@ static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_plac
         if (source == NULL) return refuse_source(hr_scope_binding(&scope), table);
         HR_TRY(bind_source(&scope, table, source, NULL, &scan));
     }
-    return relation_of(binder, scan, out);
+    return hr_relation_of_scan(binder, scan, out);
 }
 
 static hr_status bind_named(hr_binder *binder, const hr_ast_table *written, hr_relation *out) {

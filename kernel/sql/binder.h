@@ -150,3 +150,5 @@ hr_status hr_bind_grouping(const hr_scope *scope, const hr_ast_query *query, hr_
  * window is a key besides those listed. */
 hr_status hr_build_aggregate(const hr_scope *scope, bool windowed, hr_place place,
                              hr_relation *out);
+/* Fails for lack of memory if `scan` is NULL. */
+hr_status hr_relation_of_scan(hr_binder *binder, hr_node *scan, hr_relation *out);

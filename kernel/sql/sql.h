@@ -92,6 +92,9 @@ typedef struct hr_query_context {
     const hr_option **memos; /* See hr_source_binding. */
     hr_table_finder tables;  /* May be zeroed. */
     hr_buffer *tallies;      /* Gets an hr_tally for each expectation. */
+    /* Unless NULL, a scan that the query has by this name, as if from a WITH around it. */
+    hr_node *given;
+    const char *given_name;
 } hr_query_context;
 
 typedef struct hr_plan {

@@ -1,0 +1,60 @@
+/* callback.h: sinks that hand each micro-batch to a function of the host.
+ *
+ * A flow's lanes spool an epoch's rows, its checkpoint names the spool, and the commit is the call.
+ * A query in the call is a small flow of its own, without checkpoints, on the same workers. */
+#pragma once
+
+#include "kernel/pipeline/spool.h"
+#include "kernel/pipeline/validation.h"
+
+/* Lives in the pipeline's arena, and is shared by the flows into the sink. */
+typedef struct hr_callback {
+    const char *name;
+    hr_sink_callback function;
+    void *context;
+    const hr_pipeline *pipeline;
+    pthread_mutex_t turn; /* Held during a call. */
+} hr_callback;
+
+hr_status hr_callback_declare(hr_pipeline *pipeline, const char *name, hr_sink_callback function,
+                              void *context, hr_error *err);
+
+/* Threads: one at a time, while the flow's control thread is in the call. */
+struct hr_micro_batch {
+    const hr_pipeline *pipeline;
+    const char *sink;
+    const hr_option *settings;        /* The flow's. */
+    const hr_connector_context *flow; /* That of its sink. */
+    uint64_t id;
+    hr_spool spool;
+    bool is_first; /* Since the flow started, so an earlier attempt may have left litter. */
+
+    hr_arena description;
+    hr_buffer written; /* Of uint64_t: the destination of each write that is done. */
+    hr_error doubt;    /* The failure of a write that may have been done. */
+};
+
+/* A query of a call. Once bound it stays in place. */
+typedef struct hr_call_query {
+    const hr_micro_batch *batch;
+    /* Borrows the declarations of the running pipeline. The arena is the query's own. */
+    hr_pipeline scope;
+    hr_table_search search;
+    hr_buffer reads, tallies;
+    hr_query_context context;
+    const hr_option *memos;
+    hr_plan plan;
+    hr_flow_spec spec;
+    hr_flow_home home;
+    hr_budget budget;
+    hr_flow *flow;
+} hr_call_query;
+
+/* In this order. Free the query however far it got. */
+hr_status hr_call_query_bind(hr_call_query *query, const hr_micro_batch *batch, const char *sql,
+                             hr_error *err);
+/* Binds it to a sink and makes `flow`, which the caller runs without a store. Until then the
+ * caller may put a sink of its own in front of the one in `spec`. */
+hr_status hr_call_query_direct(hr_call_query *query, const hr_pipeline_target *target,
+                               bool replaces, hr_error *err);
+void hr_call_query_free(hr_call_query *query);
