@@ -43,8 +43,16 @@ static hr_status drive(trial *self, hr_engine *engine) {
     HR_TRY(hr_engine_set(engine, "pipelines.maxFlowRetryAttempts", self->retries ? "2" : "0", err));
     /* So that no micro-batch is cut short on a slow machine. */
     HR_TRY(hr_engine_set(engine, "pipelines.trigger.interval", "1 hour", err));
+    if (self->memory_limit != NULL)
+        HR_TRY(hr_engine_set(engine, "headrace.memoryLimit", self->memory_limit, err));
     if (self->reset != NULL) return hr_engine_reset(engine, self->reset, err);
-    HR_TRY(hr_engine_declare(engine, "trial.sql", self->sql, strlen(self->sql), err));
+    if (self->callback != NULL)
+        HR_TRY(hr_engine_declare_callback(engine, "hook", self->callback, self->context, err));
+    if (self->is_query)
+        HR_TRY(hr_engine_query(engine, self->sql, strlen(self->sql), HR_PRINT_JSON, err));
+    else
+        HR_TRY(hr_engine_declare(engine, "trial.sql", self->sql, strlen(self->sql), err));
+    if (self->is_prune) return hr_engine_prune(engine, err);
     if (self->is_full_refresh) HR_TRY(hr_engine_refresh(engine, NULL, true, err));
     HR_TRY(hr_engine_start(engine, err));
     self->has_started = true;
@@ -70,6 +78,14 @@ hr_status trial_run(trial *self, sim_disk *disk) {
     self->printed = end(&printed);
     self->warnings = end(&warnings);
     self->operations = sim_unmount();
+    return status;
+}
+
+hr_status trial_query(const char *sql, sim_disk *disk, char **rows, hr_error *err) {
+    trial run = {sql, .is_query = true};
+    const hr_status status = trial_run(&run, disk);
+    *rows = trial_sorted(run.printed);
+    *err = run.err;
     return status;
 }
 
@@ -112,7 +128,8 @@ char *trial_sorted(const char *text) {
 }
 
 static void add_published(void *stream, const char *path, hr_text contents) {
-    if (trial_is_published(path)) fwrite(contents.data, 1, contents.size, stream);
+    if (trial_is_published(path) && strstr(path, ".parquet") == NULL)
+        fwrite(contents.data, 1, contents.size, stream);
 }
 
 char *trial_rows(const sim_disk *disk, const char *folder) {

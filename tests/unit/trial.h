@@ -10,9 +10,13 @@ typedef struct trial {
     const char *sql;
     uint32_t workers;  /* 0 means 1. */
     const char *reset; /* Unless NULL, this flow is reset, and nothing runs. */
-    bool is_full_refresh;
+    bool is_full_refresh, is_prune;
     bool retries; /* A retry pauses, so by default there are none. */
     sim_script script;
+    hr_sink_callback callback; /* Unless NULL, that of the sink "hook". */
+    void *context;
+    const char *memory_limit;
+    bool is_query; /* `sql` is one, and no pipeline. */
 
     /* The outcome. The texts last until the next trial. */
     hr_error err;
@@ -23,6 +27,8 @@ typedef struct trial {
 } trial;
 
 hr_status trial_run(trial *self, sim_disk *disk);
+/* Gives a query's rows as sorted lines of JSON, which the caller frees. */
+hr_status trial_query(const char *sql, sim_disk *disk, char **rows, hr_error *err);
 /* A trial that has to succeed. Returns what it printed. */
 const char *trial_complete(const char *sql, uint32_t workers, sim_disk *disk);
 
@@ -33,5 +39,5 @@ uint64_t trial_seed(void);
 bool trial_is_published(const char *path);
 /* The lines of `text` in byte order. The caller frees it. */
 char *trial_sorted(const char *text);
-/* The same for the published files in or below `folder`. */
+/* The same for the published text files in or below `folder`. */
 char *trial_rows(const sim_disk *disk, const char *folder);
