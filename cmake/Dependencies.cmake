@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing>=2.3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 # Asked for a version, simdjson's package would accept no later minor one.
 find_package(simdjson REQUIRED)
@@ -15,7 +16,8 @@ find_library(CCTZ_LIBRARY cctz REQUIRED)
 add_library(headrace_dependencies INTERFACE)
 target_include_directories(headrace_dependencies SYSTEM INTERFACE ${FAST_FLOAT_INCLUDE})
 target_link_libraries(headrace_dependencies INTERFACE PkgConfig::rdkafka PkgConfig::uring
-  PkgConfig::xxhash PkgConfig::pcre2 simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads
+  PkgConfig::xxhash PkgConfig::pcre2 PkgConfig::zlib simdjson::simdjson ${CCTZ_LIBRARY}
+  Threads::Threads
   ${CMAKE_DL_LIBS} m)
 
 # Programs link this first, so that mimalloc's malloc also serves librdkafka. The library never

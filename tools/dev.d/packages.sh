@@ -3,7 +3,7 @@
 # PACKAGE:COMMAND is not installed when COMMAND is already on PATH.
 build_packages=(gcc:cc g++:c++ cmake:cmake ninja-build:ninja pkgconf:pkg-config tzdata
     libcctz-dev libfast-float-dev libmimalloc-dev libpcre2-dev librdkafka-dev libsimdjson-dev
-    liburing-dev libxxhash-dev)
+    liburing-dev libxxhash-dev zlib1g-dev)
 test_packages=(libbenchmark-dev libcmocka-dev)
 
 has() { command -v "$1" >/dev/null; }
