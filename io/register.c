@@ -16,6 +16,7 @@ static const struct {
     {HR_ENTRY_SOURCE, &hr_range_source},   {HR_ENTRY_SINK, &hr_kafka_sink},
     {HR_ENTRY_SINK, &hr_console_sink},     {HR_ENTRY_SINK, &hr_noop_sink},
     {HR_ENTRY_SOURCE, &hr_file_source},    {HR_ENTRY_SINK, &hr_json_sink},
+    {HR_ENTRY_SINK, &hr_csv_sink},         {HR_ENTRY_SINK, &hr_parquet_sink},
     {HR_ENTRY_SOURCE, &hr_socket_source},  {HR_ENTRY_SINK, &hr_socket_sink},
     {HR_ENTRY_SOURCE, &hr_delta_source},   {HR_ENTRY_SINK, &hr_delta_sink},
     {HR_ENTRY_CATALOG, &hr_delta_catalog},

@@ -1,153 +1,49 @@
-/* sink.c: writes JSON Lines files, exactly once. Each lane writes an epoch's rows to a hidden file.
+/* sink.c: writes files, exactly once. Each lane writes an epoch's rows to a hidden file (part.h).
  * `prepare` makes those durable and picks their final names, and `commit` renames them.
  *
  * Pending is the folder, and then each file's hidden and final name, all as text. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "io/file/file.h"
-#include "io/file/sink_options.h"
+#include "io/file/part.h"
 #include "kernel/base/machine.h"
-
-/* A lane fills one buffer of about this size while another is being written. */
-#define BUFFER_BYTES ((size_t)256 << 10)
 
 #define HIDDEN_PREFIX ".%016" PRIx64 "-" /* Of the flow's id. */
 #define FINAL_PREFIX "part-"
 #define STAMP_DIGITS 18
 
-/* A hidden file. It is created by its first row. */
-typedef struct part {
-    hr_buffer path;
-    int fd; /* -1 until then. */
-    uint64_t size;
-} part;
-
-typedef struct lane_writer {
-    hr_task *task;
-    hr_buffer filling, writing;
-    hr_io io;
-    bool is_busy; /* `io` was submitted, and its result has not been taken. */
-    part current;
-    uint64_t part_count;
-    bool is_sealing;
-    size_t sealed_bytes; /* How much of `filling` came before the barrier. */
-    part sealed;         /* The control thread's, from when the barrier settles until `prepare`. */
-    char apart[HR_CACHE_LINE];
-} lane_writer;
-
 typedef struct file_sink {
     const hr_connector_context *context;
-    const hr_json_writer *writer;
+    const hr_file_sink_config *config;
+    const hr_part_vtable *parts;
     hr_buffer folder; /* Absolute. */
     uint64_t run_id;  /* Random, so that no name is ever used twice. */
     int64_t stamp_us; /* Of the last commit. Stamps only grow, even if the clock is set back. */
     hr_buffer pending;
-    hr_arena scratch;
-    lane_writer lanes[];
+    hr_arena arena, scratch;
+    hr_part_lane *lanes[]; /* NULL from the first that was not made. */
 } file_sink;
 
 /* ---- Workers ---- */
 
-static hr_status take_result(lane_writer *lane, hr_error *err) {
-    lane->is_busy = false;
-    HR_TRY(hr_io_status(&lane->io, err));
-    if (lane->io.op == HR_IO_OPEN) {
-        lane->current.fd = (int)lane->io.result;
-    } else {
-        lane->current.size += lane->writing.size;
-        lane->writing.size = 0;
-    }
-    return HR_OK;
-}
-
-static hr_status submit_next(const file_sink *sink, lane_writer *lane, hr_error *err) {
-    part *file = &lane->current;
-    if (file->fd >= 0) {
-        lane->io = (hr_io){HR_IO_WRITE,
-                           file->fd,
-                           .path = file->path.data,
-                           .data = lane->writing.data,
-                           .size = lane->writing.size,
-                           .offset = file->size};
-    } else {
-        file->path.size = 0;
-        hr_buffer_printf(&file->path, "%s/" HIDDEN_PREFIX "%016" PRIx64 "-%td-%" PRIu64 ".tmp",
-                         sink->folder.data, sink->context->flow_id, sink->run_id,
-                         lane - sink->lanes, lane->part_count++);
-        if (hr_buffer_terminate(&file->path) == NULL) return HR_FAIL_MEMORY(err);
-        lane->io =
-            (hr_io){HR_IO_OPEN, .flags = O_WRONLY | O_CREAT | O_EXCL, .path = file->path.data};
-    }
-    lane->is_busy = true;
-    hr_task_submit(lane->task, &lane->io);
-    return HR_OK;
-}
-
-/* Moves the first `size` bytes of `filling` to `writing`, which is empty. */
-static void hand_over(lane_writer *lane, size_t size) {
-    const hr_buffer full = lane->filling;
-    lane->filling = lane->writing;
-    lane->writing = full;
-    hr_buffer_append(&lane->filling, full.data + size, full.size - size);
-    lane->writing.size = size;
-    lane->sealed_bytes = 0;
-}
-
-/* Goes on until an operation is pending, or there is too little to write. */
-static hr_status pump(const file_sink *sink, lane_writer *lane, hr_error *err) {
-    while (!lane->io.is_pending) {
-        if (lane->filling.failed) return HR_FAIL_MEMORY(err);
-        if (lane->is_busy) HR_TRY(take_result(lane, err));
-        if (lane->writing.size > 0) {
-            HR_TRY(submit_next(sink, lane, err));
-        } else if (lane->sealed_bytes > 0) {
-            hand_over(lane, lane->sealed_bytes);
-        } else if (lane->is_sealing) {
-            const hr_buffer spare_path = lane->sealed.path;
-            lane->sealed = lane->current;
-            lane->current = (part){spare_path, -1};
-            lane->is_sealing = false;
-        } else if (lane->filling.size >= BUFFER_BYTES) {
-            hand_over(lane, lane->filling.size);
-        } else {
-            break;
-        }
-    }
-    return HR_OK;
-}
-
-static hr_status sink_write(void *self, uint32_t index, const hr_batch *batch, uint32_t *row,
+static hr_status sink_write(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
                             HR_UNUSED hr_arena *scratch, hr_error *err) {
-    file_sink *sink = self;
-    lane_writer *lane = &sink->lanes[index];
-    for (; *row < batch->rows; ++*row) {
-        if (HR_UNLIKELY(lane->filling.size >= BUFFER_BYTES)) {
-            HR_TRY(pump(sink, lane, err));
-            if (lane->filling.size >= BUFFER_BYTES) break; /* The pending write wakes the lane. */
-        }
-        hr_json_write_row(sink->writer, batch->columns, *row, &lane->filling);
-        hr_buffer_char(&lane->filling, '\n');
-    }
-    return lane->filling.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+    const file_sink *sink = self;
+    return sink->parts->write(sink->lanes[lane], batch, row, err);
 }
 
-static void sink_seal(void *self, uint32_t index) {
-    lane_writer *lane = &((file_sink *)self)->lanes[index];
-    lane->is_sealing = true;
-    lane->sealed_bytes = lane->filling.size;
+static void sink_seal(void *self, uint32_t lane) {
+    const file_sink *sink = self;
+    sink->parts->seal(sink->lanes[lane]);
 }
 
-static hr_status sink_poll(void *self, uint32_t index, bool *settled, hr_error *err) {
-    file_sink *sink = self;
-    HR_TRY(pump(sink, &sink->lanes[index], err));
-    *settled = !sink->lanes[index].is_sealing;
-    return HR_OK;
+static hr_status sink_poll(void *self, uint32_t lane, bool *settled, hr_error *err) {
+    const file_sink *sink = self;
+    return sink->parts->poll(sink->lanes[lane], settled, err);
 }
 
 /* ---- Commits ---- */
@@ -163,11 +59,13 @@ static hr_status sync_sealed(file_sink *sink, hr_error *err) {
     hr_io *syncs = HR_ARENA_ARRAY(&sink->scratch, hr_io, context->lane_count + 1);
     if (syncs == NULL) return HR_FAIL_MEMORY(err);
     size_t count = 0;
+    bool has_files = false;
     for (uint32_t i = 0; i < context->lane_count; i++) {
-        const part *file = &sink->lanes[i].sealed;
+        const hr_file_part *file = &sink->lanes[i]->sealed;
+        has_files |= file->exists;
         if (file->fd >= 0) syncs[count++] = (hr_io){HR_IO_SYNC, file->fd, .path = file->path.data};
     }
-    if (count == 0) return HR_OK;
+    if (!has_files) return HR_OK;
     hr_file folder;
     HR_TRY(hr_file_open(context->disk, sink->folder.data, O_RDONLY | O_DIRECTORY, &folder, err));
     syncs[count++] = (hr_io){HR_IO_SYNC, folder.fd, .path = folder.path};
@@ -176,9 +74,10 @@ static hr_status sync_sealed(file_sink *sink, hr_error *err) {
     return status;
 }
 
-static void close_part(hr_disk *disk, part *file) {
+static void close_part(hr_disk *disk, hr_file_part *file) {
     hr_file_close(disk, &(hr_file){file->path.data, file->fd});
     file->fd = -1;
+    file->exists = false;
 }
 
 static hr_status sink_prepare(void *self, HR_UNUSED uint64_t checkpoint, hr_buffer *pending,
@@ -190,12 +89,12 @@ static hr_status sink_prepare(void *self, HR_UNUSED uint64_t checkpoint, hr_buff
     sink->stamp_us = HR_MAX(sink->stamp_us + 1, now_us);
     sink->pending.size = 0;
     for (uint32_t i = 0; i < sink->context->lane_count; i++) {
-        part *file = &sink->lanes[i].sealed;
-        if (file->fd < 0) continue;
+        hr_file_part *file = &sink->lanes[i]->sealed;
+        if (!file->exists) continue;
         close_part(sink->context->disk, file);
         char name[96];
-        (void)snprintf(name, sizeof name, FINAL_PREFIX "%0*" PRId64 "-%016" PRIx64 "-%03u.json",
-                       STAMP_DIGITS, sink->stamp_us, sink->run_id, i);
+        (void)snprintf(name, sizeof name, FINAL_PREFIX "%0*" PRId64 "-%016" PRIx64 "-%03u%s",
+                       STAMP_DIGITS, sink->stamp_us, sink->run_id, i, sink->config->extension);
         if (sink->pending.size == 0) hr_put_text(&sink->pending, hr_buffer_text(&sink->folder));
         hr_put_text(&sink->pending, hr_text_of(file->path.data + sink->folder.size + 1));
         hr_put_text(&sink->pending, hr_text_of(name));
@@ -243,7 +142,8 @@ static hr_status sink_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err
     return hr_disk_sync_folder(sink->context->disk, renames.folder, err);
 }
 
-/* Removes this flow's hidden files, and moves the stamp past those of all final names. */
+/* Removes this flow's hidden files, and moves the stamp past those of all final names. A writer
+ * without a flow can't tell its own files from those that another is still writing. */
 static hr_status tidy_folder(file_sink *sink, const char *folder, hr_error *err) {
     const char *prefix = hr_arena_printf(&sink->scratch, HIDDEN_PREFIX, sink->context->flow_id);
     if (prefix == NULL) return HR_FAIL_MEMORY(err);
@@ -254,7 +154,8 @@ static hr_status tidy_folder(file_sink *sink, const char *folder, hr_error *err)
             const char *stamp = name + strlen(FINAL_PREFIX);
             if (strspn(stamp, "0123456789") == STAMP_DIGITS && stamp[0] == '0')
                 sink->stamp_us = HR_MAX(sink->stamp_us, strtoll(stamp, NULL, 10));
-        } else if (status == HR_OK && strncmp(name, prefix, strlen(prefix)) == 0) {
+        } else if (status == HR_OK && sink->context->flow_id != 0 &&
+                   strncmp(name, prefix, strlen(prefix)) == 0) {
             const char *path = hr_arena_printf(&sink->scratch, "%s/%s", folder, name);
             status =
                 path == NULL ? HR_FAIL_MEMORY(err) : hr_disk_remove(sink->context->disk, path, err);
@@ -320,8 +221,8 @@ static hr_status sink_recover(void *self, hr_text pending, HR_UNUSED bool *is_lo
 /* ---- Opening and closing ---- */
 
 /* What can't be removed now is removed by the next `recover`. */
-static void discard_part(hr_disk *disk, part *file) {
-    if (file->fd >= 0) {
+static void discard_part(hr_disk *disk, hr_file_part *file) {
+    if (file->exists) {
         close_part(disk, file);
         hr_disk_run(disk, &(hr_io){HR_IO_REMOVE, .path = file->path.data}, 1);
     }
@@ -330,43 +231,47 @@ static void discard_part(hr_disk *disk, part *file) {
 
 static void sink_close(void *self) {
     file_sink *sink = self;
-    for (uint32_t i = 0; i < sink->context->lane_count; i++) {
-        lane_writer *lane = &sink->lanes[i];
-        hr_error ignored;
-        if (lane->is_busy) (void)take_result(lane, &ignored);
-        discard_part(sink->context->disk, &lane->current);
-        discard_part(sink->context->disk, &lane->sealed);
-        hr_buffer_free(&lane->filling);
-        hr_buffer_free(&lane->writing);
+    for (uint32_t i = 0; i < sink->context->lane_count && sink->lanes[i] != NULL; i++) {
+        sink->parts->close(sink->lanes[i], sink->context->disk);
+        discard_part(sink->context->disk, &sink->lanes[i]->current);
+        discard_part(sink->context->disk, &sink->lanes[i]->sealed);
     }
+    hr_arena_free(&sink->arena);
     hr_buffer_free(&sink->folder);
     hr_buffer_free(&sink->pending);
     hr_arena_free(&sink->scratch);
     hr_free(sink);
 }
 
-static hr_status start_sink(file_sink *sink, const char *path, hr_error *err) {
+static hr_status open_lane(file_sink *sink, uint32_t index, hr_error *err) {
+    const hr_connector_context *context = sink->context;
+    const char *stem = hr_arena_printf(&sink->arena, "%s/" HIDDEN_PREFIX "%016" PRIx64 "-%u",
+                                       sink->folder.data, context->flow_id, sink->run_id, index);
+    hr_part_lane *lane =
+        hr_arena_alloc_zeroed(&sink->arena, sink->parts->lane_size + HR_CACHE_LINE);
+    if (stem == NULL || lane == NULL) return HR_FAIL_MEMORY(err);
+    *lane = (hr_part_lane){sink->config, context->lanes[index].task, stem, .current.fd = -1,
+                           .sealed.fd = -1};
+    sink->lanes[index] = lane;
+    return sink->parts->open != NULL ? sink->parts->open(lane, context->loop_kind, err) : HR_OK;
+}
+
+static hr_status start_sink(file_sink *sink, hr_error *err) {
     HR_TRY(hr_machine_random(&sink->run_id, sizeof sink->run_id, err));
-    if (path[0] != '/') {
-        char here[PATH_MAX];
-        if (getcwd(here, sizeof here) == NULL)
-            return HR_FAIL(err, HR_ERR_IO, "can't find the working folder: %s", strerror(errno));
-        hr_buffer_printf(&sink->folder, "%s/", here);
-    }
-    hr_buffer_string(&sink->folder, path);
-    if (hr_buffer_terminate(&sink->folder) == NULL) return HR_FAIL_MEMORY(err);
-    return hr_disk_make_folders(sink->context->disk, sink->folder.data, err);
+    HR_TRY(hr_path_absolute(sink->config->path, &sink->folder, err));
+    HR_TRY(hr_disk_make_folders(sink->context->disk, sink->folder.data, err));
+    for (uint32_t i = 0; i < sink->context->lane_count; i++) HR_TRY(open_lane(sink, i, err));
+    return HR_OK;
 }
 
 static hr_status sink_open(const hr_connector_context *context, void **self, hr_error *err) {
-    const hr_file_sink_config *config = context->config;
-    file_sink *sink = hr_alloc_zeroed(1, sizeof *sink + context->lane_count * sizeof(lane_writer));
+    file_sink *sink =
+        hr_alloc_zeroed(1, sizeof *sink + context->lane_count * sizeof(hr_part_lane *));
     if (sink == NULL) return HR_FAIL_MEMORY(err);
     sink->context = context;
-    sink->writer = config->writer;
-    for (uint32_t i = 0; i < context->lane_count; i++)
-        sink->lanes[i] = (lane_writer){context->lanes[i].task, .current.fd = -1, .sealed.fd = -1};
-    const hr_status status = start_sink(sink, config->path, err);
+    sink->config = context->config;
+    sink->parts = sink->config->format == HR_SINK_PARQUET ? &hr_parquet_parts : &hr_text_parts;
+    const hr_status status = start_sink(sink, err);
     if (status == HR_OK)
         *self = sink;
     else
@@ -374,16 +279,28 @@ static hr_status sink_open(const hr_connector_context *context, void **self, hr_
     return status;
 }
 
-const hr_sink_vtable hr_json_sink = {
-    .name = "json",
-    .check = hr_file_sink_check,
-    .bind = hr_file_sink_bind,
-    .open = sink_open,
-    .recover = sink_recover,
-    .write = sink_write,
-    .seal = sink_seal,
-    .poll = sink_poll,
-    .prepare = sink_prepare,
-    .commit = sink_commit,
-    .close = sink_close,
-};
+#define DEFINE_SINK(format, FORMAT)                                                                \
+    static hr_status check_##format(const hr_option *options, HR_UNUSED const hr_option *settings, \
+                                    hr_place place, hr_error *err) {                               \
+        return hr_file_sink_check(FORMAT, options, place, err);                                    \
+    }                                                                                              \
+    static hr_status bind_##format(hr_sink_binding *binding, hr_error *err) {                      \
+        return hr_file_sink_bind(FORMAT, binding, err);                                            \
+    }                                                                                              \
+    const hr_sink_vtable hr_##format##_sink = {                                                    \
+        .name = #format,                                                                           \
+        .check = check_##format,                                                                   \
+        .bind = bind_##format,                                                                     \
+        .open = sink_open,                                                                         \
+        .recover = sink_recover,                                                                   \
+        .write = sink_write,                                                                       \
+        .seal = sink_seal,                                                                         \
+        .poll = sink_poll,                                                                         \
+        .prepare = sink_prepare,                                                                   \
+        .commit = sink_commit,                                                                     \
+        .close = sink_close,                                                                       \
+    }
+
+DEFINE_SINK(json, HR_SINK_JSON);
+DEFINE_SINK(csv, HR_SINK_CSV);
+DEFINE_SINK(parquet, HR_SINK_PARQUET);

@@ -486,7 +486,7 @@ def test_the_sink_takes_json_options(headrace):
     [
         ("ignoreNullFields = 'true'", "1", 'needs the option "path"'),
         ("pth = 'out'", "1", 'Did you mean "path"'),
-        ("path = 'out', compression = 'gzip'", "1", "UNSUPPORTED_FEATURE"),
+        ("path = 'out', compression = 'lz4'", "1", "UNSUPPORTED_FEATURE"),
         ("path = 'dbfs:/out'", "1", "UNSUPPORTED_FEATURE"),
         ("path = 'out'", "1 AS a, 2 AS A", "COLUMN_ALREADY_EXISTS"),
         ("path = 'pipeline.sql'", "1", "Not a directory"),
