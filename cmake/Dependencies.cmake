@@ -19,7 +19,7 @@ add_library(headrace_dependencies INTERFACE)
 target_include_directories(headrace_dependencies SYSTEM INTERFACE ${FAST_FLOAT_INCLUDE})
 target_link_libraries(headrace_dependencies INTERFACE PkgConfig::rdkafka PkgConfig::uring
   PkgConfig::xxhash PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::crypto PkgConfig::zlib
-  simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads m)
+  simdjson::simdjson ${CCTZ_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # Programs link this first, so that mimalloc's malloc also serves librdkafka. The library never
 # links it: it must not replace its host's allocator.

@@ -31,7 +31,7 @@ typedef struct console_sink {
     atomic_uint_fast64_t rows_met; /* In this epoch. Counted only under a limit. */
     hr_handover *handover;
     pthread_mutex_t table_lock; /* Between the handover's thread and the control thread. */
-    hr_table *table;
+    hr_text_table *table;
     uint64_t tables_ended;
     uint32_t lane_count;
     hr_buffer texts[]; /* One a lane. */
@@ -73,7 +73,7 @@ static hr_status print_rows(void *context, hr_text rows, hr_error *err) {
     console_sink *sink = context;
     if (sink->table == NULL) return hr_print_lines(sink->host, rows, err);
     pthread_mutex_lock(&sink->table_lock);
-    const hr_status status = hr_table_add(sink->table, rows, sink->real_time, err);
+    const hr_status status = hr_text_table_add(sink->table, rows, sink->real_time, err);
     pthread_mutex_unlock(&sink->table_lock);
     return status;
 }
@@ -82,9 +82,9 @@ static void console_close(void *self) {
     console_sink *sink = self;
     hr_handover_close(sink->handover);
     hr_error ignored; /* Only the bottom rule is at stake. */
-    if (sink->table != NULL && sink->real_time && !hr_table_is_empty(sink->table))
-        (void)hr_table_end(sink->table, "", &ignored);
-    hr_table_close(sink->table);
+    if (sink->table != NULL && sink->real_time && !hr_text_table_is_empty(sink->table))
+        (void)hr_text_table_end(sink->table, "", &ignored);
+    hr_text_table_close(sink->table);
     for (uint32_t lane = 0; lane < sink->lane_count; lane++) hr_buffer_free(&sink->texts[lane]);
     pthread_mutex_destroy(&sink->table_lock);
     hr_free(sink);
@@ -110,8 +110,9 @@ static hr_status console_open(const hr_connector_context *context, void **self, 
 
     hr_status status = HR_OK;
     if (config->format == FORMAT_TABLE)
-        status = hr_table_open(config->schema, config->truncate, sink->host, &sink->table, err);
-    if (sink->table != NULL && numbers_batches(sink)) hr_table_set_batch(sink->table, 0);
+        status =
+            hr_text_table_open(config->schema, config->truncate, sink->host, &sink->table, err);
+    if (sink->table != NULL && numbers_batches(sink)) hr_text_table_set_batch(sink->table, 0);
     if (status == HR_OK) status = hr_handover_open(context, print_rows, sink, &sink->handover, err);
     if (status != HR_OK) {
         console_close(sink);
@@ -128,7 +129,7 @@ static bool admit_row(console_sink *sink) {
 static void encode_row(const console_config *config, const hr_batch *batch, uint32_t row,
                        hr_buffer *out) {
     if (config->format == FORMAT_TABLE) {
-        hr_table_encode_row(batch, row, out);
+        hr_text_table_encode_row(batch, row, out);
     } else {
         hr_json_write_row(config->json, batch->columns, row, out);
         hr_buffer_char(out, '\n');
@@ -177,8 +178,8 @@ static hr_status console_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *
     else if (numbers_batches(sink))
         footer[0] = '\n';
     pthread_mutex_lock(&sink->table_lock);
-    const hr_status status = hr_table_end(sink->table, footer, err);
-    if (numbers_batches(sink)) hr_table_set_batch(sink->table, ++sink->tables_ended);
+    const hr_status status = hr_text_table_end(sink->table, footer, err);
+    if (numbers_batches(sink)) hr_text_table_set_batch(sink->table, ++sink->tables_ended);
     pthread_mutex_unlock(&sink->table_lock);
     return status;
 }

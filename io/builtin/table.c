@@ -20,7 +20,7 @@ typedef struct cell_header {
     size_t size, width;
 } cell_header;
 
-struct hr_table {
+struct hr_text_table {
     const hr_host *host;
     locale_t utf8; /* The process's own locale is the host's business. */
     bool truncate;
@@ -57,7 +57,7 @@ static hr_text next_cell(const char **cursor, size_t *width) {
     return text;
 }
 
-void hr_table_encode_row(const hr_batch *batch, uint32_t row, hr_buffer *out) {
+void hr_text_table_encode_row(const hr_batch *batch, uint32_t row, hr_buffer *out) {
     for (uint32_t i = 0; i < batch->column_count; i++) {
         const size_t start = begin_cell(out);
         hr_format_shown(out, batch->columns[i], row);
@@ -108,7 +108,7 @@ static size_t put_printable(cell_writer *cell, hr_text text) {
     return size;
 }
 
-static void add_cell(hr_table *table, uint32_t column, hr_text text, hr_buffer *out) {
+static void add_cell(hr_text_table *table, uint32_t column, hr_text text, hr_buffer *out) {
     const size_t start = begin_cell(out);
     const size_t max_length = table->truncate && out != &table->names ? TRUNCATED_LENGTH : SIZE_MAX;
     cell_writer cell = {.out = out};
@@ -125,7 +125,7 @@ static void add_cell(hr_table *table, uint32_t column, hr_text text, hr_buffer *
     table->widths[column] = HR_MAX(width, table->widths[column]);
 }
 
-static void reset_widths(hr_table *table) {
+static void reset_widths(hr_text_table *table) {
     const char *cursor = table->names.data;
     for (uint32_t i = 0; i < table->column_count; i++) {
         size_t width = 0;
@@ -134,9 +134,9 @@ static void reset_widths(hr_table *table) {
     }
 }
 
-hr_status hr_table_open(const hr_type *schema, bool truncate, const hr_host *host, hr_table **out,
-                        hr_error *err) {
-    hr_table *table = hr_alloc_zeroed(1, sizeof *table + schema->field_count * sizeof(size_t));
+hr_status hr_text_table_open(const hr_type *schema, bool truncate, const hr_host *host,
+                             hr_text_table **out, hr_error *err) {
+    hr_text_table *table = hr_alloc_zeroed(1, sizeof *table + schema->field_count * sizeof(size_t));
     if (table == NULL) return HR_FAIL_MEMORY(err);
     table->host = host;
     table->truncate = truncate;
@@ -151,7 +151,7 @@ hr_status hr_table_open(const hr_type *schema, bool truncate, const hr_host *hos
         add_cell(table, i, hr_text_of(schema->fields[i].name), &table->names);
     uselocale(previous);
     if (table->names.failed) {
-        hr_table_close(table);
+        hr_text_table_close(table);
         return HR_FAIL_MEMORY(err);
     }
     reset_widths(table);
@@ -159,7 +159,7 @@ hr_status hr_table_open(const hr_type *schema, bool truncate, const hr_host *hos
     return HR_OK;
 }
 
-void hr_table_close(hr_table *table) {
+void hr_text_table_close(hr_text_table *table) {
     if (table == NULL) return;
     freelocale(table->utf8);
     hr_buffer_free(&table->names);
@@ -168,12 +168,12 @@ void hr_table_close(hr_table *table) {
     hr_free(table);
 }
 
-void hr_table_set_batch(hr_table *table, uint64_t batch) {
+void hr_text_table_set_batch(hr_text_table *table, uint64_t batch) {
     table->has_batch = true;
     table->batch = batch;
 }
 
-bool hr_table_is_empty(const hr_table *table) { return !table->has_rows; }
+bool hr_text_table_is_empty(const hr_text_table *table) { return !table->has_rows; }
 
 static void draw_run(hr_buffer *out, char c, size_t count) {
     char *end = hr_buffer_reserve(out, count);
@@ -182,7 +182,7 @@ static void draw_run(hr_buffer *out, char c, size_t count) {
     out->size += count;
 }
 
-static void draw_rule(hr_table *table) {
+static void draw_rule(hr_text_table *table) {
     for (uint32_t i = 0; i < table->column_count; i++) {
         hr_buffer_char(&table->text, '+');
         draw_run(&table->text, '-', table->widths[i]);
@@ -191,7 +191,7 @@ static void draw_rule(hr_table *table) {
 }
 
 /* Returns where the next row starts. */
-static const char *draw_row(hr_table *table, const char *cursor) {
+static const char *draw_row(hr_text_table *table, const char *cursor) {
     for (uint32_t i = 0; i < table->column_count; i++) {
         size_t width = 0;
         const hr_text text = next_cell(&cursor, &width);
@@ -205,7 +205,7 @@ static const char *draw_row(hr_table *table, const char *cursor) {
     return cursor;
 }
 
-static void draw_header(hr_table *table) {
+static void draw_header(hr_text_table *table) {
     static const char line[] = "-------------------------------------------";
     if (table->has_batch && !table->is_started)
         hr_buffer_printf(&table->text, "%s\nBatch: %" PRIu64 "\n%s\n", line, table->batch, line);
@@ -216,14 +216,14 @@ static void draw_header(hr_table *table) {
     table->has_widened = false;
 }
 
-static hr_status print_text(hr_table *table, hr_error *err) {
+static hr_status print_text(hr_text_table *table, hr_error *err) {
     if (table->text.failed) return HR_FAIL_MEMORY(err);
     const hr_text lines = {table->text.data, table->text.size};
     table->text.size = 0;
     return lines.size > 0 ? hr_print_lines(table->host, lines, err) : HR_OK;
 }
 
-static hr_status draw_held(hr_table *table, hr_error *err) {
+static hr_status draw_held(hr_text_table *table, hr_error *err) {
     if (table->held.failed) return HR_FAIL_MEMORY(err);
     if (!table->is_started || table->has_widened) draw_header(table);
     const size_t rows = table->held_rows;
@@ -236,7 +236,7 @@ static hr_status draw_held(hr_table *table, hr_error *err) {
     return HR_OK;
 }
 
-hr_status hr_table_add(hr_table *table, hr_text rows, bool at_once, hr_error *err) {
+hr_status hr_text_table_add(hr_text_table *table, hr_text rows, bool at_once, hr_error *err) {
     locale_t previous = uselocale(table->utf8);
     for (const char *cursor = rows.data; cursor < rows.data + rows.size; table->held_rows++) {
         size_t unknown_width = 0;
@@ -250,7 +250,7 @@ hr_status hr_table_add(hr_table *table, hr_text rows, bool at_once, hr_error *er
     return print_text(table, err);
 }
 
-hr_status hr_table_end(hr_table *table, const char *footer, hr_error *err) {
+hr_status hr_text_table_end(hr_text_table *table, const char *footer, hr_error *err) {
     HR_TRY(draw_held(table, err));
     draw_rule(table);
     hr_buffer_string(&table->text, footer);

@@ -17,14 +17,30 @@ static void explain_trigger(const hr_flow_spec *spec, hr_buffer *out) {
     hr_buffer_char(out, '\n');
 }
 
+static bool cannot_replay(const hr_node *node, HR_UNUSED const void *unused) {
+    return node->kind == HR_NODE_SCAN && node->scan.source->save == NULL &&
+           (node->streaming || node->scan.source->drain != NULL);
+}
+
+static void explain_delivery(const hr_flow_spec *spec, hr_buffer *out) {
+    const hr_node *scan = hr_node_find(spec->root, cannot_replay, NULL);
+    if (scan != NULL)
+        hr_buffer_printf(out,
+                         "  delivery: the %s source can't replay, so a crash or a failure loses "
+                         "what arrived since the last checkpoint\n",
+                         scan->scan.source->name);
+    else
+        hr_buffer_printf(out, "  delivery: %s\n",
+                         spec->is_exactly_once ? "exactly once" : "at least once");
+}
+
 static void explain_flow(const hr_pipeline_flow *flow, hr_buffer *out) {
     const hr_flow_spec *spec = &flow->spec;
     hr_buffer_printf(out, "\nflow %s\n", spec->name);
     if (flow->statement->comment != NULL)
         hr_buffer_printf(out, "  comment: %s\n", flow->statement->comment);
     explain_trigger(spec, out);
-    hr_buffer_printf(out, "  delivery: %s\n",
-                     spec->is_exactly_once ? "exactly once" : "at least once");
+    explain_delivery(spec, out);
     hr_buffer_printf(out, "  %s into %s: %s",
                      spec->replaces        ? "overwrite"
                      : spec->emits_updates ? "update"

@@ -36,7 +36,7 @@ static hr_status find_target(const hr_pipeline *pipeline, hr_pipeline_flow *flow
     return hr_error_suggest(err, &suggestion);
 }
 
-static hr_status place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err) {
+hr_status hr_target_place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err) {
     hr_table *table = target->table;
     const hr_place place = target->statement->name.place;
     HR_TRY(hr_storage_table_folder(&pipeline->arena, pipeline->engine.storage,
@@ -167,7 +167,7 @@ static hr_status bind_queries(hr_pipeline *pipeline, hr_error *err) {
     HR_FOR_EACH_TARGET (each, pipeline) {
         each->writers = (hr_buffer){.arena = &pipeline->arena};
         each->declared = NULL;
-        if (each->table != NULL) HR_TRY(place_table(pipeline, each, err));
+        if (each->table != NULL) HR_TRY(hr_target_place_table(pipeline, each, err));
     }
     HR_FOR_EACH_FLOW (each, pipeline) HR_TRY(connect_flow(pipeline, each, err));
     (void)hr_pipeline_spread_refresh(pipeline);
@@ -183,6 +183,17 @@ static hr_status bind_queries(hr_pipeline *pipeline, hr_error *err) {
         if (hr_target_is_dataset(each) && each->declared == NULL)
             HR_TRY(hr_dataset_resolve(pipeline, each, err));
     return HR_OK;
+}
+
+hr_status hr_spec_take_plan(hr_flow_spec *spec, const hr_query_context *context, hr_plan *plan,
+                            const hr_usage *usage, hr_error *err) {
+    HR_TRY(hr_sql_optimize(context, plan, usage, err));
+    spec->root = plan->root;
+    spec->sides = plan->sides;
+    spec->side_count = plan->side_count;
+    spec->tallies = HR_BUFFER_ITEMS(context->tallies, hr_tally);
+    spec->tally_count = (uint32_t)HR_BUFFER_COUNT(context->tallies, hr_tally);
+    return hr_outline_of(context->arena, plan->root, &spec->outline) ? HR_OK : HR_FAIL_MEMORY(err);
 }
 
 static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_error *err) {
@@ -210,6 +221,7 @@ static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
         .interval_us = spec->interval_us,
         .table = target->table,
         .replaces = spec->replaces,
+        .config = target->callback,
         .usage = &hr_usage_all,
     };
     if (target->table == NULL)
@@ -218,22 +230,18 @@ static hr_status bind_sink(hr_pipeline *pipeline, hr_pipeline_flow *flow, hr_err
     spec->sink_config = sink.config;
     spec->is_exactly_once = sink.is_exactly_once;
     spec->takes_whole_batches = sink.takes_whole_batches || spec->replaces;
-    HR_TRY(hr_sql_optimize(&context, &plan, sink.usage, err));
+    HR_TRY(hr_spec_take_plan(spec, &context, &plan, sink.usage, err));
     flow->is_volatile = plan.is_volatile;
-    spec->root = plan.root;
-    spec->sides = plan.sides;
-    spec->side_count = plan.side_count;
     hr_buffer tables = {.arena = &pipeline->arena};
     HR_FOR_EACH_ITEM (hr_pipeline_read, read, &flow->reads)
         if (read->dataset != NULL)
             hr_buffer_append(&tables, (const void *)&read->dataset->table, sizeof(hr_table *));
     spec->tables = HR_BUFFER_ITEMS(&tables, const hr_table *);
     spec->table_count = (uint32_t)HR_BUFFER_COUNT(&tables, const hr_table *);
-    if (!hr_outline_of(&pipeline->arena, plan.root, &spec->outline)) return HR_FAIL_MEMORY(err);
+
     hr_flow_warn_of_state(pipeline, flow);
     spec->is_continuous = pipeline->is_continuous && spec->root->streaming && !spec->is_once;
-    spec->tallies = HR_BUFFER_ITEMS(&flow->tallies, hr_tally);
-    spec->tally_count = (uint32_t)HR_BUFFER_COUNT(&flow->tallies, hr_tally);
+
     return HR_OK;
 }
 

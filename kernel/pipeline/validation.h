@@ -13,6 +13,8 @@ typedef struct hr_table_search {
 
 hr_table_finder hr_table_search_finder(hr_table_search *search);
 
+/* Sets the folder of the target's table, unless it would clash with another target's. */
+hr_status hr_target_place_table(hr_pipeline *pipeline, hr_pipeline_target *target, hr_error *err);
 /* Works out a dataset's columns, once its writers are bound or if it declares them. */
 hr_status hr_dataset_resolve(hr_pipeline *pipeline, hr_pipeline_target *dataset, hr_error *err);
 /* Refuses a table whose folder would lie in another's. */
@@ -25,6 +27,9 @@ const hr_node *hr_streaming_aggregate(const hr_node *node);
 hr_status hr_flow_check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                              hr_error *err);
 
+/* Optimises the plan, of whose rows `usage` is read, and sets what follows from it in `spec`. */
+hr_status hr_spec_take_plan(hr_flow_spec *spec, const hr_query_context *context, hr_plan *plan,
+                            const hr_usage *usage, hr_error *err);
 /* Once it is optimised: warns of state that grows for ever although there is a watermark. */
 void hr_flow_warn_of_state(const hr_pipeline *pipeline, const hr_pipeline_flow *flow);
 

@@ -81,7 +81,7 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
         return HR_OK; /* Stopped. */
     hr_graph_start(graph);
     flow->is_running = true;
-    if (!spec->replaces)
+    if (!spec->replaces && !spec->is_nested)
         hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
     return hr_flow_trigger(flow, err);
 }
@@ -106,6 +106,7 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
     hr_sides_init(&flow->sides);
     if (store != NULL) {
         flow->graph.flow_id = hr_store_current(store)->flow_id;
+        flow->graph.stored_epochs = hr_store_current(store)->epochs;
         flow->graph.folder = hr_store_folder(store);
     }
     const hr_status status = run_graph(flow, store, err);

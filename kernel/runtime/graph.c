@@ -17,9 +17,9 @@ static hr_status fill_step(const hr_graph *graph, const hr_node *node, hr_step *
     if (node->kind == HR_NODE_SCAN || node->kind == HR_NODE_WATERMARK) return HR_OK;
     const char *name = hr_node_name(node->kind);
     step->vtable = hr_registry_find(graph->home->registry, HR_ENTRY_OPERATOR, name);
-    return step->vtable != NULL
-               ? HR_OK
-               : HR_FAIL(err, HR_ERR_USAGE, "the engine has no \"%s\" operator", name);
+    return step->vtable != NULL ? HR_OK
+                                : HR_FAIL_QUERY(err, node->place, "UNSUPPORTED_FEATURE",
+                                                "the engine has no \"%s\" operator", name);
 }
 
 static hr_level *level_of(const hr_graph *graph, const hr_node *head) {
@@ -118,12 +118,15 @@ static hr_status describe_lanes(hr_graph *graph, const hr_level *level, const vo
                                   .lane_count = count,
                                   .continuous = spec->is_continuous,
                                   .real_time = spec->is_real_time,
+                                  .interval_us = spec->interval_us,
                                   .host = graph->home->host,
                                   .shared = graph->home->shared,
                                   .disk = graph->disk,
                                   .loop_kind = graph->home->loop_kind,
                                   .folder = graph->folder,
-                                  .flow_id = graph->flow_id};
+                                  .flow_id = graph->flow_id,
+                                  .stored_epochs = graph->stored_epochs,
+                                  .home = graph->home};
     return HR_OK;
 }
 

@@ -6,7 +6,7 @@ typedef struct reader {
     uint64_t barriers;
     bool tracks_time;
     uint64_t finished_batch; /* The last micro-batch that it has read all of. */
-    bool has_ended, was_expanding;
+    bool has_ended, was_expanding, is_drained;
     hr_read_state state; /* Of its last read. */
     hr_progress progress;
 } reader;
@@ -92,12 +92,17 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
     if (stage->output == NULL) return HR_OK;
 
     hr_message message = {.watermark_us = HR_NO_WATERMARK};
+    const hr_level *level = stage->level;
+    const bool drains = has_order && control->order.drains && level->source_vtable->drain != NULL &&
+                        !self->is_drained;
+    if (drains) level->source_vtable->drain(level->source, stage->lane);
     const bool may_end =
-        has_order && stage->unfinished_count == 0 && self->state != HR_READ_PARTWAY;
+        has_order && !drains && stage->unfinished_count == 0 && self->state != HR_READ_PARTWAY;
     if (may_end && !is_real_time && is_satisfied(stage->level))
         self->finished_batch = control->order.batch;
     /* Under RealTime both numbers stay 0. */
-    if (may_end && (self->finished_batch == control->order.batch || control->is_cutting)) {
+    if (may_end && (self->finished_batch == control->order.batch || control->is_cutting ||
+                    control->order.drains)) {
         end_epoch(self, control->order, &message);
         *has_more = true;
     } else {
@@ -106,6 +111,7 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
         const hr_read_state state = stage->unfinished_count > 0 ? HR_READ_PARTWAY : self->state;
         message.has_more = state != HR_READ_WAITING && state != HR_READ_DONE;
         if (state == HR_READ_DONE) self->finished_batch = control->order.batch;
+        self->is_drained = drains && state == HR_READ_DONE;
         /* A wake-up that came during an expansion's steps has been used up by them. */
         *has_more = (state != HR_READ_WAITING && state != HR_READ_BEHIND) || self->was_expanding;
         self->was_expanding = stage->unfinished_count > 0;

@@ -19,6 +19,7 @@ static hr_status settle_doubt(hr_checkpointer *self, hr_error *err) {
     HR_TRY(hr_store_sync(self->store, err));
     if (sink->recover != NULL) HR_TRY(sink->recover(commons->sink, pending, &is_lost, err));
     HR_TRY(hr_store_settle(self->store, is_lost, err));
+    if (sink->tidy != NULL) HR_TRY(sink->tidy(commons->sink, err));
     return is_lost ? hr_manifest_match(self->store, commons->spec, err) : HR_OK;
 }
 
@@ -164,7 +165,11 @@ hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store 
     *self = (hr_checkpointer){graph, store, self->outer, .next = hr_manifest_blank(),
                               .applied_us = HR_NO_WATERMARK};
     HR_TRY(begin_manifest(self, err));
+    const bool was_in_doubt = store != NULL && hr_store_is_in_doubt(store);
+    const uint64_t number = was_in_doubt ? hr_store_current(store)->number : 0;
     if (store != NULL) HR_TRY(resume_stored(self, err));
+    /* Finishing a commit is headway too, so a flow's retries are counted afresh. */
+    self->has_written = was_in_doubt && hr_store_current(store)->number == number;
     if (self->next.is_complete) return HR_OK;
     HR_FOR_EACH_KEYED (level, graph)
         HR_FOR_EACH_STAGE (stage, level) hr_keyed_measure(stage);

@@ -15,6 +15,12 @@ static uint64_t headway(hr_flow *flow) {
     return metrics.rows_out + flow->checkpointer.blocks;
 }
 
+static bool can_drain(const hr_flow *flow) {
+    HR_FOR_EACH_READER (level, &flow->graph)
+        if (level->source_vtable->drain != NULL) return true;
+    return false;
+}
+
 /* Writes the snapshot as it comes, until the epoch settles. Cuts it at `cut_us`, or on a stop. */
 static hr_status await_epoch(hr_flow *flow, int64_t cut_us, hr_error *err) {
     hr_control *control = &flow->control;
@@ -30,8 +36,9 @@ static hr_status await_epoch(hr_flow *flow, int64_t cut_us, hr_error *err) {
         if (control->is_stopping && (give_up_us == HR_NEVER || now_us >= give_up_us)) {
             if (headway(flow) == last_headway)
                 return HR_FAIL(err, HR_ERR_IO,
-                               "stopped before the sink confirmed all of its rows; the next run "
-                               "writes them again");
+                               "stopped before the sink confirmed all of its rows; %s",
+                               can_drain(flow) ? "the source can't replay, so they may be lost"
+                                               : "the next run writes them again");
             last_headway = headway(flow);
             give_up_us = now_us + STOP_PATIENCE_US;
         }
@@ -84,6 +91,7 @@ static hr_status run_real_time(hr_flow *flow, hr_error *err) {
         HR_TRY(sleep_until_barrier(flow, barrier_us, err));
         began_us = hr_now_us();
         order.is_last = flow->control.is_stopping;
+        order.drains = order.is_last && can_drain(flow);
         HR_TRY(run_epoch(flow, order, HR_NEVER, err));
         int64_t as_of_us = began_us;
         HR_FOR_EACH_READER (level, &flow->graph)
@@ -108,6 +116,16 @@ static hr_status run_planned(hr_flow *flow, int64_t watermark_us, int64_t as_of_
                          err));
         report(flow, flow->checkpointer.was_cut ? 0 : as_of_us, flow->checkpointer.has_output);
     } while (flow->checkpointer.was_cut && !flow->control.is_stopping);
+    return HR_OK;
+}
+
+/* On a stop: one more batch, of what the sources that can't replay have already received. */
+static hr_status drain_sources(hr_flow *flow, hr_error *err) {
+    const hr_flow_spec *spec = flow->graph.commons.spec;
+    if (!can_drain(flow) || spec->replaces || !spec->outline.can_be_saved) return HR_OK;
+    const hr_order last = {++flow->batches, flow->checkpointer.next.watermark_us, .drains = true};
+    HR_TRY(run_epoch(flow, last, HR_NEVER, err));
+    report(flow, 0, flow->checkpointer.has_output);
     return HR_OK;
 }
 
@@ -187,14 +205,15 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
                          reads_only_feeds(flow));
         HR_TRY(hr_control_status(&flow->control, err));
     }
-    return HR_OK;
+    return flow->has_finished ? HR_OK : drain_sources(flow, err);
 }
 
 hr_status hr_flow_trigger(hr_flow *flow, hr_error *err) {
     const hr_flow_spec *spec = flow->graph.commons.spec;
     if (!spec->root->streaming) {
         HR_TRY(plan_sources(flow, 0, &(planned){0}, err));
-        return run_planned(flow, HR_END_OF_TIME, 0, err);
+        HR_TRY(run_planned(flow, HR_END_OF_TIME, 0, err));
+        return flow->checkpointer.was_cut ? drain_sources(flow, err) : HR_OK;
     }
     hr_listener *listeners = hr_control_listen(&flow->control, spec->tables, spec->table_count,
                                                spec->is_real_time || !spec->outline.uses_watermark);

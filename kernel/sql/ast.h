@@ -56,6 +56,7 @@ typedef enum hr_ast_table_kind {
     HR_TABLE_FUNCTION, /* name(args) */
     HR_TABLE_VALUES,   /* Each of args is a row. */
     HR_TABLE_QUERY,
+    HR_TABLE_GIVEN, /* hr_query_context.given. */
     HR_TABLE_JOIN,
     HR_TABLE_LATERAL, /* `left`, and the generator name(args); outer if the join is LEFT. */
 } hr_ast_table_kind;

@@ -60,6 +60,9 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
                              "after FROM or LATERAL VIEW",
                              ast->name);
     /* The unknown name is the likelier cause of any error in the arguments. */
+    if (function != NULL && (function->flags & HR_READS_SIDE) != 0)
+        return hr_scope_fail(scope, ast->place, "UNRESOLVED_ROUTINE", "function \"%s\" is internal",
+                             ast->name);
     if (function == NULL) return hr_expr_call(binding, ast->name, NULL, 0, ast->place);
     if ((function->flags & HR_AGGREGATE) != 0) return hr_bind_aggregate(scope, ast, function);
     if (ast->filter != NULL)

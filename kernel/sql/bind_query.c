@@ -247,6 +247,8 @@ hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_correla
 hr_status hr_sql_bind(const hr_query_context *context, const hr_ast_query *query, hr_plan *plan,
                       hr_error *err) {
     hr_binder binder = {hr_planner_new(context, err), context};
+    hr_named_query given = {&(hr_ast_table){HR_TABLE_GIVEN, .alias = context->given_name}};
+    if (context->given != NULL) binder.named = &given;
     hr_relation result;
     if (hr_bind_query(&binder, query, NULL, &result) != HR_OK) {
         if (context->arena->failed) return HR_FAIL_MEMORY(err);

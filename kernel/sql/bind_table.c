@@ -287,7 +287,9 @@ static hr_status bind_scan(hr_binder *binder, const hr_ast_table *table, hr_plac
     HR_TRY(relation_of(binder, scan, &unit));
     hr_select select = {0};
     const hr_scope scope = {binder, &unit, &select, HR_CLAUSE_CONSTANT};
-    if (table != NULL && table->kind == HR_TABLE_VALUES) {
+    if (table != NULL && table->kind == HR_TABLE_GIVEN) {
+        *scan = *binder->context->given;
+    } else if (table != NULL && table->kind == HR_TABLE_VALUES) {
         HR_TRY(hr_bind_values(&scope, table, &scan));
     } else if (table != NULL && table->kind == HR_TABLE_NAME) {
         HR_TRY(bind_table_name(&scope, table, &scan));

@@ -93,6 +93,9 @@ typedef struct hr_query_context {
     hr_table_finder tables;       /* May be zeroed. */
     hr_buffer *tallies;           /* Gets an hr_tally for each expectation. */
     const hr_option **views_read; /* May be NULL. Gets the name of each. */
+    /* Unless NULL, a scan that the query has by this name, as if from a WITH around it. */
+    hr_node *given;
+    const char *given_name;
 } hr_query_context;
 
 typedef struct hr_plan {

@@ -73,7 +73,7 @@ void hr_aggregator_release(hr_aggregator *self, char *entry) {
 
 bool hr_aggregator_sweep(hr_aggregator *self, size_t budget) {
     while (self->retired.first != NULL) {
-        const hr_table *table = &self->retired.first->table;
+        const hr_key_table *table = &self->retired.first->table;
         for (char *entry;
              self->owns_memory && (entry = hr_table_next(table, &self->retired_cursor)) != NULL;) {
             hr_aggregator_release(self, entry);

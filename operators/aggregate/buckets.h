@@ -6,7 +6,7 @@
 #include "operators/state/table.h"
 
 typedef struct hr_bucket {
-    hr_table table;
+    hr_key_table table;
     hr_window_span span;
     int64_t window;               /* The first of the span that has not closed. */
     int64_t due_us;               /* The watermark that closes that window. */

@@ -16,7 +16,7 @@ static bool is_full(const harvest *crop) {
     return crop->work >= HR_BATCH_ROWS || crop->bytes >= HR_BATCH_BYTES;
 }
 
-static void reap(harvest *crop, const hr_table *table, char *entry, int64_t window) {
+static void reap(harvest *crop, const hr_key_table *table, char *entry, int64_t window) {
     const hr_text key = hr_entry_key(table, entry);
     crop->entries[crop->count] = entry;
     crop->keys[crop->count] = key.data;
@@ -83,8 +83,8 @@ static bool finish_pane(hr_aggregator *self) {
 
 /* Adds some more of the first closing pane to the merged window. */
 static hr_status merge_pane(hr_aggregator *self, hr_eval *eval, harvest *crop) {
-    const hr_table *from = &self->closing.panes.first->table;
-    hr_table *into = &self->closing.merged->table;
+    const hr_key_table *from = &self->closing.panes.first->table;
+    hr_key_table *into = &self->closing.merged->table;
     const size_t most = HR_MIN(from->count, HR_BATCH_ROWS - crop->work);
     char **parts = HR_ARENA_ARRAY(eval->arena, char *, most);
     char **sums = HR_ARENA_ARRAY(eval->arena, char *, most);
@@ -108,7 +108,7 @@ static hr_status merge_pane(hr_aggregator *self, hr_eval *eval, harvest *crop) {
 }
 
 /* True at the end of the table. */
-static bool reap_table(hr_closing *closing, const hr_table *table, harvest *crop) {
+static bool reap_table(hr_closing *closing, const hr_key_table *table, harvest *crop) {
     while (!is_full(crop)) {
         char *entry = hr_table_next(table, &closing->cursor);
         if (entry == NULL) return true;

@@ -9,12 +9,13 @@
 /* Shared by every index without entries, so that look-ups need no test. Never written. */
 static hr_table_slot no_slots[1];
 
-void hr_table_init(hr_table *table, uint32_t state_size, hr_table_totals *totals) {
-    *table = (hr_table){.indexes = &table->whole, .state_size = state_size, .whole = {no_slots}};
+void hr_table_init(hr_key_table *table, uint32_t state_size, hr_table_totals *totals) {
+    *table =
+        (hr_key_table){.indexes = &table->whole, .state_size = state_size, .whole = {no_slots}};
     table->totals = totals;
 }
 
-static void free_index(hr_table *table, hr_table_index *index) {
+static void free_index(hr_key_table *table, hr_table_index *index) {
     if (index->slots == no_slots) return;
     const size_t size = ((size_t)index->mask + 1) * sizeof(hr_table_slot);
     table->totals->bytes -= size;
@@ -22,12 +23,12 @@ static void free_index(hr_table *table, hr_table_index *index) {
     *index = (hr_table_index){no_slots};
 }
 
-static void free_groups(hr_table *table, hr_table_index *groups) {
+static void free_groups(hr_key_table *table, hr_table_index *groups) {
     for (size_t i = 0; i < HR_KEY_GROUPS; i++) free_index(table, &groups[i]);
     hr_free(groups);
 }
 
-void hr_table_free(hr_table *table) {
+void hr_table_free(hr_key_table *table) {
     free_index(table, &table->whole);
     if (table->group_mask != 0) free_groups(table, table->indexes);
     for (size_t i = 0; i < HR_BUFFER_COUNT(&table->chunks, hr_table_chunk); i++) {
@@ -48,7 +49,7 @@ static void put_slot(hr_table_index *index, hr_table_slot slot) {
 }
 
 /* Keeps the index at most five eighths full with one more entry in it. */
-static bool make_room(hr_table *table, hr_table_index *index) {
+static bool make_room(hr_key_table *table, hr_table_index *index) {
     const size_t capacity = (size_t)index->mask + 1;
     if (((size_t)index->count + 1) * 8 <= capacity * 5) return true;
     const size_t larger = HR_MAX(capacity * 2, 4);
@@ -62,7 +63,7 @@ static bool make_room(hr_table *table, hr_table_index *index) {
     return true;
 }
 
-static bool split_by_key_group(hr_table *table) {
+static bool split_by_key_group(hr_key_table *table) {
     hr_table_index *groups = HR_NEW(hr_table_index, HR_KEY_GROUPS);
     if (groups == NULL) return false;
     for (size_t i = 0; i < HR_KEY_GROUPS; i++) groups[i].slots = no_slots;
@@ -82,12 +83,12 @@ static bool split_by_key_group(hr_table *table) {
     return true;
 }
 
-static size_t entry_size(const hr_table *table, size_t key_size) {
+static size_t entry_size(const hr_key_table *table, size_t key_size) {
     return (table->state_size + sizeof(hr_entry_header) + key_size + 7) & ~(size_t)7;
 }
 
 /* The place of `size` new bytes, or 0. An outsize entry fills a chunk of its own. */
-static uint32_t allocate_entry(hr_table *table, size_t size) {
+static uint32_t allocate_entry(hr_key_table *table, size_t size) {
     size_t count = HR_BUFFER_COUNT(&table->chunks, hr_table_chunk);
     hr_table_chunk *last =
         count == 0 ? NULL : &HR_BUFFER_ITEMS(&table->chunks, hr_table_chunk)[count - 1];
@@ -107,7 +108,7 @@ static uint32_t allocate_entry(hr_table *table, size_t size) {
     return (uint32_t)(count << HR_TABLE_OFFSET_BITS | (last->used - size) / 8);
 }
 
-char *hr_table_insert(hr_table *table, uint64_t hash, hr_text key) {
+char *hr_table_insert(hr_key_table *table, uint64_t hash, hr_text key) {
     if (key.size > HR_MAX_KEY_BYTES) return NULL;
     if (table->whole.count == SPLIT_COUNT && !split_by_key_group(table)) return NULL;
     hr_table_index *index = hr_table_index_of(table, hash);
@@ -126,7 +127,7 @@ char *hr_table_insert(hr_table *table, uint64_t hash, hr_text key) {
     return entry;
 }
 
-char *hr_table_next(const hr_table *table, hr_table_cursor *cursor) {
+char *hr_table_next(const hr_key_table *table, hr_table_cursor *cursor) {
     const size_t count = HR_BUFFER_COUNT(&table->chunks, hr_table_chunk);
     if (count == 0) return NULL;
     const hr_table_chunk *chunk = &HR_BUFFER_ITEMS(&table->chunks, hr_table_chunk)[cursor->chunk];

@@ -44,7 +44,7 @@ typedef struct hr_table_totals {
 } hr_table_totals;
 
 /* It points into itself, so it stays where it was initialised. */
-typedef struct hr_table {
+typedef struct hr_key_table {
     hr_table_index *indexes; /* `whole`, or one for each key group. */
     uint32_t group_mask;
     uint32_t state_size;
@@ -52,26 +52,26 @@ typedef struct hr_table {
     hr_table_index whole;
     size_t count;
     hr_table_totals *totals;
-} hr_table;
+} hr_key_table;
 
-void hr_table_init(hr_table *table, uint32_t state_size, hr_table_totals *totals);
-void hr_table_free(hr_table *table);
+void hr_table_init(hr_key_table *table, uint32_t state_size, hr_table_totals *totals);
+void hr_table_free(hr_key_table *table);
 
-static inline hr_entry_header *hr_entry_header_of(const hr_table *table, char *entry) {
+static inline hr_entry_header *hr_entry_header_of(const hr_key_table *table, char *entry) {
     return (hr_entry_header *)(entry + table->state_size);
 }
 
-static inline hr_text hr_entry_key(const hr_table *table, char *entry) {
+static inline hr_text hr_entry_key(const hr_key_table *table, char *entry) {
     const hr_entry_header *header = hr_entry_header_of(table, entry);
     const hr_text key = {(const char *)(header + 1), header->key_size};
     return key;
 }
 
-static inline hr_table_index *hr_table_index_of(const hr_table *table, uint64_t hash) {
+static inline hr_table_index *hr_table_index_of(const hr_key_table *table, uint64_t hash) {
     return &table->indexes[hr_key_group(hash) & table->group_mask];
 }
 
-static inline char *hr_table_entry_at(const hr_table *table, uint32_t place) {
+static inline char *hr_table_entry_at(const hr_key_table *table, uint32_t place) {
     const hr_table_chunk *chunks = HR_BUFFER_ITEMS(&table->chunks, hr_table_chunk);
     return chunks[(place >> HR_TABLE_OFFSET_BITS) - 1].entries +
            (size_t)(place & ((1U << HR_TABLE_OFFSET_BITS) - 1)) * 8;
@@ -79,14 +79,15 @@ static inline char *hr_table_entry_at(const hr_table *table, uint32_t place) {
 
 /* A look-up misses the cache twice. Call the first of these well before it, and the second between.
  */
-static inline const hr_table_slot *hr_table_prefetch_slot(const hr_table *table, uint64_t hash) {
+static inline const hr_table_slot *hr_table_prefetch_slot(const hr_key_table *table,
+                                                          uint64_t hash) {
     const hr_table_index *index = hr_table_index_of(table, hash);
     const hr_table_slot *slot = &index->slots[(hash >> 32) & index->mask];
     __builtin_prefetch(slot);
     return slot;
 }
 
-static inline __attribute__((always_inline)) void hr_table_prefetch_entry(const hr_table *table,
+static inline __attribute__((always_inline)) void hr_table_prefetch_entry(const hr_key_table *table,
                                                                           uint64_t hash) {
     const hr_table_index *index = hr_table_index_of(table, hash);
     const uint32_t top = (uint32_t)(hash >> 32);
@@ -99,19 +100,25 @@ static inline __attribute__((always_inline)) void hr_table_prefetch_entry(const 
     __builtin_prefetch(entry + table->state_size + 16);
 }
 
-char *hr_table_insert(hr_table *table, uint64_t hash, hr_text key);
+char *hr_table_insert(hr_key_table *table, uint64_t hash, hr_text key);
 
-/* The key's entry, added if it is new. NULL if out of memory, or past 32 GiB of entries. */
-static inline char *hr_table_upsert(hr_table *table, uint64_t hash, hr_text key) {
+/* The key's entry, or NULL. */
+static inline char *hr_table_find(const hr_key_table *table, uint64_t hash, hr_text key) {
     const hr_table_index *index = hr_table_index_of(table, hash);
     const uint32_t top = (uint32_t)(hash >> 32);
     for (uint32_t at = top;; at++) {
         const hr_table_slot slot = index->slots[at & index->mask];
-        if (slot.place == 0) return hr_table_insert(table, hash, key);
+        if (slot.place == 0) return NULL;
         if (slot.hash != top) continue;
         char *entry = hr_table_entry_at(table, slot.place);
         if (hr_text_equal(hr_entry_key(table, entry), key)) return entry;
     }
+}
+
+/* The key's entry, added if it is new. NULL if out of memory, or past 32 GiB of entries. */
+static inline char *hr_table_upsert(hr_key_table *table, uint64_t hash, hr_text key) {
+    char *entry = hr_table_find(table, hash, key);
+    return entry != NULL ? entry : hr_table_insert(table, hash, key);
 }
 
 /* Walks the entries in the order of their insertion, those added meanwhile too. Zeroed is the
@@ -120,4 +127,4 @@ typedef struct hr_table_cursor {
     size_t chunk, offset;
 } hr_table_cursor;
 
-char *hr_table_next(const hr_table *table, hr_table_cursor *cursor); /* NULL at the end. */
+char *hr_table_next(const hr_key_table *table, hr_table_cursor *cursor); /* NULL at the end. */
