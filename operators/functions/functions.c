@@ -7,7 +7,9 @@ hr_status hr_register_functions(hr_registry *registry, hr_error *err) {
         hr_arithmetic_functions,  hr_bitwise_functions,       hr_by_name_functions,
         hr_cast_functions,        hr_collection_functions,    hr_comparison_functions,
         hr_conditional_functions, hr_extreme_functions,       hr_logic_functions,
-        hr_string_functions,      hr_string_case_functions,   hr_string_character_functions,
+        hr_string_functions,      hr_url_functions,           hr_hash_functions,
+        hr_digest_functions,      hr_charset_functions,       hr_binary_functions,
+        hr_regexp_functions,      hr_string_case_functions,   hr_string_character_functions,
         hr_string_list_functions, hr_string_search_functions, hr_string_slice_functions,
         hr_sum_functions,         hr_time_functions,
     };
