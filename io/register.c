@@ -3,6 +3,7 @@
 #include "io/delta/delta.h"
 #include "io/file/file.h"
 #include "io/formats/csv/functions.h"
+#include "io/formats/json/extract.h"
 #include "io/formats/json/functions.h"
 #include "io/kafka/kafka.h"
 #include "io/socket/socket.h"
@@ -26,5 +27,6 @@ hr_status hr_register_io(hr_registry *registry, hr_error *err) {
     for (size_t i = 0; i < HR_COUNT_OF(connectors); i++)
         HR_TRY(hr_registry_add(registry, connectors[i].kind, connectors[i].vtable, err));
     HR_TRY(hr_registry_add_functions(registry, hr_csv_functions, err));
+    HR_TRY(hr_registry_add_functions(registry, hr_json_extract_functions, err));
     return hr_registry_add_functions(registry, hr_json_functions, err);
 }

@@ -20,6 +20,11 @@ static inline int hr_base64_digit(char c) {
     return c == '+' ? 62 : c == '/' ? 63 : -1;
 }
 
+/* What Java calls white space, within ASCII. */
+static inline bool hr_is_java_space(char c) {
+    return (c >= '\t' && c <= '\r') || (c >= 0x1C && c <= ' ');
+}
+
 /* What Spark's casts trim: the space and ASCII's control characters. */
 static inline bool hr_is_blank(char c) { return (unsigned char)c <= ' ' || c == 0x7f; }
 

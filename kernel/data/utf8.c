@@ -16,6 +16,23 @@ size_t hr_utf8_offset(hr_text text, size_t characters) {
     return at;
 }
 
+size_t hr_utf16_count(hr_text text) {
+    size_t units = 0;
+    for (size_t i = 0; i < text.size; i++)
+        units += (size_t)(((uint8_t)text.data[i] & 0xC0) != 0x80) + ((uint8_t)text.data[i] >= 0xF0);
+    return units;
+}
+
+size_t hr_utf16_offset(hr_text text, size_t units) {
+    size_t at = 0;
+    for (size_t passed = 0; passed < units && at < text.size;) {
+        const size_t width = hr_utf8_width((hr_text){text.data + at, text.size - at});
+        passed += width == 4 ? 2 : 1;
+        at += width;
+    }
+    return at;
+}
+
 uint32_t hr_utf8_take_slow(hr_text *text, hr_utf8_reader reader) {
     const uint8_t *bytes = (const uint8_t *)text->data;
     const uint8_t lead = bytes[0];

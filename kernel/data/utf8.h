@@ -31,6 +31,11 @@ static inline size_t hr_utf8_width(hr_text text) {
 size_t hr_utf8_count(hr_text text);
 size_t hr_utf8_offset(hr_text text, size_t characters); /* Stops at the end of the text. */
 
+/* The same for valid UTF-8 in the JVM's units, where a character past U+FFFF counts twice. An
+ * offset inside such a character moves to its end. */
+size_t hr_utf16_count(hr_text text);
+size_t hr_utf16_offset(hr_text text, size_t units);
+
 /* ---- Decoding. What is not UTF-8 is read as U+FFFD. ---- */
 
 /* The two differ only in an encoded surrogate, which is one bad character to the JVM, and three to

@@ -48,7 +48,8 @@ struct hr_ast {
     const char *alias;         /* It was followed by AS alias. */
     hr_ast_names aliases;      /* Or by AS (aliases). */
     const hr_ast_query *query; /* SUBQUERY. */
-    hr_name parameter;         /* It followed parameter =>. */
+    const char *json_key; /* The operator ":": the last key in its path, which names the column. */
+    hr_name parameter;    /* It followed parameter =>. */
 };
 
 typedef enum hr_ast_table_kind {

@@ -206,6 +206,7 @@ hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char 
 /* The last name in a, a.b or a['b']; otherwise NULL. */
 static const char *written_name(const hr_scope *scope, const hr_ast *ast) {
     if (ast->kind == HR_AST_FIELD) return ast->name;
+    if (ast->json_key != NULL) return ast->json_key;
     if (ast->kind == HR_AST_NAME)
         return hr_names_a_call(scope, ast->path) ? NULL : ast->path.items[ast->path.count - 1].text;
     const hr_ast *key = ast->kind == HR_AST_SUBSCRIPT ? ast->args.items[1] : NULL;

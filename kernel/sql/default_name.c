@@ -170,6 +170,7 @@ const char *hr_default_name(const hr_scope *scope, const hr_item *item) {
     namer name = {scope, {.arena = hr_scope_binding(scope)->arena}};
     /* A cast of a column keeps the column's name. */
     const hr_ast *inner = ast->kind == HR_AST_CAST ? ast->args.items[0] : NULL;
+    if (inner != NULL && inner->json_key != NULL) return inner->json_key;
     if (inner != NULL && inner->kind == HR_AST_NAME &&
         inner->path.count == hr_qualifier_size(scope, inner->path) + 1)
         return inner->path.items[inner->path.count - 1].text;

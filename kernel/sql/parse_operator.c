@@ -118,12 +118,6 @@ static const char *accept_pattern_keyword(hr_parser *parser) {
 
 /* BETWEEN, IN or a pattern match, after any NOT. */
 static hr_ast *parse_test(hr_parser *parser, hr_ast *value, hr_place place) {
-    static const hr_refusal quantifiers[] = {
-        {"ANY", "(", "LIKE ANY", "Join the matches with OR."},
-        {"SOME", "(", "LIKE SOME", "Join the matches with OR."},
-        {"ALL", "(", "LIKE ALL", "Join the matches with AND."},
-        {0},
-    };
     hr_buffer args = {0};
     hr_parser_push(parser, &args, value);
     if (hr_accept(parser, "BETWEEN")) {
@@ -141,7 +135,6 @@ static hr_ast *parse_test(hr_parser *parser, hr_ast *value, hr_place place) {
         return hr_ast_of_vector(parser, HR_AST_OPERATOR, "in", place, &args);
     }
     const char *function = accept_pattern_keyword(parser);
-    hr_parser_refuses(parser, quantifiers);
     hr_parser_push(parser, &args, hr_parse_operand(parser));
     if (hr_accept(parser, "ESCAPE")) hr_parser_push(parser, &args, hr_parse_primary(parser));
     return hr_ast_of_vector(parser, HR_AST_OPERATOR, function, place, &args);
@@ -153,10 +146,33 @@ static bool at_predicate(hr_parser *parser) {
     return hr_at(parser, "IS") || hr_token_in(hr_peek(parser, negated), tests);
 }
 
+static bool at_pattern_list(const hr_parser *parser) {
+    static const char *const likes[] = {"LIKE", "ILIKE", NULL}, *const words[] = {"ANY", "SOME",
+                                                                                  "ALL", NULL};
+    return hr_token_in(parser->token, likes) && hr_token_in(hr_peek(parser, 1), words) &&
+           hr_token_is(hr_peek(parser, 2), "(");
+}
+
+/* LIKE ANY (...) or LIKE ALL (...). A NOT before it applies to each match, not to the whole. */
+static hr_ast *parse_pattern_list(hr_parser *parser, hr_ast *value, bool negated, hr_place place) {
+    hr_buffer terms = {0};
+    const char *function = accept_pattern_keyword(parser);
+    const char *joint = hr_token_is(hr_next(parser), "ALL") ? "and" : "or";
+    hr_expect(parser, "(");
+    do {
+        hr_ast *match = binary(parser, function, place, value, hr_parse_expression(parser));
+        hr_parser_push(parser, &terms, negated ? unary(parser, "not", place, match) : match);
+    } while (hr_accept(parser, ","));
+    hr_expect(parser, ")");
+    const hr_ast_list list = hr_ast_list_of(&terms);
+    return balance(parser, joint, list.items, list.count);
+}
+
 static hr_ast *parse_predicate(hr_parser *parser, hr_ast *value) {
     const hr_place place = parser->token->place;
     if (hr_accept(parser, "IS")) return parse_is(parser, value, place);
     const bool negated = hr_accept(parser, "NOT") || hr_accept(parser, "!");
+    if (at_pattern_list(parser)) return parse_pattern_list(parser, value, negated, place);
     hr_ast *test = parse_test(parser, value, place);
     return negated ? unary(parser, "not", place, test) : test;
 }

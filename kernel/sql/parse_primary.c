@@ -20,7 +20,6 @@ static const hr_refusal before_value[] = {
 static const hr_refusal after_value[] = {
     {"->", NULL, "a lambda function"},
     {"COLLATE", NULL, "COLLATE"},
-    {":", NULL, "the JSON path operator \":\"", "Use from_json."},
     {0},
 };
 
@@ -295,6 +294,8 @@ hr_ast *hr_parse_primary(hr_parser *parser) {
             hr_ast *args[] = {value, hr_parse_expression(parser)};
             hr_expect(parser, "]");
             value = hr_ast_new(parser, HR_AST_SUBSCRIPT, NULL, place, args, 2);
+        } else if (hr_accept(parser, ":")) {
+            value = hr_parse_json_path(parser, value, place);
         } else if (hr_accept(parser, "::")) {
             value = parse_target_type(parser, "cast", place, value);
         } else {

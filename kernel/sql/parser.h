@@ -98,6 +98,8 @@ hr_ast *hr_parse_aliased(hr_parser *parser); /* expression [[AS] alias] */
 hr_ast *hr_parse_primary(hr_parser *parser); /* With any fields, subscripts and :: after it. */
 hr_ast_list hr_parse_arguments(hr_parser *parser); /* In parentheses. */
 
+hr_ast *hr_parse_json_path(hr_parser *parser, hr_ast *text, hr_place place); /* After the colon. */
+
 bool hr_at_literal(const hr_parser *parser);
 hr_ast *hr_parse_literal(hr_parser *parser);
 hr_ast *hr_ast_string(hr_parser *parser, const hr_token *token);

@@ -69,6 +69,7 @@ static const hr_spelling spellings[] = {
     {"isnotnull", "(", "", " IS NOT NULL)"},
     {"in", "(", ", ", "))", " IN ("},
     {"like", "", " ESCAPE ", "", " LIKE "},
+    {":", "", ":", ""},
     {"rlike", "RLIKE(", ", ", ")"},
     {"subscript", "", "[", "]"},
     {"case", "CASE WHEN ", NULL, " END"},

@@ -75,7 +75,7 @@ static const hr_fault *unbase64_strictly(hr_row *row) {
         const char c = text.data[i];
         if (hr_base64_digit(c) >= 0)
             digits++;
-        else if ((c < '\t' || c > '\r') && (c < 0x1C || c > ' '))
+        else if (!hr_is_java_space(c))
             return &not_base64;
     }
     return padding > 0 && padding != -digits % 4 ? &not_base64 : unbase64(row);

@@ -10,13 +10,6 @@ typedef struct matching {
     bool is_valid; /* Every row of the text is known to be UTF-8. */
 } matching;
 
-/* Returns the fault that `call` yields, if any. */
-#define PASS_FAULT(call)                       \
-    do {                                       \
-        const hr_fault *const passed = (call); \
-        if (passed != NULL) return passed;     \
-    } while (0)
-
 static inline __attribute__((always_inline)) hr_status
 match_rows(const hr_call *call, hr_step *step, const hr_column **out) {
     matching state = {.is_valid = hr_is_ascii(hr_column_bytes(call->args[0]))};
@@ -63,7 +56,7 @@ static hr_status check_pattern(hr_binding *binding, const hr_expr *call, uint32_
 
 static const hr_fault *rlike(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
+    HR_PASS_FAULT(start(row));
     const bool found = hr_search_next(search);
     return search->fault != NULL ? search->fault : hr_give_bool(row, found);
 }
@@ -71,31 +64,25 @@ MATCHING_FUNCTION(rlike, "s", HR_BOOLEAN)
 
 static const hr_fault *count(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
+    HR_PASS_FAULT(start(row));
     int64_t matches = 0;
     while (hr_search_next(search)) matches++;
     return search->fault != NULL ? search->fault : hr_give_int(row, matches);
 }
 MATCHING_FUNCTION(count, "s", HR_INT)
 
-/* Spark's places in a match are the JVM's, where a character past U+FFFF counts twice. */
-static size_t utf16_units(char byte) {
-    return (size_t)(((uint8_t)byte & 0xC0) != 0x80) + ((uint8_t)byte >= 0xF0);
-}
-
 static const hr_fault *instr(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
+    HR_PASS_FAULT(start(row));
     if (!hr_search_next(search)) return search->fault != NULL ? search->fault : hr_give_int(row, 0);
-    size_t place = 1;
-    for (size_t i = 0; i < search->spans[0]; i++) place += utf16_units(search->subject.data[i]);
-    return hr_give_int(row, (int64_t)place);
+    return hr_give_int(
+        row, (int64_t)hr_utf16_count((hr_text){search->subject.data, search->spans[0]}) + 1);
 }
 MATCHING_FUNCTION(instr, "ssi", HR_INT)
 
 static const hr_fault *substr(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
+    HR_PASS_FAULT(start(row));
     if (hr_search_next(search) && hr_search_group(search, 0).size > 0)
         return hr_give_text(row, hr_search_group(search, 0));
     return search->fault != NULL ? search->fault : hr_give_null(row);
@@ -115,17 +102,17 @@ static const hr_fault *append_wanted_group(hr_row *row) {
 
 static const hr_fault *extract(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
-    PASS_FAULT(hr_search_next(search) ? append_wanted_group(row) : search->fault);
+    HR_PASS_FAULT(start(row));
+    HR_PASS_FAULT(hr_search_next(search) ? append_wanted_group(row) : search->fault);
     return hr_give_appended(row);
 }
 MATCHING_FUNCTION(extract, "ssi", HR_STRING)
 
 static const hr_fault *extract_all(hr_row *row) {
     hr_search *search = search_of(row);
-    PASS_FAULT(start(row));
+    HR_PASS_FAULT(start(row));
     while (hr_search_next(search)) {
-        PASS_FAULT(append_wanted_group(row));
+        HR_PASS_FAULT(append_wanted_group(row));
         hr_builder_end_bytes(row->out->children[0]);
     }
     hr_builder_end_list(row->out);
@@ -179,18 +166,14 @@ static const hr_fault *append_replacement(hr_row *row, hr_text text) {
 static const hr_fault *replace(hr_row *row) {
     hr_search *search = search_of(row);
     hr_text text = subject_of(row);
-    size_t at = 0;
-    for (int64_t skipped = hr_row_int_or(row, 3, 1) - 1; skipped > 0 && at < text.size;) {
-        skipped -= (int64_t)utf16_units(text.data[at]);
-        at += hr_utf8_width(hr_text_from(text, at));
-    }
+    size_t at = hr_utf16_offset(text, (size_t)hr_row_int_or(row, 3, 1) - 1);
     if (hr_row_int_or(row, 3, 1) > 1 && at == text.size) return hr_give_text(row, text);
     hr_append_padded(row->bytes, (hr_text){text.data, at});
     hr_scan_skip(&text, at);
-    PASS_FAULT(hr_search_start(search, hr_row_text(row, 1), text));
+    HR_PASS_FAULT(hr_search_start(search, hr_row_text(row, 1), text));
     for (at = 0; hr_search_next(search); at = search->spans[1]) {
         hr_append_padded(row->bytes, hr_text_between(text, at, search->spans[0]));
-        PASS_FAULT(append_replacement(row, hr_row_text(row, 2)));
+        HR_PASS_FAULT(append_replacement(row, hr_row_text(row, 2)));
     }
     return search->fault != NULL ? search->fault : hr_give_text(row, hr_text_from(text, at));
 }
@@ -220,7 +203,7 @@ static const hr_fault *cut(hr_search *search, hr_text pattern, hr_text text, int
             hr_buffer_append(pieces, &character, sizeof character);
         }
     } else {
-        PASS_FAULT(hr_search_start(search, pattern, text));
+        HR_PASS_FAULT(hr_search_start(search, pattern, text));
         while (limit != 1 && hr_search_next(search)) {
             if (search->spans[1] == 0) continue;
             const hr_text piece = hr_text_between(text, at, search->spans[0]);
@@ -228,7 +211,7 @@ static const hr_fault *cut(hr_search *search, hr_text pattern, hr_text text, int
             at = search->spans[1];
             limit--;
         }
-        PASS_FAULT(search->fault);
+        HR_PASS_FAULT(search->fault);
     }
     const hr_text last = hr_text_from(text, at);
     hr_buffer_append(pieces, &last, sizeof last);
@@ -242,8 +225,8 @@ static void add_string(hr_builder *strings, hr_text text) {
 
 static const hr_fault *split(hr_row *row) {
     row->scratch.size = 0;
-    PASS_FAULT(cut(search_of(row), hr_row_text(row, 1), subject_of(row), hr_row_int_or(row, 2, 0),
-                   &row->scratch));
+    HR_PASS_FAULT(cut(search_of(row), hr_row_text(row, 1), subject_of(row),
+                      hr_row_int_or(row, 2, 0), &row->scratch));
     HR_FOR_EACH_ITEM (hr_text, piece, &row->scratch) add_string(row->out->children[0], *piece);
     hr_builder_end_list(row->out);
     return NULL;
@@ -259,13 +242,13 @@ static const hr_fault *str_to_map(hr_row *row) {
     hr_builder *entries = row->out->children[0];
     hr_buffer *pieces = &row->scratch;
     pieces->size = 0;
-    PASS_FAULT(cut(search_of(row), hr_row_text(row, 1), subject_of(row), 0, pieces));
+    HR_PASS_FAULT(cut(search_of(row), hr_row_text(row, 1), subject_of(row), 0, pieces));
     const size_t pairs = HR_BUFFER_COUNT(pieces, hr_text);
     /* Each pair is cut behind the last, and then gives its place to its key. */
     for (size_t i = 0; i < pairs; i++) {
         pieces->size = pairs * sizeof(hr_text);
-        PASS_FAULT(cut(search_of(row), hr_row_text(row, 2), HR_BUFFER_ITEMS(pieces, hr_text)[i], 2,
-                       pieces));
+        HR_PASS_FAULT(cut(search_of(row), hr_row_text(row, 2), HR_BUFFER_ITEMS(pieces, hr_text)[i],
+                          2, pieces));
         if (pieces->failed) return hr_give_null(row);
         hr_text *texts = HR_BUFFER_ITEMS(pieces, hr_text);
         texts[i] = texts[pairs];

@@ -32,6 +32,13 @@ typedef const hr_fault *hr_step(hr_row *row);
 
 extern const hr_fault hr_too_long;
 
+/* Returns the fault that `call` yields, if any. */
+#define HR_PASS_FAULT(call)                    \
+    do {                                       \
+        const hr_fault *const passed = (call); \
+        if (passed != NULL) return passed;     \
+    } while (0)
+
 static inline hr_text hr_row_text(const hr_row *row, uint32_t arg) {
     return hr_column_text(row->args[arg], row->index);
 }
