@@ -49,6 +49,14 @@ static inline int hr_text_compare(hr_text a, hr_text b) {
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+/* Fills `size` bytes with copies of `unit`, which is empty only if `size` is 0. */
+static inline void hr_fill_cycle(char *to, size_t size, hr_text unit) {
+    if (size == 0) return;
+    size_t done = HR_MIN(unit.size, size);
+    memcpy(to, unit.data, done);
+    for (; done < size; done *= 2) memcpy(to + done, to, HR_MIN(done, size - done));
+}
+
 /* Division that rounds down. `divisor` is positive. */
 static inline int64_t hr_floor_div(int64_t value, int64_t divisor) {
     return value / divisor - (value % divisor < 0);

@@ -191,8 +191,33 @@ const hr_column *hr_column_gather(hr_arena *arena, const hr_column *column, cons
     return gather(arena, column, select_rows(rows, count));
 }
 
+/* Each constant argument of a call is repeated for each batch, so this is hot. */
+static const hr_column *repeat_flat(hr_arena *arena, const hr_type *type, hr_text value,
+                                    uint32_t count) {
+    if (value.size * count > INT32_MAX) arena->failed = true;
+    if (arena->failed) return NULL;
+    hr_column *column = HR_ARENA_ARRAY(arena, hr_column, 1);
+    int32_t *offsets =
+        hr_type_is_bytes(type) ? HR_ARENA_ARRAY(arena, int32_t, (size_t)count + 1) : NULL;
+    char *values = hr_arena_alloc(arena, value.size * count);
+    if (column == NULL || values == NULL || arena->failed) return NULL;
+    hr_fill_cycle(values, value.size * count, value);
+    for (size_t i = 0; offsets != NULL && i <= count; i++)
+        offsets[i] = (int32_t)((uint32_t)i * (uint32_t)value.size);
+    *column = (hr_column){type, count, .values = values, .offsets = offsets};
+    return column;
+}
+
 const hr_column *hr_column_repeat(hr_arena *arena, const hr_column *column, uint32_t row,
                                   uint32_t count) {
+    if (column != NULL && row != HR_NULL_ROW && hr_column_is_valid(column, row)) {
+        const size_t width = hr_type_width(column->type);
+        if (hr_type_is_bytes(column->type))
+            return repeat_flat(arena, column->type, hr_column_text(column, row), count);
+        if (width > 0)
+            return repeat_flat(arena, column->type,
+                               (hr_text){HR_VALUES(column, char) + row * width, width}, count);
+    }
     uint32_t *rows = HR_ARENA_ARRAY(arena, uint32_t, count);
     if (rows == NULL) return NULL;
     for (uint32_t i = 0; i < count; i++) rows[i] = row;

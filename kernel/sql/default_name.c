@@ -64,6 +64,57 @@ static bool is_type_name(const char *function) {
     return false;
 }
 
+/* Calls that Spark shows under another name, or with the arguments that were left out. */
+static const struct completion {
+    const char *function, *shown;
+    uint32_t required;
+    const char *optional[4];
+} completions[] = {
+    {"substring", NULL, 2, {"2147483647"}},
+    {"substr", NULL, 2, {"2147483647"}},
+    {"lpad", NULL, 2, {" "}},
+    {"rpad", NULL, 2, {" "}},
+    {"locate", NULL, 2, {"1"}},
+    {"position", NULL, 2, {"1"}},
+    {"replace", NULL, 2, {""}},
+    {"overlay", NULL, 3, {"-1"}},
+    {"mask", NULL, 1, {"X", "x", "n", "NULL"}},
+    {"split", NULL, 2, {"-1"}},
+    {"str_to_map", NULL, 1, {",", ":"}},
+    {"regexp_extract", NULL, 2, {"1"}},
+    {"regexp_extract_all", NULL, 2, {"1"}},
+    {"regexp_replace", NULL, 3, {"1"}},
+    {"regexp_instr", NULL, 2, {"0"}},
+    {"regexp", "REGEXP"},
+    {"regexp_like", "REGEXP_LIKE"},
+    {"to_varchar", "to_char"},
+};
+
+static bool spell_completed(namer *name, const hr_ast *ast) {
+    const struct completion *form = completions;
+    while (strcasecmp(form->function, ast->name) != 0)
+        if (++form == completions + HR_COUNT_OF(completions)) return false;
+    hr_buffer_printf(&name->text, "%s(", form->shown != NULL ? form->shown : form->function);
+    for (uint32_t i = 0; i < ast->args.count; i++)
+        spell_between(name, i > 0 ? ", " : "", ast->args.items[i], "");
+    for (uint32_t i = ast->args.count - form->required;
+         i < HR_COUNT_OF(form->optional) && form->optional[i] != NULL; i++)
+        hr_buffer_printf(&name->text, ", %s", form->optional[i]);
+    put(name, ")");
+    return true;
+}
+
+static bool spell_trim(namer *name, const hr_ast *ast) {
+    const char *start = strcasecmp(ast->name, "trim") == 0    ? "TRIM(BOTH "
+                        : strcasecmp(ast->name, "ltrim") == 0 ? "TRIM(LEADING "
+                        : strcasecmp(ast->name, "rtrim") == 0 ? "TRIM(TRAILING "
+                                                              : NULL;
+    if (start == NULL || ast->args.count != 2) return false;
+    spell_between(name, start, ast->args.items[0], " FROM ");
+    spell_between(name, "", ast->args.items[1], ")");
+    return true;
+}
+
 static void spell_function(namer *name, const hr_ast *ast) {
     if (strcasecmp(ast->name, "count") == 0 && ast->args.items[0]->kind == HR_AST_STAR)
         put(name, "count(1)");
@@ -73,7 +124,7 @@ static void spell_function(namer *name, const hr_ast *ast) {
         put(name, "window");
     else if (strcasecmp(ast->name, "from_json") == 0 || strcasecmp(ast->name, "to_json") == 0)
         spell_call(name, ast->name, (hr_ast_list){ast->args.items, 1});
-    else
+    else if (!spell_completed(name, ast) && !spell_trim(name, ast))
         spell_operator(name, ast->name, ast->args);
     if (ast->filter != NULL) spell_between(name, " FILTER (WHERE ", ast->filter, ")");
 }

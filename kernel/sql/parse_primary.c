@@ -153,7 +153,7 @@ static bool first_argument_ends_with(const hr_parser *parser, const char *word) 
 static hr_ast *parse_worded_call(hr_parser *parser, const struct worded_call *form) {
     hr_buffer args = {0};
     const hr_token *name = hr_next(parser);
-    const char *function = form->name;
+    const char *function = hr_token_is(name, "position") ? "locate" : form->name;
     hr_expect(parser, "(");
     if (hr_token_is(name, "trim")) {
         function = parse_trim(parser, &args);

@@ -137,10 +137,8 @@ static hr_status bind_to_binary(hr_binding *binding, hr_expr *call) {
     HR_TRY(bind_unhex(binding, call));
     hr_text format = hr_text_of("hex");
     if (call->arg_count == 2) {
-        const hr_column *value = NULL;
-        HR_TRY(hr_expr_constant(binding, call->args[1], "the format", &value));
-        if (!hr_column_is_valid(value, 0)) return HR_OK;
-        format = hr_column_text(value, 0);
+        HR_TRY(hr_constant_text(binding, call, 1, &format));
+        if (format.data == NULL) return HR_OK;
     }
     if (hr_scan_is_word(format, "hex")) return HR_OK;
     if (hr_scan_is_word(format, "base64")) {

@@ -174,10 +174,14 @@ static hr_status prepare_pattern(hr_binding *binding, hr_expr *call) {
 }
 
 static hr_status bind_format_number(hr_binding *binding, hr_expr *call) {
+    const hr_type_id second = call->args[1]->type->id;
+    if (call->args[0]->type->id == HR_VOID)
+        HR_TRY(hr_coerce_to(binding, &call->args[0], hr_type_of(HR_DOUBLE)));
     if (!hr_type_is_numeric(call->args[0]->type))
-        HR_TRY(hr_coerce_argument(binding, call, 0, hr_type_of(HR_DOUBLE)));
-    const bool has_pattern = call->args[1]->type->id == HR_STRING;
-    if (!has_pattern) HR_TRY(hr_coerce_argument(binding, call, 1, hr_type_of(HR_INT)));
+        return hr_refuse_argument(binding, call, 0, "a number");
+    if (second != HR_INT && second != HR_STRING && second != HR_VOID)
+        return hr_refuse_argument(binding, call, 1, "an int or a string");
+    const bool has_pattern = second == HR_STRING;
     if (has_pattern && hr_expr_is_constant(call->args[1])) HR_TRY(prepare_pattern(binding, call));
     return hr_bind_kernel(binding, call, hr_type_of(HR_STRING), HR_ARGS_STRICT,
                           has_pattern ? with_pattern_kernel : with_places_kernel);

@@ -21,20 +21,25 @@ static char ascii_lower(char c) { return (char)(c + ((uint8_t)(c - 'A') < 26 ? 3
 static bool is_cased(int32_t point) {
     const utf8proc_category_t category = utf8proc_category(point);
     return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LT) ||
-           utf8proc_tolower(point) != point || utf8proc_toupper(point) != point;
+           utf8proc_tolower(point) != point || utf8proc_toupper(point) != point || point == 0xAA ||
+           point == 0xBA;
 }
 
 static bool is_case_ignorable(int32_t point) {
+    static const int32_t inside_words[] = {'\'',   '.',    ':',    0xB7,   0x387,  0x55F,
+                                           0x5F4,  0x2018, 0x2019, 0x2024, 0x2027, 0xFE13,
+                                           0xFE52, 0xFE55, 0xFF07, 0xFF0E, 0xFF1A};
     switch (utf8proc_category(point)) {
     case UTF8PROC_CATEGORY_MN:
     case UTF8PROC_CATEGORY_ME:
     case UTF8PROC_CATEGORY_CF:
     case UTF8PROC_CATEGORY_LM:
     case UTF8PROC_CATEGORY_SK: return true;
-    default:
-        return point == '\'' || point == '.' || point == ':' || point == 0xB7 || point == 0x387 ||
-               point == 0x2018 || point == 0x2019 || point == 0x2024 || point == 0x2027;
+    default: break;
     }
+    for (size_t i = 0; i < HR_COUNT_OF(inside_words); i++)
+        if (point == inside_words[i]) return true;
+    return false;
 }
 
 /* Whether the sigma between `before` and `after`, both valid UTF-8, ends a word. */

@@ -50,6 +50,8 @@ static inline size_t offset_of(const hr_row *row, hr_text text, int64_t characte
 
 /* `position` counts from 1, or back from the end. */
 static inline hr_text slice(const hr_row *row, hr_text text, int64_t position, int64_t count) {
+    if (position == INT32_MIN && row->out->type->id == HR_BINARY)
+        return text; /* Spark's overflow. */
     const int64_t start = position < 0 ? count_of(row, text) + position : position - (position > 0);
     hr_scan_skip(&text, offset_of(row, text, start));
     text.size = offset_of(row, text, count + HR_MIN(start, 0));
@@ -85,13 +87,13 @@ static hr_status bind_right(hr_binding *binding, hr_expr *call) {
     return hr_bind_rows(binding, call, "si", HR_STRING, right_kernel);
 }
 
+/* Spark's sums wrap around. */
 static const hr_fault *overlay(hr_row *row) {
     const hr_text text = hr_row_text(row, 0), patch = hr_row_text(row, 1);
     const int64_t position = hr_row_int(row, 2), given = hr_row_int_or(row, 3, -1);
     const int64_t covered = given >= 0 ? given : count_of(row, patch);
-    hr_append_padded(row->bytes, slice(row, text, 1, position - 1));
+    hr_append_padded(row->bytes, slice(row, text, 1, (int32_t)(position - 1)));
     hr_append_padded(row->bytes, patch);
-    /* Spark's sum wraps around. */
     return hr_give_text(row, slice(row, text, (int32_t)(position + covered), INT32_MAX));
 }
 COUNTING_KERNEL(overlay, counts_bytes(call->args[1]))
@@ -111,10 +113,8 @@ static void append_cycle(hr_buffer *out, hr_text unit, size_t size) {
         return;
     }
     char *to = hr_buffer_reserve(out, size);
-    if (to == NULL || size == 0) return;
-    size_t done = HR_MIN(unit.size, size);
-    memcpy(to, unit.data, done);
-    for (; done < size; done *= 2) memcpy(to + done, to, HR_MIN(done, size - done));
+    if (to == NULL) return;
+    hr_fill_cycle(to, size, unit);
     out->size += size;
 }
 

@@ -30,6 +30,12 @@ static const hr_fault *url_encode(hr_row *row) {
 }
 HR_ROW_FUNCTION(url_encode, "s", HR_STRING)
 
+/* Java reads the two characters as an integer, which may have a sign. */
+static int lenient_byte(hr_text text) {
+    if (text.size >= 3 && text.data[1] == '+') return hr_hex_digit(text.data[2]);
+    return text.size >= 3 && memcmp(text.data, "%-0", 3) == 0 ? 0 : escaped_byte(text);
+}
+
 static const hr_fault *url_decode(hr_row *row) {
     static const hr_fault malformed = {"CANNOT_DECODE_URL", "a % without two hexadecimal digits",
                                        "try_url_decode gives NULL instead."};
@@ -39,7 +45,7 @@ static const hr_fault *url_decode(hr_row *row) {
     size_t size = 0;
     while (text.size > 0) {
         const char c = text.data[0];
-        const int byte = c == '%' ? escaped_byte(text) : c == '+' ? ' ' : (uint8_t)c;
+        const int byte = c == '%' ? lenient_byte(text) : c == '+' ? ' ' : (uint8_t)c;
         if (byte < 0) return &malformed;
         to[size++] = (char)byte;
         hr_scan_skip(&text, c == '%' ? 3 : 1);

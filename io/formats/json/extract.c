@@ -46,8 +46,16 @@ static inline hr_status extract(const hr_call *call, extractor *step, const hr_c
 static hr_status bind_extractor(hr_binding *binding, hr_expr *call, const hr_type *type,
                                 hr_kernel kernel) {
     if (type == NULL) return HR_FAIL_MEMORY(binding->err);
-    for (uint32_t i = 0; i < call->arg_count; i++)
-        HR_TRY(hr_coerce_argument(binding, call, i, hr_type_of(HR_STRING)));
+    for (uint32_t i = 0; i < call->arg_count; i++) {
+        const hr_type_id id = call->args[i]->type->id;
+        if (id == HR_STRING || id == HR_VOID) {
+            HR_TRY(hr_coerce_to(binding, &call->args[i], hr_type_of(HR_STRING)));
+            continue;
+        }
+        const hr_status status = hr_refuse_argument(binding, call, i, "string");
+        if (id == HR_BINARY) hr_error_hint(binding->err, "Cast it first, as in value::string.");
+        return status;
+    }
     call->type = type;
     call->kernel = kernel;
     return hr_json_bind_tape(binding, call);
@@ -73,13 +81,6 @@ KERNEL(at_path)
 
 static hr_status bind_path(hr_binding *binding, hr_expr *call) {
     const bool is_colon = call->function->variant == COLON_PATH;
-    const hr_type_id id = call->args[0]->type->id;
-    if (is_colon && id != HR_STRING && id != HR_VOID) {
-        const hr_status status = hr_refuse_argument(binding, call, 0, "a string of JSON");
-        hr_error_hint(binding->err, id == HR_BINARY ? "Cast it first: value::string:name."
-                                                    : "A struct's field follows a dot.");
-        return status;
-    }
     HR_TRY(bind_extractor(binding, call, hr_type_of(HR_STRING), at_path_kernel));
     if (!is_colon && !hr_expr_is_constant(call->args[1])) return HR_OK;
     const hr_column *path = NULL;
@@ -163,9 +164,6 @@ static hr_status bind_tuple(hr_binding *binding, hr_expr *call) {
     if (fields == NULL) return HR_FAIL_MEMORY(binding->err);
     for (uint32_t i = 0; i < count; i++)
         fields[i] = (hr_field){hr_arena_printf(binding->arena, "c%u", i), hr_type_of(HR_STRING)};
-    for (uint32_t i = 0; i < call->arg_count; i++)
-        if (call->args[i]->type->id != HR_STRING && call->args[i]->type->id != HR_VOID)
-            return hr_refuse_argument(binding, call, i, "string");
     call->mode = HR_ARGS_NULLABLE;
     return bind_extractor(binding, call, hr_type_struct(binding->arena, fields, count),
                           tuple_kernel);

@@ -46,7 +46,7 @@ static bool end_path(hr_buffer *steps) {
 bool hr_json_parse_spark_path(hr_text text, hr_buffer *steps) {
     steps->size = 0;
     if (!hr_scan_char(&text, '$')) return false;
-    while (text.size > 0) {
+    while (hr_scan_trim(text).size > 0) {
         hr_json_step step = {0};
         if (!take_spark_step(&text, &step)) return false;
         hr_buffer_append(steps, &step, sizeof step);

@@ -123,6 +123,9 @@ static bool add_lenient_tape(hr_json_index *index, hr_text text, hr_buffer scrat
         text = (hr_text){scratch[0].data, scratch[0].size};
     }
     if (scratch[0].failed || !hr_json_normalize(&scratch[1], text)) return false;
+    if (is_scalar && hr_is_digit(text.data[text.data[1] == '-' ? 2 : 1]) &&
+        scratch[1].size != text.size)
+        return false; /* A number has run into a bracket. */
     scratch[0].size = 0;
     escape_controls(&scratch[0], (hr_text){scratch[1].data, scratch[1].size});
     return !out->arena->failed &&
