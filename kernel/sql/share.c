@@ -105,8 +105,30 @@ static hr_status share_from(sharing *share, hr_node *top, hr_node *lowest) {
     return HR_OK;
 }
 
+static hr_expr *read_through(hr_planner *planner, hr_expr *expr, void *projection) {
+    if (expr->kind == HR_EXPR_COLUMN) return ((const hr_node *)projection)->outputs[expr->index];
+    return hr_rewrite_args(planner, expr, read_through, projection);
+}
+
+/* A filter that parses may have moved below projections that only pass columns on, such as a
+ * view's. Taking them out puts it back in the run of `top`. */
+static hr_status skip_renamings(hr_planner *planner, hr_node *top) {
+    const hr_node *below = top->input;
+    for (; below->kind == HR_NODE_PROJECT; below = below->input)
+        for (uint32_t i = 0; i < below->schema->field_count; i++)
+            if (below->outputs[i]->kind == HR_EXPR_CALL || below->outputs[i]->kind == HR_EXPR_FIELD)
+                return HR_OK;
+    if (below->kind != HR_NODE_FILTER || !hr_expr_find(below->condition, hr_is_parse, NULL))
+        return HR_OK;
+    for (; top->input != below; top->input = top->input->input)
+        HR_TRY(hr_rewrite_node(planner, top, read_through, top->input));
+    return HR_OK;
+}
+
 static hr_status share_below(sharing *share, hr_node *node) {
     for (; node->input != NULL; node = node->input) {
+        if (node->kind == HR_NODE_PROJECT && !share->volatiles)
+            HR_TRY(skip_renamings(share->planner, node));
         if (node->kind == HR_NODE_PROJECT) HR_TRY(share_from(share, node, node));
         if (hr_node_other(node) != NULL) HR_TRY(share_below(share, hr_node_other(node)));
     }
