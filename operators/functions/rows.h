@@ -150,7 +150,7 @@ static inline hr_text hr_text_between(hr_text text, size_t start, size_t end) {
     return (hr_text){text.data + start, end - start};
 }
 static inline hr_text hr_text_in(const hr_buffer *buffer) {
-    return (hr_text){buffer->data != NULL ? buffer->data : "", buffer->size};
+    return buffer->data != NULL ? (hr_text){buffer->data, buffer->size} : (hr_text){"", 0};
 }
 /* The bytes of all the rows of a column. */
 static inline hr_text hr_column_bytes(const hr_column *column) {

@@ -44,7 +44,7 @@ static void check_results(const char *const (*cases)[2], size_t count) {
 
 #define ORDER                                                                                 \
     "('{\"Id\": 7, \"ship to\": {\"city\": \"Z\\\\u00fcrich\"}, \"a.b\": 1, \"note\": null, " \
-    "\"total\": 19.90, \"É\": 2, \"x\": 1, \"X\": 2, "                                        \
+    "\"total\": 19.90, \"É\": 2, \"x\": 1, \"X\": 2, "                                       \
     "\"lines\": [{\"sku\": \"p\", \"n\": [1, 2]}, {\"n\": [3]}]}')"
 
 static void test_the_colon_operator(HR_UNUSED void **state) {
@@ -118,7 +118,8 @@ static void test_a_value_is_parsed_once(HR_UNUSED void **state) {
     };
     for (size_t i = 0; i < HR_COUNT_OF(queries); i++) {
         char sql[256];
-        snprintf(sql, sizeof sql, "WITH e AS (SELECT k, string(value) AS j FROM events()) %s", queries[i]);
+        snprintf(sql, sizeof sql, "WITH e AS (SELECT k, string(value) AS j FROM events()) %s",
+                 queries[i]);
         hr_error err = {0};
         const char *plan = planning_run(hr_text_of(sql), &err);
         const char *parse = strstr(plan, "json_parse(");
@@ -126,14 +127,16 @@ static void test_a_value_is_parsed_once(HR_UNUSED void **state) {
             fail_msg("%s\ngave:\n%s%s", queries[i], plan, err.message);
     }
     hr_error err;
-    check_contains(planning_run(hr_text_of("SELECT k:a.b[0], k:c::int FROM events()"), &err), "'.a.b[0]' AS b, ");
+    check_contains(planning_run(hr_text_of("SELECT k:a.b[0], k:c::int FROM events()"), &err),
+                   "'.a.b[0]' AS b, ");
 }
 
 static void test_each_allocation_may_fail(HR_UNUSED void **state) {
     static const char *const cases[][2] = {
         {"regexp_replace(space(5000) || 'ab', '(?<x> +)[a-z&&[^b]\\\\P{L}]', '')", "b"},
         {"str_to_map('a=1;b', '[;]', '=+')", "{a -> 1, b -> NULL}"},
-        {"length(get_json_object(\"{'a': [\" || repeat(\"'x', \", 3000) || '1]}', '$.a[*]'))", "12003"},
+        {"length(get_json_object(\"{'a': [\" || repeat(\"'x', \", 3000) || '1]}', '$.a[*]'))",
+         "12003"},
         {"length(decode(encode(upper(repeat('é', 9000)), 'UTF-16'), 'UTF-16'))", "9000"},
         {"length(format_string('%30000S%,.2f', 'a', 1e3) || uuid())", "30044"},
     };
