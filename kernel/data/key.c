@@ -21,17 +21,17 @@ static uint64_t float_from_ordered(uint64_t bits) {
     return bits & SIGN_BIT ? bits ^ SIGN_BIT : ~bits;
 }
 
-static uint64_t ordered_bits(const hr_column *column, uint32_t row, size_t width) {
+static uint64_t ordered_bits(const hr_column *column, uint32_t row, size_t width, bool is_exact) {
     if (column->type->id == HR_DOUBLE) {
         const double value = HR_VALUES(column, double)[row];
-        const double normal = isnan(value) ? (double)NAN : value + 0.0;
+        const double normal = is_exact ? value : isnan(value) ? (double)NAN : value + 0.0;
         uint64_t bits;
         memcpy(&bits, &normal, sizeof bits);
         return ordered_from_float(bits);
     }
     if (column->type->id == HR_FLOAT) {
         const float value = HR_VALUES(column, float)[row];
-        const float normal = isnan(value) ? NAN : value + 0.0F;
+        const float normal = is_exact ? value : isnan(value) ? NAN : value + 0.0F;
         uint32_t bits;
         memcpy(&bits, &normal, sizeof bits);
         return ordered_from_float((uint64_t)bits << 32);
@@ -87,7 +87,8 @@ static void encode_bytes(hr_buffer *out, hr_text text) {
     out->size += (size_t)(to - start);
 }
 
-static void encode_number(hr_buffer *out, const hr_column *column, uint32_t row, size_t width) {
+static void encode_number(hr_buffer *out, const hr_column *column, uint32_t row, size_t width,
+                          bool is_exact) {
     char *to = hr_buffer_reserve(out, 1 + sizeof(hr_int128));
     if (to == NULL) return;
     to[0] = 1;
@@ -96,12 +97,12 @@ static void encode_number(hr_buffer *out, const hr_column *column, uint32_t row,
         put_big_endian(to + 1, (uint64_t)(bits >> 64) ^ SIGN_BIT);
         put_big_endian(to + 9, (uint64_t)bits);
     } else {
-        put_big_endian(to + 1, ordered_bits(column, row, width));
+        put_big_endian(to + 1, ordered_bits(column, row, width, is_exact));
     }
     out->size += 1 + width;
 }
 
-static void encode_value(hr_buffer *out, const hr_column *column, uint32_t row);
+static void encode_value(hr_buffer *out, const hr_column *column, uint32_t row, bool is_exact);
 
 static int compare_texts(const void *a, const void *b) {
     return hr_text_compare(*(const hr_text *)a, *(const hr_text *)b);
@@ -115,7 +116,7 @@ static void encode_entries(hr_buffer *out, const hr_column *entries, uint32_t fi
     for (uint32_t i = 0; i < count; i++) {
         hr_buffer entry = {.arena = out->arena};
         hr_buffer_char(&entry, 1);
-        encode_value(&entry, entries, first + i);
+        encode_value(&entry, entries, first + i, false);
         if (entry.failed) return;
         sorted[i] = (hr_text){entry.data, entry.size};
     }
@@ -123,14 +124,14 @@ static void encode_entries(hr_buffer *out, const hr_column *entries, uint32_t fi
     for (uint32_t i = 0; i < count; i++) hr_buffer_append(out, sorted[i].data, sorted[i].size);
 }
 
-static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row) {
+static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row, bool is_exact) {
     hr_buffer_char(out, 1);
     if (column->type->id == HR_BOOLEAN) {
         hr_buffer_char(out, (char)hr_column_bool(column, row));
     } else if (column->type->id == HR_STRUCT) {
         for (uint32_t i = 0; i < column->type->field_count; i++)
-            encode_value(out, column->children[i], row);
-    } else if (column->type->id == HR_MAP) {
+            encode_value(out, column->children[i], row, is_exact);
+    } else if (column->type->id == HR_MAP && !is_exact) {
         const int32_t *range = column->offsets + row;
         encode_entries(out, column->children[0], (uint32_t)range[0],
                        (uint32_t)(range[1] - range[0]));
@@ -138,33 +139,44 @@ static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row) 
     } else {
         for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++) {
             hr_buffer_char(out, 1);
-            encode_value(out, column->children[0], (uint32_t)i);
+            encode_value(out, column->children[0], (uint32_t)i, is_exact);
         }
         hr_buffer_char(out, 0);
     }
 }
 
-static inline void encode_value(hr_buffer *out, const hr_column *column, uint32_t row) {
+static inline void encode_value(hr_buffer *out, const hr_column *column, uint32_t row,
+                                bool is_exact) {
     const hr_type *type = column->type;
     if (!hr_column_is_valid(column, row))
         hr_buffer_char(out, 0);
     else if (hr_type_is_bytes(type))
         encode_bytes(out, hr_column_text(column, row));
     else if (type->id > HR_BOOLEAN && type->id < HR_STRING)
-        encode_number(out, column, row, hr_type_width(type));
+        encode_number(out, column, row, hr_type_width(type), is_exact);
     else
-        encode_other(out, column, row);
+        encode_other(out, column, row, is_exact);
+}
+
+static inline const hr_column *encode_rows(hr_arena *arena, const hr_column *const *columns,
+                                           size_t count, uint32_t rows, bool is_exact) {
+    hr_builder *keys = hr_builder_new(arena, hr_type_of(HR_BINARY), &hr_usage_all, rows);
+    if (keys == NULL) return NULL;
+    for (uint32_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < count; i++) encode_value(&keys->bytes, columns[i], row, is_exact);
+        hr_builder_end_bytes(keys);
+    }
+    return hr_builder_finish(keys);
 }
 
 const hr_column *hr_key_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
                                uint32_t rows) {
-    hr_builder *keys = hr_builder_new(arena, hr_type_of(HR_BINARY), &hr_usage_all, rows);
-    if (keys == NULL) return NULL;
-    for (uint32_t row = 0; row < rows; row++) {
-        for (size_t i = 0; i < count; i++) encode_value(&keys->bytes, columns[i], row);
-        hr_builder_end_bytes(keys);
-    }
-    return hr_builder_finish(keys);
+    return encode_rows(arena, columns, count, rows, false);
+}
+
+const hr_column *hr_row_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
+                               uint32_t rows) {
+    return encode_rows(arena, columns, count, rows, true);
 }
 
 static const char *decode_bytes(const char *key, hr_builder *builder) {

@@ -7,6 +7,9 @@
 /* A binary column, without NULLs, of each row's values in turn. NULL if out of memory. */
 const hr_column *hr_key_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
                                uint32_t rows);
+/* The same bytes, except that -0.0, NaNs and the order of a map are kept, to be read back. */
+const hr_column *hr_row_encode(hr_arena *arena, const hr_column *const *columns, size_t count,
+                               uint32_t rows);
 /* Appends the value that starts at `key`, and returns where the next one starts. The builder has
  * all its fields. */
 const char *hr_key_decode(const char *key, hr_builder *builder);

@@ -61,8 +61,9 @@ typedef struct hr_operator_vtable {
     const hr_side_vtable *sides; /* And "lookup" has this too. */
 
     /* A keyed operator has all the rest. It gets the rows of its lane's key groups, with `keys` and
-     * `hashes` in the place of the first hr_node_key_count columns. Its output has no origins, and
-     * shares no memory with its input or state. */
+     * `hashes` in the place of the first hr_node_key_count columns; for a join, `keys` is NULL in
+     * the rows that can't match. Its output has no origins, and shares no memory with its input or
+     * state. */
 
     /* `emit` is run dry after each `consume`, and until then the batch stays borrowed. */
     bool is_eager;

@@ -99,6 +99,8 @@ static bool connect_stages(hr_graph *graph, const hr_level *level) {
         sender->outlet.is_keyed = to != graph->writer;
         if (sender->outlet.is_keyed)
             sender->outlet.key_count = hr_node_key_count(to->steps[0].node);
+        if (sender->outlet.is_keyed && to->steps[0].node->kind == HR_NODE_JOIN)
+            sender->outlet.matches_null = to->steps[0].node->join.matches_null;
         if (!hr_outlet_connect(&sender->outlet, channels, fan, sender->lane)) return false;
     }
     return !graph->channels.failed;

@@ -42,15 +42,22 @@ hr_arena *hr_outlet_begin(hr_outlet *outlet) {
 }
 
 /* Replaces the key columns with their encoding and its hash. */
-static bool add_keys(hr_arena *arena, uint32_t key_count, hr_batch *batch) {
+static bool add_keys(const hr_outlet *outlet, hr_arena *arena, hr_batch *batch) {
+    const uint32_t key_count = outlet->key_count;
     const hr_column **columns = HR_ARENA_ARRAY(arena, const hr_column *, batch->column_count);
     batch->keys = hr_key_encode(arena, batch->columns, key_count, batch->rows);
     if (columns == NULL || batch->keys == NULL) return false;
+    const uint64_t *can_match = NULL;
+    for (uint32_t i = 0; outlet->matches_null != NULL && i < key_count; i++)
+        if (!outlet->matches_null[i])
+            can_match = hr_mask_and(arena, can_match, batch->columns[i]->validity, batch->rows);
     for (uint32_t i = 0; i < batch->column_count; i++)
         columns[i] = i < key_count ? NULL : batch->columns[i];
     batch->columns = columns;
     batch->hashes = hr_key_hash(arena, batch->keys);
-    return batch->hashes != NULL;
+    if (can_match != NULL)
+        batch->keys = hr_column_view(arena, batch->keys, batch->keys->type, can_match);
+    return !arena->failed;
 }
 
 /* The rows' numbers in order of their lanes. Lane i has those from ends[i - 1] to ends[i]. */
@@ -113,7 +120,7 @@ static bool exchange(hr_outlet *outlet, const hr_message *message) {
 
 hr_status hr_outlet_send(hr_outlet *outlet, hr_message *message, hr_error *err) {
     if (outlet->is_keyed && message->batch.rows > 0 &&
-        !add_keys(building_arena(outlet), outlet->key_count, &message->batch))
+        !add_keys(outlet, building_arena(outlet), &message->batch))
         return HR_FAIL_MEMORY(err);
     if (outlet->route_count > 1) return exchange(outlet, message) ? HR_OK : HR_FAIL_MEMORY(err);
     offer(outlet, &outlet->routes[0], message);
