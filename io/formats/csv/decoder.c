@@ -7,6 +7,7 @@
 #include "io/formats/json/index.h"
 #include "io/formats/json/text.h"
 #include "io/formats/rescue.h"
+#include "kernel/data/scan.h"
 
 /* One call of hr_csv_decode. */
 typedef struct run {
@@ -140,6 +141,18 @@ static const hr_column *corrupt_records(const run *job, const uint64_t *malforme
     return hr_builder_finish(out);
 }
 
+/* A date is read from the start of a timestamp, whose time would be lost. */
+static bool is_longer_than_date(const run *job, uint32_t column, uint32_t row) {
+    const uint32_t field = job->layout->fields[column];
+    return field != HR_NO_FIELD && job->decoder->type->fields[field].type->id == HR_DATE &&
+           job->decoder->options.shared.date == NULL &&
+           hr_scan_trim(job->values[column][row]).size > strlen("yyyy-MM-dd");
+}
+
+static bool is_misfit(const run *job, uint32_t column, uint32_t row) {
+    return is_mismatch(job, column, row) || is_longer_than_date(job, column, row);
+}
+
 static void rescue_row(const run *job, uint32_t row, hr_buffer *out) {
     const hr_csv_layout *layout = job->layout;
     hr_csv_cursor cursor = hr_csv_cursor_of(hr_column_text(job->input->records, row));
@@ -148,7 +161,7 @@ static void rescue_row(const run *job, uint32_t row, hr_buffer *out) {
         hr_csv_field field;
         goes_on = hr_csv_scan(&layout->scanner, &cursor, &field);
         const bool is_known = i < layout->width && layout->fields[i] != HR_NO_FIELD;
-        if (is_known && !is_mismatch(job, i, row)) continue;
+        if (is_known && !is_misfit(job, i, row)) continue;
         const hr_text value =
             hr_csv_value(&job->decoder->options, &layout->scanner.dialect, &field, job->arena);
         if (value.data == NULL) continue;
@@ -164,14 +177,24 @@ static void rescue_row(const run *job, uint32_t row, hr_buffer *out) {
     }
 }
 
+/* Every column has been converted. */
 static const hr_column *rescued_data(const run *job) {
-    hr_builder *out = hr_builder_new(job->arena, hr_type_of(HR_STRING), &hr_usage_all, job->rows);
+    uint64_t *misfits =
+        hr_mask_copy(job->arena, job->has_unknown_column ? NULL : job->uneven, job->rows);
+    if (misfits == NULL) return NULL;
+    for (uint32_t i = 0; i < job->layout->width && !job->has_unknown_column; i++) {
+        const hr_column *column = job->columns[job->layout->fields[i]];
+        if (!job->has_mismatch && column->type->id != HR_DATE) continue;
+        for (uint32_t row = 0; row < job->rows; row++)
+            if (is_misfit(job, i, row)) hr_bit_set(misfits, row);
+    }
+    const hr_type *string = hr_type_of(HR_STRING);
+    if (hr_mask_count(misfits, job->rows) == 0)
+        return hr_column_nulls(job->arena, string, job->rows);
+    hr_builder *out = hr_builder_new(job->arena, string, &hr_usage_all, job->rows);
     for (uint32_t row = 0; out != NULL && row < job->rows; row++) {
-        bool has_misfit = job->has_unknown_column || hr_bit(job->uneven, row);
-        for (uint32_t i = 0; job->has_mismatch && !has_misfit && i < job->layout->width; i++)
-            has_misfit = is_mismatch(job, i, row);
         const size_t start = out->bytes.size;
-        if (has_misfit) rescue_row(job, row, &out->bytes);
+        if (hr_bit(misfits, row)) rescue_row(job, row, &out->bytes);
         hr_rescue_end_row(out, start, job->input->file_path);
     }
     return hr_builder_finish(out);
@@ -185,7 +208,7 @@ static void fill_others(const run *job, const uint64_t *malformed) {
         if (job->columns[i] != NULL || hr_usage_field(job->input->usage, i) == NULL) continue;
         if (i == decoder->policy.corrupt_field && has_faults)
             job->columns[i] = corrupt_records(job, malformed);
-        else if (i == decoder->policy.rescued_field && (has_faults || job->has_unknown_column))
+        else if (i == decoder->policy.rescued_field)
             job->columns[i] = rescued_data(job);
         else
             job->columns[i] = hr_column_nulls(job->arena, decoder->type->fields[i].type, job->rows);

@@ -129,6 +129,7 @@ hr_status hr_csv_read_head(const hr_csv_decoder *decoder, hr_text text, bool is_
         HR_TRY(match_header(decoder, &names, arena, layout, &out->warning, err));
     } else {
         *layout = (hr_csv_layout){layout->scanner, decoder->plain.width, decoder->plain.fields};
+        /* Empty fields would pass for the names _c0, _c1 and so on. */
         if (names.missing == NULL && strncmp(decoder->type->fields[0].name, "_c", 2) != 0)
             out->warning = "starts with the names of the columns, which are read as a record; "
                            "header => true passes over them";
