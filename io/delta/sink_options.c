@@ -141,7 +141,8 @@ hr_status hr_delta_sink_bind(hr_sink_binding *binding, hr_error *err) {
     if (config == NULL) return HR_FAIL_MEMORY(err);
     const hr_table *table = binding->table;
     *config = (hr_delta_sink_config){table != NULL ? table->folder : NULL, binding->place,
-                                     binding->schema, .replaced = binding->replaces ? table : NULL};
+                                     binding->schema, .overwrites = binding->replaces};
+    if (binding->replaces && table != NULL && table->schema != NULL) config->replaced = table;
     binding->config = config;
     binding->is_exactly_once = true;
     binding->takes_whole_batches = binding->replaces;

@@ -11,7 +11,8 @@ typedef struct hr_delta_sink_config {
     hr_place place;
     const hr_type *schema;           /* The flow's. */
     const hr_option *partitioned_by; /* NULL takes an existing table as it is. */
-    const hr_table *replaced;        /* NULL unless the flow replaces its rows and definition. */
+    bool overwrites;
+    const hr_table *replaced; /* NULL unless the flow replaces its rows and definition. */
     bool merges_schema;
     hr_parquet_codec codec;
     int64_t file_rows;
