@@ -44,7 +44,7 @@ hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error
     table->is_written = true;
     pthread_mutex_unlock(&table->lock);
     if (has_failed) return HR_FAIL_MEMORY(err);
-    hr_delta_upkeep_wake(table->upkeep, true);
+    hr_delta_upkeep_wake(table->upkeep, !writer.is_tidy);
     return HR_OK;
 }
 

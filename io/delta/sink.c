@@ -270,6 +270,7 @@ static hr_status open_table(delta_sink *sink, hr_error *err) {
                                   : FILE_BYTES;
     destination->file_rows = config->file_rows;
     destination->writer.id = context->flow_id;
+    destination->writer.is_tidy = context->is_tidy;
     HR_TRY(hr_machine_random(&destination->writer.run, sizeof destination->writer.run, err));
     sink->head = (hr_delta_pending){destination->folder, .overwrites = config->overwrites};
     return hr_delta_pending_describe(&sink->head, &stored.metadata) ? HR_OK : HR_FAIL_MEMORY(err);

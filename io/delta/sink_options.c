@@ -114,13 +114,17 @@ hr_status hr_delta_sink_match(const hr_delta_sink_config *config, const hr_delta
 }
 
 /* Against the table that is there, or else as the table that will be created. */
-static hr_status check_columns(const hr_delta_sink_config *config, hr_arena *arena, hr_error *err) {
+static hr_status check_columns(const hr_delta_sink_config *config,
+                               const hr_connector_context *caller, hr_arena *arena, hr_error *err) {
     hr_disk *disk = NULL;
     hr_delta_table *table = NULL;
     hr_delta_snapshot stored;
     hr_status status = hr_disk_open(HR_LOOP_EPOLL, &disk, err);
     if (status == HR_OK)
-        status = hr_delta_acquire(NULL, config->folder, NULL, HR_LOOP_EPOLL, &table, err);
+        status = caller != NULL
+                     ? hr_delta_acquire(caller->shared, config->folder, caller->host,
+                                        caller->loop_kind, &table, err)
+                     : hr_delta_acquire(NULL, config->folder, NULL, HR_LOOP_EPOLL, &table, err);
     if (status == HR_OK) status = hr_delta_latest(table, disk, false, arena, &stored, err);
     hr_delta_release(table);
     hr_disk_close(disk);
@@ -150,6 +154,7 @@ hr_status hr_delta_sink_bind(hr_sink_binding *binding, hr_error *err) {
     if (hr_parquet_require("a Delta table", err) != HR_OK)
         return hr_error_locate(err, binding->place);
     /* The kernel defines its own tables. */
-    return table != NULL && table->schema != NULL ? HR_OK
-                                                  : check_columns(config, binding->arena, err);
+    return table != NULL && table->schema != NULL
+               ? HR_OK
+               : check_columns(config, binding->caller, binding->arena, err);
 }

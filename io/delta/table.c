@@ -36,7 +36,7 @@ static hr_status create(const void *argument, void **object, hr_error *err) {
     return HR_OK;
 }
 
-static const hr_shared_kind table_kind = {create, destroy};
+static const hr_shared_kind table_kind = {create, destroy, .lingers = true};
 
 hr_status hr_delta_acquire(hr_shared *shared, const char *folder, const hr_host *host,
                            hr_loop_kind kind, hr_delta_table **out, hr_error *err) {

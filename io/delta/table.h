@@ -104,6 +104,7 @@ hr_status hr_delta_explain_missing_file(hr_error *err);
 typedef struct hr_delta_writer {
     uint64_t id;  /* hr_connector_context.flow_id. 0 is for files that nothing will recover. */
     uint64_t run; /* Random, for each opening of the sink. */
+    bool is_tidy; /* Its earlier runs left no files to delete. */
 } hr_delta_writer;
 
 #define HR_DELTA_NAME_SIZE 80

@@ -215,7 +215,7 @@ static hr_status finish_commit(file_sink *sink, hr_text pending, hr_error *err) 
 static hr_status sink_recover(void *self, hr_text pending, HR_UNUSED bool *is_lost, hr_error *err) {
     file_sink *sink = self;
     if (pending.size > 0) HR_TRY(finish_commit(sink, pending, err));
-    return tidy_folder(sink, sink->folder.data, err);
+    return sink->context->is_tidy ? HR_OK : tidy_folder(sink, sink->folder.data, err);
 }
 
 /* ---- Opening and closing ---- */

@@ -2,6 +2,8 @@
 
 #include "kernel/base/memory.h"
 
+#define MOST_LINGERING 16
+
 typedef struct hr_shared_entry {
     struct hr_shared_entry *next;
     const hr_shared_kind *kind;
@@ -15,8 +17,15 @@ void hr_shared_init(hr_shared *shared) {
     shared->entries = NULL;
 }
 
+static void destroy_at(entry **link) {
+    entry *old = *link;
+    *link = old->next;
+    old->kind->destroy(old->object);
+    hr_free(old);
+}
+
 void hr_shared_destroy(hr_shared *shared) {
-    while (shared->entries != NULL) hr_shared_release(shared, shared->entries->object);
+    while (shared->entries != NULL) destroy_at(&shared->entries);
     pthread_mutex_destroy(&shared->lock);
 }
 
@@ -54,15 +63,29 @@ hr_status hr_shared_acquire(hr_shared *shared, const hr_shared_kind *kind, hr_te
     return status;
 }
 
+/* Entries that no one holds are in the order of their release, the latest first. */
+static void linger(hr_shared *shared, entry **link) {
+    entry *released = *link;
+    *link = released->next;
+    released->next = shared->entries;
+    shared->entries = released;
+    size_t count = 0;
+    for (link = &shared->entries; *link != NULL; link = &(*link)->next) {
+        if ((*link)->holders > 0 || ++count <= MOST_LINGERING) continue;
+        destroy_at(link);
+        return;
+    }
+}
+
 void hr_shared_release(hr_shared *shared, void *object) {
     pthread_mutex_lock(&shared->lock);
     entry **link = &shared->entries;
     while ((*link)->object != object) link = &(*link)->next;
-    entry *held = *link;
-    if (--held->holders == 0) {
-        *link = held->next;
-        held->kind->destroy(object);
-        hr_free(held);
+    if (--(*link)->holders == 0) {
+        if ((*link)->kind->lingers)
+            linger(shared, link);
+        else
+            destroy_at(link);
     }
     pthread_mutex_unlock(&shared->lock);
 }

@@ -14,6 +14,7 @@ typedef struct hr_shared {
 typedef struct hr_shared_kind {
     hr_status (*create)(const void *argument, void **object, hr_error *err);
     void (*destroy)(void *object);
+    bool lingers; /* It is costly to make again, so the last few that no one holds are kept. */
 } hr_shared_kind;
 
 void hr_shared_init(hr_shared *shared);
@@ -22,4 +23,5 @@ void hr_shared_destroy(hr_shared *shared); /* And the objects that are still hel
 /* The object of this kind and key, created from `argument` if no one holds it yet. */
 hr_status hr_shared_acquire(hr_shared *shared, const hr_shared_kind *kind, hr_text key,
                             const void *argument, void **object, hr_error *err);
-void hr_shared_release(hr_shared *shared, void *object); /* The last release destroys it. */
+void hr_shared_release(hr_shared *shared,
+                       void *object); /* The last release destroys it, unless it lingers. */

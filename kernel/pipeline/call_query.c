@@ -96,6 +96,7 @@ hr_status hr_call_query_direct(hr_call_query *query, const hr_pipeline_target *t
         .interval_us = HR_MINUTE,
         .table = target->table,
         .replaces = replaces,
+        .caller = query->batch->flow,
         .usage = &hr_usage_all,
     };
     if (sink->check != NULL && target->table == NULL)

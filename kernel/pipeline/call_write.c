@@ -18,7 +18,7 @@ typedef struct writing {
     const void *config;
     void *sink;
     hr_connector_context context;
-    uint64_t id; /* The same for this write of each batch. */
+    hr_call_write write;
     char receipt[80];
     bool has_receipt; /* Or may have. */
     bool was_done;
@@ -49,7 +49,10 @@ static hr_status open_sink(const hr_connector_context *context, void **out, hr_e
     self->context = *context;
     self->context.config = self->config;
     self->context.folder = self->query.batch->flow->folder;
-    self->context.flow_id = self->id;
+    self->context.flow_id = self->write.id;
+    /* Otherwise each batch would search a destination that grows with each. */
+    HR_FOR_EACH_ITEM (hr_call_write, each, self->query.batch->earlier)
+        self->context.is_tidy |= each->id == self->write.id;
     hr_text pending = hr_text_of("");
     HR_TRY(load_receipt(self, &pending, err));
     HR_TRY(self->vtable->open(&self->context, &self->sink, err));
@@ -167,11 +170,14 @@ static hr_status find_target(hr_pipeline *scope, const char *name, const hr_dest
 static void name_write(writing *self, uint64_t destination) {
     const hr_micro_batch *batch = self->query.batch;
     uint64_t earlier = 0;
-    HR_FOR_EACH_ITEM (uint64_t, each, &batch->written) earlier += *each == destination;
-    self->id = hr_key_hash_mix(hr_key_hash_mix(batch->flow->flow_id, destination), earlier) | 1;
+    HR_FOR_EACH_ITEM (hr_call_write, each, &batch->written)
+        earlier += each->destination == destination;
+    const uint64_t id =
+        hr_key_hash_mix(hr_key_hash_mix(batch->flow->flow_id, destination), earlier);
+    self->write = (hr_call_write){destination, id | 1};
     (void)snprintf(self->receipt, sizeof self->receipt,
                    HR_RECEIPT_PREFIX "%016" PRIx64 "-%" PRIu64 "-%016" PRIx64, batch->spool.run,
-                   batch->spool.checkpoint, self->id);
+                   batch->spool.checkpoint, self->write.id);
 }
 
 static hr_status run_write(writing *self, hr_micro_batch *batch, const char *sql,
@@ -186,12 +192,11 @@ static hr_status run_write(writing *self, hr_micro_batch *batch, const char *sql
     query->spec.sink = &receipt_sink;
     query->spec.sink_config = self;
 
-    const uint64_t destination = destination_of(&query->scope, &target);
-    name_write(self, destination);
-    if (hr_buffer_reserve(&batch->written, sizeof destination) == NULL) return HR_FAIL_MEMORY(err);
+    name_write(self, destination_of(&query->scope, &target));
+    if (hr_buffer_reserve(&batch->written, sizeof self->write) == NULL) return HR_FAIL_MEMORY(err);
     if (hr_flow_run(query->flow, batch->flow->disk, NULL, err) != HR_OK && !self->was_done)
         return err->status;
-    hr_buffer_append(&batch->written, &destination, sizeof destination);
+    hr_buffer_append(&batch->written, &self->write, sizeof self->write);
     return HR_OK;
 }
 

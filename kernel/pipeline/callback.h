@@ -19,6 +19,12 @@ typedef struct hr_callback {
 hr_status hr_callback_declare(hr_pipeline *pipeline, const char *name, hr_sink_callback function,
                               void *context, hr_error *err);
 
+/* A write that is done. */
+typedef struct hr_call_write {
+    uint64_t destination;
+    uint64_t id; /* The same for this write of each batch. */
+} hr_call_write;
+
 /* Threads: one at a time, while the flow's control thread is in the call. */
 struct hr_micro_batch {
     const hr_pipeline *pipeline;
@@ -27,10 +33,10 @@ struct hr_micro_batch {
     const hr_connector_context *flow; /* That of its sink. */
     uint64_t id;
     hr_spool spool;
-    bool is_first; /* Since the flow started, so an earlier attempt may have left litter. */
+    const hr_buffer *earlier; /* `written` of the batch before, if this run of the flow had it. */
 
     hr_arena description;
-    hr_buffer written; /* Of uint64_t: the destination of each write that is done. */
+    hr_buffer written; /* Of hr_call_write. */
     hr_error doubt;    /* The failure of a write that may have been done. */
 };
 

@@ -42,7 +42,8 @@ typedef struct callback_sink {
     uint64_t run;
     hr_arena arena;
     hr_buffer pending;
-    bool has_called, has_tidied;
+    hr_buffer written; /* By the last batch. */
+    bool has_tidied;
     bool has_files; /* The last batch may have some. */
     hr_spool spool; /* The last batch. */
     lane_writer lanes[];
@@ -194,10 +195,10 @@ static hr_status blame_callback(const hr_micro_batch *batch, hr_status status, h
 static hr_status call(callback_sink *sink, hr_text pending, uint64_t id, hr_error *err) {
     hr_callback *callback = sink->config->callback;
     hr_micro_batch batch = {
-        callback->pipeline,           callback->name, sink->config->settings, sink->context, id,
-        .is_first = !sink->has_called};
+        callback->pipeline,       callback->name, sink->config->settings, sink->context, id,
+        .earlier = &sink->written};
     HR_TRY(hr_spool_decode(&sink->arena, pending, &batch.spool, err));
-    sink->has_called = true;
+
     sink->spool = batch.spool;
 
     hr_error failure = {0};
@@ -206,7 +207,8 @@ static hr_status call(callback_sink *sink, hr_text pending, uint64_t id, hr_erro
     pthread_mutex_unlock(&callback->turn);
     sink->has_files |= batch.written.size > 0;
     hr_arena_free(&batch.description);
-    hr_buffer_free(&batch.written);
+    hr_buffer_free(&sink->written);
+    sink->written = batch.written;
     if (status == HR_OK && batch.doubt.status != HR_OK) {
         failure = batch.doubt;
         status = failure.status;
@@ -286,6 +288,7 @@ static void sink_close(void *self) {
         hr_buffer_free(&lane->writing);
     }
     hr_buffer_free(&sink->pending);
+    hr_buffer_free(&sink->written);
     hr_arena_free(&sink->arena);
     hr_free(sink);
 }

@@ -40,6 +40,9 @@ typedef struct hr_connector_context {
     uint64_t flow_id;
     /* The barriers that the newest checkpoint counts, so what is pending is of the epoch before. */
     uint64_t stored_epochs;
+    /* The sink was last opened under this `flow_id` by this run, and committed all that it wrote.
+     * So `recover` has nothing to search for. */
+    bool is_tidy;
     const struct hr_flow_home *home; /* For the kernel's own connectors, which run flows. */
 } hr_connector_context;
 
@@ -215,10 +218,11 @@ typedef struct hr_sink_binding {
     /* Set if the target is one of the pipeline's tables. It exists by the time of `open`, and
      * `schema` is its own. */
     const hr_table *table;
-    /* The flow has a single epoch, whose rows replace all that the target holds, at once. Only a
-     * table is asked for this, and the same commit gives it the definition in `table`, as the
-     * catalog's `define` would. */
+    /* The flow has a single epoch, whose rows replace all that the target holds, at once. Only the
+     * catalog's sink is asked for this. If `table` has a schema, the same commit gives it that
+     * definition, as the catalog's `define` would. */
     bool replaces;
+    const hr_connector_context *caller; /* For a write in a callback: that of its flow. */
     /* Set by bind. */
     bool takes_whole_batches; /* A micro-batch is one epoch, however long, unless the flow stops. */
     bool is_exactly_once; /* Rows show only at `commit`, so the flow must never repeat an epoch. */

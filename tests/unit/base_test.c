@@ -259,6 +259,28 @@ static void test_shared_objects_live_while_held(HR_UNUSED void **state) {
     allocator_remove();
 }
 
+static void test_the_last_released_shared_objects_linger(HR_UNUSED void **state) {
+    static const hr_shared_kind kind = {create_number, hr_free, .lingers = true};
+    allocator_install(0, false);
+    hr_shared shared;
+    hr_shared_init(&shared);
+    hr_error err;
+    void *object = NULL;
+    for (int i = 0; i < 100; i++) {
+        const int key = i % 2 == 0 ? 0 : i;
+        check_ok(hr_shared_acquire(&shared, &kind, (hr_text){(const char *)&key, sizeof key}, &i,
+                                   &object, &err),
+                 &err);
+        assert_int_equal(*(int *)object, key);
+        hr_shared_release(&shared, object);
+    }
+    const hr_text oldest = {(const char *)&(int){1}, sizeof(int)};
+    check_ok(hr_shared_acquire(&shared, &kind, oldest, &(int){-1}, &object, &err), &err);
+    assert_int_equal(*(int *)object, -1);
+    hr_shared_destroy(&shared);
+    allocator_remove();
+}
+
 static void test_wait_ends_at_its_deadline(HR_UNUSED void **state) {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     pthread_cond_t cond;
@@ -325,6 +347,7 @@ int main(void) {
         cmocka_unit_test(test_secrets_are_not_shown),
         cmocka_unit_test(test_durations),
         cmocka_unit_test(test_shared_objects_live_while_held),
+        cmocka_unit_test(test_the_last_released_shared_objects_linger),
         cmocka_unit_test(test_wait_ends_at_its_deadline),
         cmocka_unit_test(test_threads_leave_signals_to_the_host),
         cmocka_unit_test(test_ring_reports_full_and_empty_across_the_wrap),
