@@ -7,6 +7,7 @@
 #include "kernel/data/key.h"
 
 #define FLOWS "flows"
+#define REMOVED FLOWS "/.removed"
 /* A longer folder name is cut here, and ends in a hash of the whole. */
 #define LONGEST_NAME 200
 
@@ -77,13 +78,24 @@ hr_status hr_storage_table_folder(hr_arena *arena, const char *storage, hr_name 
                          LONGEST_NAME);
 }
 
-hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *folder,
-                                 hr_error *err) {
-    const char *parent =
-        hr_arena_string(arena, (hr_text){folder, (size_t)(strrchr(folder, '/') - folder)});
-    if (parent == NULL) return HR_FAIL_MEMORY(err);
-    HR_TRY(hr_disk_remove_tree(disk, folder, err));
-    return hr_disk_sync_folder(disk, parent, err);
+hr_status hr_storage_finish_removal(hr_disk *disk, hr_arena *arena, const char *storage,
+                                    hr_error *err) {
+    const char *flows = hr_arena_printf(arena, "%s/" FLOWS, storage);
+    const char *removed = hr_arena_printf(arena, "%s/" REMOVED, storage);
+    if (flows == NULL || removed == NULL) return HR_FAIL_MEMORY(err);
+    /* The rename is durable before any file goes. */
+    HR_TRY(hr_disk_sync_folder(disk, flows, err));
+    HR_TRY(hr_disk_remove_tree(disk, removed, err));
+    return hr_disk_sync_folder(disk, flows, err);
+}
+
+hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                                 const char *folder, hr_error *err) {
+    hr_io rename = {HR_IO_RENAME, .path = folder,
+                    .new_path = hr_arena_printf(arena, "%s/" REMOVED, storage)};
+    if (rename.new_path == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(hr_disk_do(disk, &rename, err));
+    return hr_storage_finish_removal(disk, arena, storage, err);
 }
 
 const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const char *flow) {

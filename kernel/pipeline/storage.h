@@ -18,8 +18,12 @@ const char *hr_storage_flow_folder(hr_arena *arena, const char *storage, const c
 /* Appends the folder of each store, and a zero. */
 hr_status hr_storage_list(hr_disk *disk, const char *storage, hr_buffer *folders, hr_error *err);
 
-/* Deletes a store's folder, durably. */
-hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *folder, hr_error *err);
+/* Deletes a store's folder, durably and all at once. The other comes first: it ends a removal that
+ * a crash broke off. */
+hr_status hr_storage_remove_flow(hr_disk *disk, hr_arena *arena, const char *storage,
+                                 const char *folder, hr_error *err);
+hr_status hr_storage_finish_removal(hr_disk *disk, hr_arena *arena, const char *storage,
+                                    hr_error *err);
 
 /* The folder of a table: one for each part of its name, in lower case unless `keeps_case`. Refuses
  * a name that could lead anywhere else. */

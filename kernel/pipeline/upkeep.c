@@ -113,6 +113,7 @@ static hr_status list_orphans(hr_pipeline *pipeline, hr_disk *disk, hr_buffer *o
 /* Were such a flow declared again, it would not write the rows that the table is losing. */
 static hr_status forget_orphans(hr_pipeline *pipeline, hr_disk *disk, const char *table,
                                 hr_error *err) {
+    HR_TRY(hr_storage_finish_removal(disk, &pipeline->arena, pipeline->engine.storage, err));
     hr_buffer orphans;
     HR_TRY(list_orphans(pipeline, disk, &orphans, err));
     HR_FOR_EACH_NAME (folder, &orphans) {
@@ -124,7 +125,8 @@ static hr_status forget_orphans(hr_pipeline *pipeline, hr_disk *disk, const char
                 hr_storage_flow_folder(&pipeline->arena, pipeline->engine.storage, each->name);
             if (own != NULL && strcmp(own, folder) == 0) each->memos = NULL;
         }
-        HR_TRY(hr_storage_remove_flow(disk, &pipeline->arena, folder, err));
+        HR_TRY(
+            hr_storage_remove_flow(disk, &pipeline->arena, pipeline->engine.storage, folder, err));
     }
     return HR_OK;
 }
