@@ -84,11 +84,26 @@ static hr_status retire_log(hr_disk *disk, hr_arena *arena, const char *folder, 
     return hr_disk_sync_folder(disk, folder, err);
 }
 
+/* The folder above is synced even if this one was gone, as an earlier call may have died first. */
+static hr_status remove_folder(hr_disk *disk, hr_arena *arena, const char *folder, hr_error *err) {
+    const char *slash = strrchr(folder, '/');
+    const char *parent =
+        slash == NULL ? "."
+                      : hr_arena_string(arena, (hr_text){folder, (size_t)(slash + 1 - folder)});
+    if (parent == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(hr_disk_remove_tree(disk, folder, err));
+    struct stat facts;
+    bool exists = false;
+    HR_TRY(hr_disk_examine(disk, parent, &facts, &exists, err));
+    return exists ? hr_disk_sync_folder(disk, parent, err) : HR_OK;
+}
+
 static hr_status drop(hr_disk *disk, const char *folder, hr_error *err) {
     hr_arena arena = {0};
-    const hr_status status = retire_log(disk, &arena, folder, err);
+    hr_status status = retire_log(disk, &arena, folder, err);
+    if (status == HR_OK) status = remove_folder(disk, &arena, folder, err);
     hr_arena_free(&arena);
-    return status == HR_OK ? hr_disk_remove_tree(disk, folder, err) : status;
+    return status;
 }
 
 const hr_catalog_vtable hr_delta_catalog = {
