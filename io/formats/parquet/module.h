@@ -25,6 +25,7 @@ typedef struct hr_parquet_output {
 typedef struct hr_parquet_encoding {
     const char *codec; /* As Arrow calls it. */
     int64_t row_group_bytes;
+    const bool *repeats; /* For each leaf: whether to give it a dictionary. */
 } hr_parquet_encoding;
 
 typedef struct hr_parquet_decoder hr_parquet_decoder;
@@ -40,6 +41,7 @@ typedef struct hr_parquet_module {
     int64_t (*group_rows)(const hr_parquet_decoder *decoder, int32_t group);
     /* From the footer's keys and values, or NULL. */
     const char *(*property)(const hr_parquet_decoder *decoder, const char *key);
+    bool (*has_int96)(const hr_parquet_decoder *decoder);
     /* Begins to decode some leaves of one row group. The caller releases `schema`. */
     hr_status (*start)(hr_parquet_decoder *decoder, int32_t group, const int32_t *leaves,
                        size_t count, struct ArrowSchema *schema, hr_error *err);

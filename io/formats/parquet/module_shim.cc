@@ -8,12 +8,14 @@
 #include <arrow/util/byte_size.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <unordered_map>
 
 extern "C" {
 #include "io/formats/parquet/module.h"
@@ -188,6 +190,13 @@ const char *property(const hr_parquet_decoder *decoder, const char *key) {
     return nullptr;
 }
 
+bool has_int96(const hr_parquet_decoder *decoder) {
+    const parquet::SchemaDescriptor *leaves = decoder->footer->schema();
+    for (int i = 0; i < leaves->num_columns(); i++)
+        if (leaves->Column(i)->physical_type() == parquet::Type::INT96) return true;
+    return false;
+}
+
 hr_status start(hr_parquet_decoder *decoder, int32_t group, const int32_t *leaves, size_t count,
                 ArrowSchema *schema, hr_error *err) {
     return guard(err, [&] {
@@ -219,6 +228,26 @@ hr_status decode(hr_parquet_decoder *decoder, ArrowArray *out, hr_error *err) {
 
 void close(hr_parquet_decoder *decoder) { delete decoder; }
 
+/* Integers without a dictionary are stored as differences, which leaves little to compress. */
+Status choose_encodings(const arrow::Schema &schema, const bool *repeats,
+                        parquet::WriterProperties::Builder &properties) {
+    std::shared_ptr<parquet::SchemaDescriptor> leaves;
+    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&schema, *properties.build(), &leaves));
+    /* Settings go by dotted path, which names that hold dots can make ambiguous. */
+    std::unordered_map<std::string, int> uses;
+    for (int i = 0; i < leaves->num_columns(); i++)
+        uses[leaves->Column(i)->path()->ToDotString()]++;
+    for (int i = 0; i < leaves->num_columns(); i++) {
+        const std::string path = leaves->Column(i)->path()->ToDotString();
+        if (repeats[i] || uses[path] > 1) continue;
+        properties.disable_dictionary(path);
+        const auto type = leaves->Column(i)->physical_type();
+        if (type == parquet::Type::INT32 || type == parquet::Type::INT64)
+            properties.encoding(path, parquet::Encoding::DELTA_BINARY_PACKED);
+    }
+    return Status::OK();
+}
+
 hr_status create(hr_parquet_output output, ArrowSchema *schema, const hr_parquet_encoding *encoding,
                  hr_parquet_encoder **out, hr_error *err) {
     const hr_status status = guard(err, [&] {
@@ -237,6 +266,7 @@ hr_status create(hr_parquet_output output, ArrowSchema *schema, const hr_parquet
             ->enable_page_checksum()
             ->disable_write_page_index()
             ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+        ARROW_RETURN_NOT_OK(choose_encodings(*encoder->schema, encoding->repeats, properties));
         ARROW_ASSIGN_OR_RAISE(
             encoder->file, parquet::arrow::FileWriter::Open(*encoder->schema, &encoder->memory,
                                                             encoder->output, properties.build()));
@@ -341,6 +371,6 @@ void destroy(hr_parquet_encoder *encoder) { delete encoder; }
 } // namespace
 
 extern "C" HR_API const hr_parquet_module HR_PARQUET_MODULE_SYMBOL = {
-    open,   group_count, group_rows, property,       start,  decode, close,
-    create, encode,      held_bytes, expected_bytes, finish, bounds, destroy,
+    open,   group_count, group_rows, property,       has_int96, start,  decode,  close,
+    create, encode,      held_bytes, expected_bytes, finish,    bounds, destroy,
 };

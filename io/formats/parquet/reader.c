@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "io/formats/parquet/calendar.h"
 #include "io/formats/parquet/module.h"
 #include "io/formats/parquet/parquet.h"
 #include "kernel/data/arrow.h"
@@ -18,6 +19,7 @@ struct hr_parquet_reader {
     hr_disk *disk;      /* That of the call in progress. */
     hr_error io_failure;
     struct ArrowSchema schema;
+    hr_parquet_calendar calendar;
     uint32_t group_count;
     int64_t *group_starts;
 
@@ -106,6 +108,7 @@ static hr_status read_footer(hr_parquet_reader *reader, hr_disk *disk, const cha
     reader->disk = disk;
     if (reader->module->open(input, &reader->decoder, &reader->schema, err) != HR_OK)
         return explain(reader, err);
+    reader->calendar = hr_parquet_calendar_of(reader->module, reader->decoder);
     return count_rows(reader, err);
 }
 
@@ -259,7 +262,8 @@ hr_status hr_parquet_read(hr_parquet_reader *reader, hr_disk *disk, hr_arena *ar
         rows = &reader->decoded;
         first = rows->length - (reader->decoded_end - reader->row);
     }
-    if (hr_arrow_import(reader->importer, rows, first, arena, out, err) != HR_OK)
+    if (hr_arrow_import(reader->importer, rows, first, arena, out, err) != HR_OK ||
+        hr_parquet_rebase(reader->calendar, out, err) != HR_OK)
         return name_file(reader, err);
     reader->row += out->rows;
     return HR_OK;

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "io/formats/parquet/mend.h"
+#include "io/formats/parquet/sample.h"
 #include "io/formats/parquet/statistics.h"
 #include "kernel/data/arrow.h"
 #include "kernel/data/pile.h"
@@ -69,7 +70,8 @@ hr_status hr_parquet_check_schema(const hr_type *schema, hr_place place, hr_erro
 
 struct hr_parquet_writer {
     const hr_parquet_module *module;
-    hr_parquet_encoder *encoder;
+    hr_parquet_encoder *encoder; /* NULL until there are rows to choose encodings by. */
+    hr_parquet_settings settings;
     const hr_type *schema;
     hr_arena arena, scratch;
     hr_pile pile;
@@ -122,20 +124,22 @@ static void store_months_as_integers(struct ArrowSchema *schema) {
     for (int64_t i = 0; i < schema->n_children; i++) store_months_as_integers(schema->children[i]);
 }
 
-static hr_status begin(hr_parquet_writer *writer, const char *given, hr_parquet_settings settings,
-                       hr_error *err) {
+static hr_status begin(hr_parquet_writer *writer, const char *given, hr_error *err) {
     HR_TRY(hr_parquet_load("a Parquet file", &writer->module, err));
     HR_TRY(hr_parquet_check_schema(writer->schema, hr_nowhere(), err));
     const char *path = hr_arena_string(&writer->arena, hr_text_of(given));
     writer->tally = hr_parquet_tally_new(&writer->arena, writer->schema);
     if (path == NULL || writer->tally == NULL) return HR_FAIL_MEMORY(err);
-    HR_TRY(hr_file_open(writer->disk, path, O_WRONLY | O_CREAT | O_TRUNC, &writer->file, err));
+    return hr_file_open(writer->disk, path, O_WRONLY | O_CREAT | O_TRUNC, &writer->file, err);
+}
 
-    const hr_parquet_encoding encoding = {
-        codecs[settings.codec].arrow_name,
-        (int64_t)(settings.row_group_bytes > 0 ? settings.row_group_bytes
-                                               : DEFAULT_ROW_GROUP_BYTES),
-    };
+static hr_status create_encoder(hr_parquet_writer *writer, const hr_batch *first, hr_error *err) {
+    hr_buffer repeats = {.arena = &writer->scratch};
+    hr_parquet_sample(first, &repeats);
+    if (repeats.failed) return HR_FAIL_MEMORY(err);
+    const hr_parquet_encoding encoding = {codecs[writer->settings.codec].arrow_name,
+                                          (int64_t)writer->settings.row_group_bytes,
+                                          HR_BUFFER_ITEMS(&repeats, bool)};
     struct ArrowSchema schema;
     HR_TRY(hr_arrow_export_schema(writer->schema, &schema, err));
     store_months_as_integers(&schema);
@@ -152,8 +156,10 @@ hr_status hr_parquet_create(hr_disk *disk, const char *path, const hr_type *sche
     writer->schema = schema;
     writer->file = HR_NO_FILE;
     writer->disk = disk;
-    const hr_status status =
-        begin(writer, path, settings != NULL ? *settings : (hr_parquet_settings){0}, err);
+    if (settings != NULL) writer->settings = *settings;
+    if (writer->settings.row_group_bytes == 0)
+        writer->settings.row_group_bytes = DEFAULT_ROW_GROUP_BYTES;
+    const hr_status status = begin(writer, path, err);
     if (status != HR_OK) {
         hr_parquet_writer_close(writer, disk);
         return status;
@@ -167,6 +173,8 @@ static hr_status encode(hr_parquet_writer *writer, const hr_batch *batch, hr_err
     hr_arena_reset(scratch);
     hr_batch mended;
     if (!hr_parquet_mend(scratch, writer->schema, batch, &mended)) return HR_FAIL_MEMORY(err);
+    if (writer->encoder == NULL) HR_TRY(create_encoder(writer, &mended, err));
+    if (batch->rows == 0) return HR_OK;
     hr_parquet_tally_add(writer->tally, &mended, scratch);
     if (scratch->failed) return HR_FAIL_MEMORY(err);
     struct ArrowArray array;
@@ -187,10 +195,8 @@ hr_status hr_parquet_write(hr_parquet_writer *writer, hr_disk *disk, const hr_ba
                            hr_error *err) {
     writer->disk = disk;
     if (batch->rows == 0) return HR_OK;
-    if (batch->rows >= SMALL_BATCH_ROWS) {
-        HR_TRY(encode_pile(writer, err));
+    if (batch->rows >= SMALL_BATCH_ROWS && writer->pile.rows == 0)
         return encode(writer, batch, err);
-    }
     if (!hr_pile_add(&writer->pile, writer->schema, &hr_usage_all, batch))
         return HR_FAIL_MEMORY(err);
     const bool is_full = writer->pile.rows >= HR_BATCH_ROWS || writer->pile.bytes >= HR_BATCH_BYTES;
@@ -198,10 +204,12 @@ hr_status hr_parquet_write(hr_parquet_writer *writer, hr_disk *disk, const hr_ba
 }
 
 uint64_t hr_parquet_size_bytes(const hr_parquet_writer *writer) {
+    if (writer->encoder == NULL) return writer->pile.bytes;
     return writer->module->expected_bytes(writer->encoder) + writer->pile.bytes;
 }
 
 uint64_t hr_parquet_held_bytes(const hr_parquet_writer *writer) {
+    if (writer->encoder == NULL) return writer->pile.bytes;
     return writer->module->held_bytes(writer->encoder) + writer->pile.bytes +
            writer->unwritten.size;
 }
@@ -210,6 +218,12 @@ hr_status hr_parquet_finish(hr_parquet_writer *writer, hr_disk *disk, uint64_t *
                             hr_error *err) {
     writer->disk = disk;
     HR_TRY(encode_pile(writer, err));
+    if (writer->encoder == NULL) {
+        const uint32_t count = writer->schema->field_count;
+        const hr_batch empty = {0, count, HR_ARENA_NEW(&writer->arena, const hr_column *, count)};
+        if (empty.columns == NULL) return HR_FAIL_MEMORY(err);
+        HR_TRY(encode(writer, &empty, err));
+    }
     const hr_status status = writer->module->finish(writer->encoder, err);
     flush(writer);
     HR_TRY(conclude(writer, status, err));
