@@ -11,6 +11,10 @@ static int64_t read_clock(clockid_t clock) {
 int64_t hr_now_us(void) { return read_clock(CLOCK_MONOTONIC); }
 int64_t hr_wall_us(void) { return read_clock(CLOCK_REALTIME); }
 
+void hr_sleep_us(int64_t duration_us) {
+    nanosleep(&(struct timespec){duration_us / HR_SECOND, duration_us % HR_SECOND * 1000}, NULL);
+}
+
 void hr_cond_init(pthread_cond_t *cond) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);

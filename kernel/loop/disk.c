@@ -58,6 +58,7 @@ hr_status hr_io_status(const hr_io *io, hr_error *err) {
         [HR_IO_STAT_LINK] = "examine",
         [HR_IO_LINK] = "link",
         [HR_IO_REMOVE_FOLDER] = "remove",
+        [HR_IO_FIND_WRITER] = "examine",
     };
     if (io->result >= 0) return HR_OK;
     if (io->result == -ENOMEM) return HR_FAIL_MEMORY(err);

@@ -3,9 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "kernel/loop/poller.h"
@@ -27,6 +30,22 @@ static int list_folder(const char *path, hr_buffer *names) {
     return failure == 0 ? 0 : -1;
 }
 
+/* Linux grants a read lease only while there is no writer. One that opens the file in the instant
+ * that the lease is held waits, and raises a signal: so that is one which is ignored by default,
+ * and it is aimed at this thread. */
+static int find_writer(int fd) {
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0) return -1;
+    const uint32_t kind = (uint32_t)system.f_type;
+    /* These also refuse a lease that their server has not granted. */
+    errno = EOPNOTSUPP;
+    if (kind == NFS_SUPER_MAGIC || kind == CIFS_SUPER_MAGIC || kind == SMB2_SUPER_MAGIC) return -1;
+    const struct f_owner_ex owner = {F_OWNER_TID, gettid()};
+    if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETOWN_EX, &owner) < 0) return -1;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0) return errno == EAGAIN ? 1 : -1;
+    return fcntl(fd, F_SETLEASE, F_UNLCK);
+}
+
 static int64_t call_system(const hr_io *io) {
     const off_t offset = (off_t)(io->offset + io->done);
     switch (io->op) {
@@ -44,6 +63,7 @@ static int64_t call_system(const hr_io *io) {
     case HR_IO_STAT_LINK: return lstat(io->path, io->data);
     case HR_IO_LINK: return link(io->path, io->new_path);
     case HR_IO_REMOVE_FOLDER: return rmdir(io->path);
+    case HR_IO_FIND_WRITER: return find_writer(io->fd);
     case HR_IO_ACCEPT: return accept4(io->fd, NULL, NULL, SOCK_CLOEXEC);
     case HR_IO_RECEIVE: return recv(io->fd, io->data, io->size, MSG_DONTWAIT);
     case HR_IO_SEND: return send(io->fd, io->data, io->size, MSG_DONTWAIT | MSG_NOSIGNAL);

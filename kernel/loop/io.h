@@ -19,6 +19,9 @@ typedef enum hr_io_op {
     HR_IO_STAT_LINK,   /* As HR_IO_STAT, but of a symbolic link itself. */
     HR_IO_LINK,        /* path, new_path. A second name for a file; fails if that is taken. */
     HR_IO_REMOVE_FOLDER, /* path, of an empty folder. */
+    /* fd, open for reading; gives 1 if any process has the file open for writing, else 0. It fails
+     * where that can't be told: for another user's file, or on a network file system. */
+    HR_IO_FIND_WRITER,
 
     /* On sockets: for tasks only, and one at a time on a descriptor. Each waits for the peer. After
      * -EAGAIN or -ECANCELED nothing was transferred, and it may be started again. */
