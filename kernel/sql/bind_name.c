@@ -154,9 +154,6 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     for (uint32_t i = 0; path.count > 1 && i < schema->field_count; i++)
         qualified |= hr_is_qualified_as(&scope->input->traits[i], (hr_ast_names){path.items, 1});
     const hr_name name = path.items[qualified];
-    if (strcasecmp(name.text, "_metadata") == 0)
-        return hr_scope_fail(scope, name.place, "UNSUPPORTED_FEATURE",
-                             "the column _metadata of files is not supported");
     hr_scope_fail(scope, name.place, "UNRESOLVED_COLUMN", "there is no column%s \"%s\"",
                   path.count > 1 && !qualified ? " or table" : "", name.text);
     if (scope->clause == HR_CLAUSE_CONSTANT) hr_error_hint(err, "A string goes in quotes.");

@@ -48,28 +48,67 @@ static hr_status refuse_source(const hr_binding *binding, const hr_ast_table *ta
     return HR_ERR_QUERY;
 }
 
-/* An argument without a name gets the empty key. */
-static hr_option *bind_option(const hr_scope *scope, const hr_ast *argument) {
-    hr_binding *binding = hr_scope_binding(scope);
-    const bool named = argument->parameter.text != NULL;
-    const hr_expr *expr = hr_bind_expr(scope, argument);
-    const hr_column *value;
-    if (expr == NULL || hr_expr_constant(binding, expr, "a source's argument", &value) != HR_OK)
-        return NULL;
-    if (!hr_column_is_valid(value, 0) || value->type->field_count > 0)
+static const char *argument_text(const hr_scope *scope, const hr_ast *argument,
+                                 const hr_column *value, uint32_t row) {
+    if (!hr_column_is_valid(value, row) || value->type->field_count > 0)
         return hr_scope_fail(scope, argument->place, "DATATYPE_MISMATCH",
                              "a source's argument must be a string, a number or a boolean");
-    hr_buffer text = {.arena = binding->arena};
-    hr_format_value(&text, value, 0);
+    hr_buffer text = {.arena = hr_scope_binding(scope)->arena};
+    hr_format_value(&text, value, row);
     if (hr_buffer_terminate(&text) == NULL) return hr_planner_check(hr_scope_planner(scope), NULL);
     if (strlen(text.data) != text.size)
         return hr_scope_fail(scope, argument->place, "DATATYPE_MISMATCH",
                              "a source's argument cannot hold a NUL character");
-    hr_option *option =
-        hr_option_push(binding->arena, NULL, named ? argument->parameter.text : "", text.data,
-                       named ? argument->parameter.place : argument->place);
-    if (option != NULL) option->secret = argument->secret;
-    return hr_planner_check(hr_scope_planner(scope), option);
+    return text.data;
+}
+
+/* Adds an option at `**tail`. An argument without a name has the empty key. */
+static hr_status add_argument(const hr_scope *scope, const hr_ast *argument, const char *key,
+                              const char *value, hr_source_binding *source, const char **values,
+                              const hr_option ***tail) {
+    hr_error *err = hr_scope_binding(scope)->err;
+    if (key == NULL || value == NULL) return hr_planner_failure(hr_scope_planner(scope));
+    const bool named = key[0] != '\0';
+    const hr_place place =
+        argument->parameter.text != NULL ? argument->parameter.place : argument->place;
+    if (!named && source->options != NULL)
+        return HR_FAIL_QUERY(err, place, "UNEXPECTED_POSITIONAL_ARGUMENT",
+                             "an argument without a name cannot follow one that has a name");
+    if (hr_option_find(source->options, key) != NULL)
+        return HR_FAIL_QUERY(err, place, "DUPLICATE_ROUTINE_PARAMETER_ASSIGNMENT",
+                             "option \"%s\" is given twice", key);
+    hr_option *option = hr_option_push(source->arena, NULL, key, value, place);
+    if (option == NULL) return HR_FAIL_MEMORY(err);
+    option->secret = argument->secret;
+    if (!named) values[source->value_count++] = option->value;
+    if (named && source->options == NULL) source->options = option;
+    **tail = option;
+    *tail = &option->next;
+    return HR_OK;
+}
+
+/* A map without a name, as cloud_files takes, stands for its entries. */
+static hr_status bind_argument(const hr_scope *scope, const hr_ast *argument,
+                               hr_source_binding *source, const char **values,
+                               const hr_option ***tail) {
+    const char *name = argument->parameter.text;
+    const hr_expr *expr = hr_bind_expr(scope, argument);
+    const hr_column *value;
+    if (expr == NULL) return hr_planner_failure(hr_scope_planner(scope));
+    HR_TRY(hr_expr_constant(hr_scope_binding(scope), expr, "a source's argument", &value));
+    if (name != NULL || value->type->id != HR_MAP || !hr_column_is_valid(value, 0))
+        return add_argument(scope, argument, name != NULL ? name : "",
+                            argument_text(scope, argument, value, 0), source, values, tail);
+    const hr_column *const *entries = value->children[0]->children;
+    for (uint32_t i = 0; i < (uint32_t)value->offsets[1]; i++) {
+        const char *key = argument_text(scope, argument, entries[0], i);
+        if (key != NULL && key[0] == '\0')
+            return HR_FAIL_QUERY(hr_scope_binding(scope)->err, argument->place, NULL,
+                                 "an option's name cannot be empty");
+        HR_TRY(add_argument(scope, argument, key, argument_text(scope, argument, entries[1], i),
+                            source, values, tail));
+    }
+    return HR_OK;
 }
 
 /* `*all` lists the arguments in order. Its tail is the named ones. */
@@ -80,21 +119,8 @@ static hr_status bind_arguments(const hr_scope *scope, const hr_ast_table *table
     const char **values = HR_PLANNER_NEW(hr_scope_planner(scope), const char *, table->args.count);
     if (values == NULL) return HR_ERR_MEMORY;
     source->values = values;
-    for (uint32_t i = 0; i < table->args.count; i++) {
-        hr_option *option = bind_option(scope, table->args.items[i]);
-        if (option == NULL) return hr_planner_failure(hr_scope_planner(scope));
-        const bool named = table->args.items[i]->parameter.text != NULL;
-        if (!named && source->options != NULL)
-            return HR_FAIL_QUERY(err, option->place, "UNEXPECTED_POSITIONAL_ARGUMENT",
-                                 "an argument without a name cannot follow one that has a name");
-        if (hr_option_find(source->options, option->key) != NULL)
-            return HR_FAIL_QUERY(err, option->place, "DUPLICATE_ROUTINE_PARAMETER_ASSIGNMENT",
-                                 "option \"%s\" is given twice", option->key);
-        if (!named) values[source->value_count++] = option->value;
-        if (named && source->options == NULL) source->options = option;
-        *all = option;
-        all = &option->next;
-    }
+    for (uint32_t i = 0; i < table->args.count; i++)
+        HR_TRY(bind_argument(scope, table->args.items[i], source, values, &all));
     *all = table->options;
     if (source->options == NULL) source->options = table->options;
     return HR_OK;
