@@ -24,6 +24,9 @@ hr_status hr_csv_file_decoder_new(hr_arena *arena, const hr_type *type, const hr
  * Otherwise it must start where a record is known to. */
 bool hr_csv_has_line_records(const hr_csv_decoder *decoder);
 
+/* The option lineSep. It is empty where lines end in LF, CR or both. */
+hr_text hr_csv_line_separator(const hr_csv_decoder *decoder);
+
 typedef struct hr_csv_head {
     const hr_csv_layout *layout; /* NULL if more of the file is needed. */
     size_t size;                 /* Of the mark, skipped rows and header: records start here. */

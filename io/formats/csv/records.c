@@ -69,6 +69,11 @@ bool hr_csv_is_cut(const hr_csv_layout *layout, hr_text rest) {
     return record.is_open || record.field_count < layout->width;
 }
 
+hr_text hr_csv_line_separator(const hr_csv_decoder *decoder) {
+    const char *ends = decoder->options.dialect.line_ends;
+    return (hr_text){ends, ends[0] != '\n'};
+}
+
 bool hr_csv_has_line_records(const hr_csv_decoder *decoder) {
     const hr_csv_dialect *dialect = &decoder->options.dialect;
     return (dialect->most_quoted_bytes == 0 || dialect->quote == HR_CSV_NONE) &&
