@@ -10,28 +10,54 @@
  * the journal. Past this many they move there all the same, so that the position stays small. */
 #define MOST_RECENT_FILES 256
 
+/* In a record's size: more numbers follow. Without them the positions are the file's bytes, and it
+ * has been read to its end if they have reached its size. */
+#define IS_LONG (UINT64_C(1) << 63)
+
 typedef struct record {
-    hr_text path;
-    hr_file_extent extent;
-    uint64_t offset;
+    hr_text path; /* If it is empty, the position is the catalog's `since_us`. */
+    hr_file_ending saved;
     hr_text islands;
+    bool has_ended, is_long;
 } record;
 
+hr_file_extent hr_file_extent_of(const char *head, uint64_t end) {
+    return (hr_file_extent){end, hr_key_hash_one((hr_text){head, HR_MIN(end, HR_FILE_HEAD_BYTES)})};
+}
+
+static bool is_finished(const hr_known_file *file) {
+    return file->has_ended && file->islands.size == 0;
+}
+
 static void put_record(hr_buffer *out, const hr_known_file *file) {
+    const hr_file_ending *saved = &file->saved;
+    const bool is_long = !is_finished(file) || saved->position != saved->extent.end ||
+                         saved->unended_size > 0 || saved->rest_needs != HR_CALM_NONE;
     hr_put_text(out, hr_text_of(file->path));
-    hr_put_u64(out, file->saved.end);
-    hr_put_u64(out, file->saved.head_hash);
-    hr_put_u64(out, file->offset);
+    hr_put_u64(out, saved->extent.end | (is_long ? IS_LONG : 0));
+    hr_put_u64(out, saved->extent.head_hash);
+    hr_put_u64(out, saved->position);
     hr_put_text(out, hr_buffer_text(&file->islands));
+    if (!is_long) return;
+    hr_put_varint(out, file->has_ended);
+    hr_put_varint(out, saved->unended_size);
+    hr_put_varint(out, saved->rest_needs);
 }
 
 static record get_record(hr_decoder *in) {
     record next = {hr_get_text(in)};
-    next.extent.end = hr_get_u64(in);
-    next.extent.head_hash = hr_get_u64(in);
-    next.offset = hr_get_u64(in);
+    const uint64_t end = hr_get_u64(in);
+    next.saved.extent = (hr_file_extent){end & ~IS_LONG, hr_get_u64(in)};
+    next.saved.position = hr_get_u64(in);
     next.islands = hr_get_text(in);
-    in->failed |= next.islands.size % sizeof(hr_file_span) != 0;
+    next.is_long = (end & IS_LONG) != 0;
+    next.has_ended = next.is_long ? hr_get_varint(in) != 0 : next.saved.position >= end;
+    if (next.is_long) {
+        next.saved.unended_size = (uint32_t)hr_get_varint(in);
+        next.saved.rest_needs = (hr_calm)(hr_get_varint(in) % (HR_CALM_FINAL + 1));
+    }
+    in->failed |= next.islands.size % sizeof(hr_file_span) != 0 ||
+                  next.saved.unended_size > next.saved.position;
     return next;
 }
 
@@ -111,15 +137,21 @@ static hr_status restore_records(hr_file_catalog *catalog, hr_decoder in, bool i
     while (in.rest.size > 0) {
         const record next = get_record(&in);
         if (in.failed) break;
+        if (next.path.size == 0) {
+            catalog->since_us = (int64_t)next.saved.position;
+            continue;
+        }
         hr_known_file *file;
         HR_TRY(hr_file_catalog_get(catalog, next.path, &file, err));
-        file->planned = file->saved = next.extent;
-        file->seen_size = next.extent.end;
-        file->offset = next.offset;
-        file->has_gaps = next.offset < next.extent.end;
+        file->ending = file->saved = next.saved;
+        file->has_ended = next.has_ended;
         hr_buffer_free(&file->islands);
         if (next.islands.size > 0)
             hr_buffer_append(&file->islands, next.islands.data, next.islands.size);
+        file->has_gaps = !is_finished(file);
+        file->has_lines = file->has_gaps && !next.is_long;
+        /* One that has a rest is looked at again, even if it is as large as it was. */
+        file->seen_size = next.saved.rest_needs == HR_CALM_NONE ? next.saved.extent.end : 0;
         file->is_in_journal |= is_journal;
         if (!is_journal) make_recent(catalog, file);
         if (file->islands.failed || catalog->recent.failed) return HR_FAIL_MEMORY(err);
@@ -137,7 +169,7 @@ hr_status hr_file_catalog_restore(hr_file_catalog *catalog, hr_text position, hr
     return restore_records(catalog, in, false, err);
 }
 
-/* Adds a span that overlaps nothing that was read before. */
+/* An empty one counts too: as an island, it shows that something before it is missing. */
 static bool add_span(hr_known_file *file, hr_file_span added) {
     hr_buffer_append(&file->islands, &added, sizeof added);
     if (file->islands.failed) return false;
@@ -147,10 +179,10 @@ static bool add_span(hr_known_file *file, hr_file_span added) {
     for (; at > 0 && spans[at - 1].start > added.start; at--) spans[at] = spans[at - 1];
     spans[at] = added;
     for (size_t i = 0; i < count; i++) {
-        if (spans[i].start == file->offset)
-            file->offset = spans[i].end;
-        else if (kept > 0 && spans[i].start == spans[kept - 1].end)
-            spans[kept - 1].end = spans[i].end;
+        if (spans[i].start <= file->saved.position)
+            file->saved.position = HR_MAX(file->saved.position, spans[i].end);
+        else if (kept > 0 && spans[i].start <= spans[kept - 1].end)
+            spans[kept - 1].end = HR_MAX(spans[kept - 1].end, spans[i].end);
         else
             spans[kept++] = spans[i];
     }
@@ -159,17 +191,25 @@ static bool add_span(hr_known_file *file, hr_file_span added) {
     return true;
 }
 
-hr_status hr_file_catalog_record(hr_file_catalog *catalog, const hr_file_piece *done,
+hr_status hr_file_catalog_record(hr_file_catalog *catalog, const hr_file_progress *done,
                                  hr_error *err) {
     hr_known_file *file = done->file;
-    catalog->begun_count += file->saved.end == 0;
-    if (done->extent.end > file->saved.end) file->saved = done->extent;
+    const uint64_t position = file->saved.position;
+    catalog->begun_count += position == 0 && file->islands.size == 0 && done->end.position > 0;
+    /* Lanes report in any order. */
+    if (done->plan > file->saved_plan || (done->plan == file->saved_plan && done->has_ended)) {
+        file->saved = done->end;
+        file->saved.position = position;
+        file->saved_plan = done->plan;
+        file->has_ended = done->has_ended;
+    }
     make_recent(catalog, file);
-    return add_span(file, done->span) && !catalog->recent.failed ? HR_OK : HR_FAIL_MEMORY(err);
+    const hr_file_span span = {done->start, done->end.position};
+    return add_span(file, span) && !catalog->recent.failed ? HR_OK : HR_FAIL_MEMORY(err);
 }
 
 static bool is_newly_finished(const hr_known_file *file) {
-    return !file->is_in_journal && file->offset == file->saved.end;
+    return !file->is_in_journal && is_finished(file);
 }
 
 void hr_file_catalog_save(hr_file_catalog *catalog, bool rewrites, hr_buffer *position,
@@ -183,6 +223,9 @@ void hr_file_catalog_save(hr_file_catalog *catalog, bool rewrites, hr_buffer *po
         pthread_mutex_unlock(&catalog->lock);
     }
     hr_put_u64(position, catalog->begun_count);
+    if (catalog->since_us != 0)
+        put_record(position, &(hr_known_file){"", .saved.position = (uint64_t)catalog->since_us,
+                                              .has_ended = true});
     hr_known_file **recent = HR_BUFFER_ITEMS(&catalog->recent, hr_known_file *);
     const size_t count = HR_BUFFER_COUNT(&catalog->recent, hr_known_file *);
     size_t staying = 0, kept = 0;
@@ -205,8 +248,8 @@ void hr_file_explain_position(hr_text position, hr_buffer *out) {
     hr_buffer_printf(out, "%" PRIu64 " file%s", count, count == 1 ? "" : "s");
     while (in.rest.size > 0) {
         const record next = get_record(&in);
-        if (next.offset < next.extent.end)
-            hr_buffer_printf(out, ", \"%.*s\" at byte %" PRIu64 " of %" PRIu64, (int)next.path.size,
-                             next.path.data, next.offset, next.extent.end);
+        if (next.has_ended && next.islands.size == 0) continue;
+        hr_buffer_printf(out, ", \"%.*s\" at byte %" PRIu64 " of %" PRIu64, (int)next.path.size,
+                         next.path.data, next.saved.position, next.saved.extent.end);
     }
 }

@@ -1,58 +1,66 @@
-/* lines.h: reads the lines that start in a piece of a file, a block ahead of their use.
- * As in Spark, a line ends in LF, CR or both. Threads: a reader belongs to one task. */
+/* lines.h: finds line ends. As in Spark, a line ends in LF, CR or both. */
 #pragma once
 
-#include "io/file/catalog.h"
-#include "kernel/data/column.h"
-#include "kernel/loop/disk.h"
+#include "kernel/data/scan.h"
 
 #define HR_LONGEST_LINE_BYTES ((size_t)128 << 20)
 
 #define HR_BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define HR_MARK_BYTES ((size_t)3)
 
 static inline bool hr_ends_line(char c) { return c == '\n' || c == '\r'; }
+
 /* How much of `text` is left without what follows its last line end. */
-size_t hr_whole_lines_size(hr_text text);
-
-/* Set `task`, and `fd` to -1. The rest starts out zeroed. */
-typedef struct hr_line_reader {
-    hr_task *task;
-    int fd;
-    bool ignores_missing;
-    hr_file_piece piece;
-    hr_io io;
-    bool is_busy; /* `io` was submitted, and its result has not been taken. */
-
-    hr_buffer filling;       /* The start of a line, and then what is being read. */
-    uint64_t filling_offset; /* In the file. */
-    bool is_skipping;        /* That line belongs to the piece before. */
-
-    hr_buffer ready; /* Whole lines. */
-    uint64_t ready_offset;
-    size_t cursor;
-    size_t next_lf, next_cr; /* The first from the cursor on, unless they are before it. */
-} hr_line_reader;
-
-typedef struct hr_lines {
-    /* Bytes, without a type. Each value is a line that is not blank, with no byte-order mark, and
-     * with all that lies between it and the next. They last until the reader's next call. */
-    hr_column column;
-    uint64_t offset;  /* In the file, of the column's first byte. */
-    uint64_t reached; /* The piece has been read up to here. */
-} hr_lines;
-
-/* Once the piece before is finished. */
-void hr_line_reader_start(hr_line_reader *self, const hr_file_piece *piece);
-/* Gives up to a batch of lines. With none, and `io` pending, the task will be woken. If a line is
- * too long, it fails with HR_ERR_DATA and gives that line's offset. */
-hr_status hr_line_reader_next(hr_line_reader *self, hr_arena *arena, hr_lines *out, hr_error *err);
-static inline bool hr_line_reader_is_finished(const hr_line_reader *reader) {
-    return !reader->is_busy && reader->cursor == reader->ready.size;
+static inline size_t hr_whole_lines_size(hr_text text) {
+    while (text.size > 0 && !hr_ends_line(text.data[text.size - 1])) text.size--;
+    return text.size;
 }
-void hr_line_reader_close(hr_line_reader *self, hr_disk *disk); /* After its task has stopped. */
 
-/* The number, from 1, of the line at `offset`. It reads the file up to there; 0 if that fails. */
-uint64_t hr_line_number_at(hr_disk *disk, const char *path, uint64_t offset);
+static inline bool hr_starts_with(hr_text text, hr_text prefix) {
+    return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
+}
 
-/* Fails because a file that was being read `happened`, such as "was deleted". */
-hr_status hr_file_fail_changed(const char *path, const char *happened, hr_error *err);
+/* The size of the byte-order mark that starts `text`, or 0. */
+static inline size_t hr_mark_size(hr_text text) {
+    return hr_starts_with(text, hr_text_of(HR_BYTE_ORDER_MARK)) ? HR_MARK_BYTES : 0;
+}
+
+/* True if `text` is less than a mark, and more could make it one. */
+static inline bool hr_may_become_mark(hr_text text) {
+    return text.size < HR_MARK_BYTES && hr_starts_with(hr_text_of(HR_BYTE_ORDER_MARK), text);
+}
+
+/* For going through one text from front to back. Set `text`, and zero the rest. */
+typedef struct hr_line_finder {
+    hr_text text;
+    size_t lf, cr; /* There is no such byte from the last `from` up to here. */
+} hr_line_finder;
+
+static inline size_t hr_find_byte(hr_text text, size_t from, size_t end, char byte) {
+    const char *found = memchr(text.data + from, byte, end - from);
+    return found == NULL ? end : (size_t)(found - text.data);
+}
+
+/* The first LF or CR from `from` on, or else the text's size. */
+static inline size_t hr_find_line_end(hr_line_finder *self, size_t from) {
+    const size_t size = self->text.size, cr_look_ahead_bytes = 8192;
+    if (self->lf <= from) self->lf = hr_find_byte(self->text, from, size, '\n');
+    if (self->cr < self->lf)
+        self->cr = hr_find_byte(self->text, HR_MAX(from, self->cr),
+                                HR_MIN(self->lf + cr_look_ahead_bytes, size), '\r');
+    return HR_MIN(self->lf, self->cr);
+}
+
+/* Where the line that starts at `from` is followed by the next. It ends in `separator`, unless that
+ * is empty. 0 if the text does not say yet. */
+static inline size_t hr_find_next_line(hr_line_finder *self, size_t from, hr_text separator) {
+    const hr_text text = self->text;
+    if (separator.size > 0) {
+        const char *found =
+            memmem(text.data + from, text.size - from, separator.data, separator.size);
+        return found == NULL ? 0 : (size_t)(found - text.data) + separator.size;
+    }
+    const size_t end = hr_find_line_end(self, from);
+    if (end < text.size && text.data[end] == '\n') return end + 1;
+    return end + 1 < text.size ? end + 1 + (text.data[end + 1] == '\n') : 0;
+}

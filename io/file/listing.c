@@ -1,16 +1,23 @@
 #include "io/file/listing.h"
 
 #include <errno.h>
-#include <strings.h>
+
+#include "kernel/base/codec.h"
+#include "kernel/data/scan.h"
 
 typedef struct walk {
     hr_disk *disk;
-    const hr_type *schema;
-    hr_file_visitor *visit;
-    void *context;
+    const hr_file_selection *files;
+    hr_listing *listing;
+    size_t choice;
     hr_buffer path;
     hr_error *err;
 } walk;
+
+int64_t hr_file_time_us(struct timespec time) {
+    const int64_t most_s = INT64_MAX / HR_SECOND / 4;
+    return HR_MAX(HR_MIN(time.tv_sec, most_s), -most_s) * HR_SECOND + time.tv_nsec / 1000;
+}
 
 /* The suffix is Hadoop's, for a copy in progress. */
 static bool is_hidden(const char *name) {
@@ -19,65 +26,96 @@ static bool is_hidden(const char *name) {
            (suffix != NULL && strcmp(suffix, "._COPYING_") == 0);
 }
 
-/* Spark would take the column from the folder's name, where reading the files gives NULL. */
-static hr_status refuse_partition(const walk *self) {
-    const char *name = strrchr(self->path.data, '/') + 1;
-    const size_t size = strcspn(name, "=");
-    for (uint32_t i = 0; name[size] == '=' && i < self->schema->field_count; i++) {
-        const char *column = self->schema->fields[i].name;
-        if (strlen(column) != size || strncasecmp(column, name, size) != 0) continue;
-        hr_error_set(self->err, HR_ERR_QUERY, hr_nowhere(), "UNSUPPORTED_FEATURE",
-                     "the folder \"%s\" makes \"%s\" a partition column, which is not supported",
-                     self->path.data, column);
-        return hr_error_hint(self->err, "Leave that column out of the schema.");
-    }
-    return HR_OK;
+/* True if the choice names the file, or a folder that holds it. */
+static bool covers(hr_text choice, hr_text path) {
+    for (hr_text name; (name = hr_path_next(&choice)).size > 0;)
+        if (path.size == 0 || !hr_glob_matches(name, hr_path_next(&path))) return false;
+    return true;
 }
 
-static hr_status walk_path(walk *self, int depth, bool *exists);
+static bool is_selected(const walk *self, const hr_listed_file *file) {
+    const hr_file_selection *files = self->files;
+    if (file->modified_us <= files->after_us || file->modified_us >= files->before_us) return false;
+    hr_text below = file->path;
+    hr_scan_skip(&below, strlen(files->root));
+    for (size_t i = 0; i < self->choice; i++)
+        if (covers(hr_text_of(files->below.choices[i]), below)) return false;
+    for (size_t i = 0; i < files->file_name.count; i++)
+        if (hr_glob_matches(hr_text_of(files->file_name.choices[i]),
+                            hr_text_of(hr_file_name(file->path.data))))
+            return true;
+    return files->file_name.count == 0;
+}
 
-static hr_status walk_folder(walk *self, int depth) {
-    if (depth > 0) HR_TRY(refuse_partition(self));
+static hr_status visit_file(const walk *self, const struct stat *facts) {
+    const hr_listed_file file = {hr_buffer_text(&self->path), (uint64_t)facts->st_size,
+                                 hr_file_time_us(facts->st_mtim), hr_file_time_us(facts->st_ctim)};
+    return is_selected(self, &file) ? self->listing->visit(self->listing, &file, self->err) : HR_OK;
+}
+
+static hr_status walk_path(walk *self, hr_text pattern, int depth, bool is_named);
+
+static hr_status walk_name(walk *self, hr_text name, hr_text pattern, int depth, bool is_named) {
+    const size_t size = self->path.size;
+    if (size > 0 && self->path.data[size - 1] != '/') hr_buffer_char(&self->path, '/');
+    hr_buffer_append(&self->path, name.data, name.size);
+    const hr_status status = walk_path(self, pattern, depth + 1, is_named);
+    self->path.size = size;
+    return status;
+}
+
+static hr_status walk_folder(walk *self, const char *folder, hr_text pattern, int depth) {
     if (depth > HR_MOST_FOLDER_DEPTH)
         return HR_FAIL(self->err, HR_ERR_DATA, "folders are nested more than %d deep at \"%s\"",
-                       HR_MOST_FOLDER_DEPTH, self->path.data);
+                       HR_MOST_FOLDER_DEPTH, folder);
+    const hr_text wanted = hr_path_next(&pattern);
+    if (wanted.size > 0 && strcspn(wanted.data, "*?[\\") >= wanted.size)
+        return walk_name(self, wanted, pattern, depth, true);
     hr_buffer names = {0};
-    hr_status status = hr_disk_list(self->disk, self->path.data, &names, self->err);
-    const size_t size = self->path.size;
+    hr_status status = hr_disk_list(self->disk, folder, &names, self->err);
     HR_FOR_EACH_NAME (name, &names) {
-        if (status != HR_OK) break;
-        if (is_hidden(name)) continue;
-        self->path.size = size;
-        hr_buffer_char(&self->path, '/');
-        hr_buffer_string(&self->path, name);
-        bool exists;
-        status = walk_path(self, depth + 1, &exists);
+        if (status != HR_OK || self->listing->stops) break;
+        if (!is_hidden(name) && (wanted.size == 0 || hr_glob_matches(wanted, hr_text_of(name))))
+            status = walk_name(self, hr_text_of(name), pattern, depth, wanted.size > 0);
     }
     hr_buffer_free(&names);
     return status;
 }
 
-static hr_status walk_path(walk *self, int depth, bool *exists) {
+/* `pattern` is what has yet to match. `is_named` is false below a folder that matched all of it. */
+static hr_status walk_path(walk *self, hr_text pattern, int depth, bool is_named) {
     struct stat facts;
     hr_io examine = {HR_IO_STAT, .path = hr_buffer_terminate(&self->path), .data = &facts};
     if (examine.path == NULL) return HR_FAIL_MEMORY(self->err);
+    if (self->path.size == 0) examine.path = ".";
     hr_disk_run(self->disk, &examine, 1);
-    *exists = examine.result != -ENOENT;
-    if (!*exists) return HR_OK;
+    if (examine.result == -ENOENT || (examine.result == -ENOTDIR && depth > 0)) return HR_OK;
     HR_TRY(hr_io_status(&examine, self->err));
-    if (S_ISDIR(facts.st_mode)) return walk_folder(self, depth);
-    if (S_ISREG(facts.st_mode))
-        return self->visit(self->context, hr_buffer_text(&self->path), &facts, self->err);
+    self->listing->has_root = true;
+    self->listing->has_match |= pattern.size == 0;
+    if (S_ISDIR(facts.st_mode)) {
+        const bool enters = is_named || self->files->is_recursive ||
+                            strchr(hr_file_name(examine.path), '=') != NULL;
+        return enters ? walk_folder(self, examine.path, pattern, depth) : HR_OK;
+    }
+    if (S_ISREG(facts.st_mode)) return pattern.size == 0 ? visit_file(self, &facts) : HR_OK;
     if (depth > 0) return HR_OK;
     return HR_FAIL(self->err, HR_ERR_DATA, "\"%s\" is a pipe or a device, not a file or a folder",
                    examine.path);
 }
 
-hr_status hr_list_files(hr_disk *disk, const hr_file_source_config *config, hr_file_visitor *visit,
-                        void *context, bool *exists, hr_error *err) {
-    walk self = {disk, config->schema, visit, context, .err = err};
-    hr_buffer_string(&self.path, config->path);
-    const hr_status status = walk_path(&self, 0, exists);
+hr_status hr_list_files(hr_disk *disk, const hr_file_selection *files, hr_listing *listing,
+                        hr_error *err) {
+    walk self = {disk, files, listing, .err = err};
+    hr_buffer_string(&self.path, files->root);
+    hr_status status = files->below.count == 0 ? walk_path(&self, hr_text_of(""), 0, true) : HR_OK;
+    for (; status == HR_OK && !listing->stops && self.choice < files->below.count; self.choice++)
+        status = walk_path(&self, hr_text_of(files->below.choices[self.choice]), 0, true);
     hr_buffer_free(&self.path);
     return status;
+}
+
+hr_status hr_file_fail_missing(const hr_file_selection *files, hr_error *err) {
+    return HR_FAIL_QUERY(err, hr_nowhere(), "PATH_NOT_FOUND", "the path \"%s\" %s", files->path,
+                         files->below.count > 0 ? "matches nothing" : "does not exist");
 }

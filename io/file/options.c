@@ -1,136 +1,241 @@
 #include "io/file/options.h"
 
 #include "io/file/common.h"
-#include "io/formats/json/options.h"
-#include "kernel/plan/function.h"
+#include "io/file/discovery.h"
+#include "io/file/unpack.h"
+#include "io/formats/decoding.h"
+#include "kernel/data/datetime.h"
 
-#define EXAMPLE "read_files('folder', format => 'json', schema => 'id BIGINT, name STRING')"
+#define AUTO_LOADER_PREFIX "cloudFiles."
 
-/* Each list ends with NULL. */
-typedef struct option_names {
-    const char *owner;
-    const char *const *own;
-    const char *const *unsupported; /* Spark's and Databricks' other options. */
-} option_names;
+static const char *const honoured[] = {"basePath",
+                                       "charset",
+                                       "encoding",
+                                       "fileNamePattern",
+                                       "format",
+                                       "ignoreCorruptFiles",
+                                       "ignoreMissingFiles",
+                                       "includeExistingFiles",
+                                       "inferColumnTypes",
+                                       "latestFirst",
+                                       "maxBytesPerTrigger",
+                                       "maxFilesPerTrigger",
+                                       "modifiedAfter",
+                                       "modifiedBefore",
+                                       "partitionColumns",
+                                       "path",
+                                       "pathGlobFilter",
+                                       "recursiveFileLookup",
+                                       "rescuedDataColumn",
+                                       "schema",
+                                       "schemaEvolutionMode",
+                                       "schemaHints"};
 
-static const option_names source_names = {
-    "read_files",
-    (const char *const[]){"path", "format", "schema", "maxFilesPerTrigger", "ignoreMissingFiles",
-                          "recursiveFileLookup", NULL},
-    (const char *const[]){"allowOverwrites",
-                          "basePath",
-                          "cleanSource",
-                          "compression",
-                          "fileNameOnly",
-                          "fileNamePattern",
-                          "ignoreCorruptFiles",
-                          "includeExistingFiles",
-                          "inferColumnTypes",
-                          "latestFirst",
-                          "maxBytesPerTrigger",
-                          "maxFileAge",
-                          "modifiedAfter",
-                          "modifiedBefore",
-                          "partitionColumns",
-                          "pathGlobFilter",
-                          "rescuedDataColumn",
-                          "schemaEvolutionMode",
-                          "schemaHints",
-                          "schemaLocation",
-                          NULL},
+/* They say how files are found and where things are kept, and change no row. */
+static const char *const harmless[] = {
+    "backfillInterval", "compression",    "maxCachedFiles",        "maxFileAge",
+    "mergeSchema",      "schemaLocation", "useIncrementalListing", "useManagedFileEvents",
+    "useNotifications", "validateOptions"};
+
+/* Each with the one value that it may have here, if there is one. */
+static const struct {
+    const char *key, *value;
+} fixed[] = {
+    {"allowOverwrites", "false"},    {"cleanSource", "off"},     {"fileNameOnly", "false"},
+    {"readerCaseSensitive", "true"}, {"sourceArchiveDir", NULL}, {"useStrictGlobber", "true"},
 };
 
-static bool is_among(const char *const *names, const char *name) {
-    while (*names != NULL && strcasecmp(*names, name) != 0) names++;
-    return *names != NULL;
+static bool is_among(const char *const *names, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(names[i], name) == 0) return true;
+    return false;
 }
 
-/* Checks every name, and gives the options that are the format's. */
-static hr_status split_options(hr_arena *arena, const hr_option *all, const option_names *names,
-                               const hr_option **of_format, hr_error *err) {
-    *of_format = NULL;
-    for (const hr_option *option = all; option != NULL; option = option->next) {
-        if (is_among(names->unsupported, option->key))
-            return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
-                                 "the option \"%s\" of %s is not supported", option->key,
-                                 names->owner);
-        if (!is_among(names->own, option->key))
-            *of_format = hr_option_copy(arena, *of_format, option);
-    }
-    hr_buffer known = {.arena = arena};
-    const char *const *own = names->own;
-    for (; *own != NULL; own++) hr_buffer_append(&known, (const void *)own, sizeof *own);
-    hr_json_option_names(&known);
-    hr_buffer_append(&known, (const void *)own, sizeof *own);
-    if (arena->failed) return HR_FAIL_MEMORY(err);
-    return hr_options_check(all, HR_BUFFER_ITEMS(&known, const char *), names->owner, err);
-}
-
-static hr_status refuse_source(hr_place place, const char *error_class, const char *cause,
+/* Any option may be written with Auto Loader's prefix. */
+static hr_status drop_prefixes(hr_arena *arena, const hr_option *given, const hr_option **out,
                                hr_error *err) {
-    hr_error_set(err, HR_ERR_QUERY, place, error_class, "%s", cause);
-    return hr_error_hint(err, "Write " EXAMPLE ".");
+    *out = NULL;
+    for (; given != NULL; given = given->next) {
+        hr_option bare = *given;
+        if (hr_option_has_prefix(given, AUTO_LOADER_PREFIX)) bare.key += strlen(AUTO_LOADER_PREFIX);
+        if (hr_option_find(*out, bare.key) != NULL)
+            return HR_FAIL_QUERY(err, given->place, "DUPLICATE_ROUTINE_PARAMETER_ASSIGNMENT",
+                                 "option \"%s\" is given twice", bare.key);
+        *out = hr_option_copy(arena, *out, &bare);
+        if (*out == NULL) return HR_FAIL_MEMORY(err);
+    }
+    return HR_OK;
 }
 
-static hr_status bind_path(const hr_source_binding *binding, const char **path, hr_error *err) {
-    const char *named = hr_option_text(binding->options, "path", NULL);
-    if (binding->value_count + (named != NULL) != 1)
-        return refuse_source(binding->place, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
-                             "read_files takes one path, and options by name", err);
-    const char *given = named != NULL ? named : binding->values[0];
-    if (strpbrk(given, "*?[{") == NULL)
-        return hr_file_parse_path(binding->arena, given, binding->place, path, err);
-    hr_error_set(err, HR_ERR_QUERY, binding->place, "UNSUPPORTED_FEATURE",
-                 "a glob (a path with *, ?, [ or {) is not supported");
-    return hr_error_hint(err, "Give a folder, all of whose files are read, or one file.");
+static hr_status check_fixed(const hr_option *option, const char *value, hr_error *err) {
+    if (value == NULL)
+        return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
+                             "the file option \"%s\" is not supported", option->key);
+    if (strcasecmp(option->value, value) == 0) return HR_OK;
+    return HR_FAIL_QUERY(err, option->place, "UNSUPPORTED_FEATURE",
+                         "the file option \"%s\" is only supported at its default, \"%s\"",
+                         option->key, value);
 }
 
-static hr_status check_format(const hr_source_binding *binding, hr_error *err) {
-    static const char *const others[] = {"avro",    "binaryFile", "csv", "orc",
-                                         "parquet", "text",       "xml", NULL};
-    const hr_option *format = hr_option_find(binding->options, "format");
-    if (format == NULL)
-        return refuse_source(binding->place, "UNSUPPORTED_FEATURE",
-                             "read_files needs a format: detecting it is not supported", err);
-    if (strcasecmp(format->value, "json") == 0) return HR_OK;
-    if (!is_among(others, format->value)) return hr_option_refuse(format, "json", err);
-    return HR_FAIL_QUERY(err, format->place, "UNSUPPORTED_FEATURE",
-                         "the file format \"%s\" is not supported, only \"json\"", format->value);
+/* Checks every name, and sets the format's options apart. */
+static hr_status split_options(hr_arena *arena, const hr_option *options, const char *owner,
+                               hr_file_source_config *config, hr_error *err) {
+    hr_buffer known = {.arena = arena};
+    hr_buffer_append(&known, (const void *)honoured, sizeof honoured);
+    hr_buffer_append(&known, (const void *)harmless, sizeof harmless);
+    for (size_t i = 0; i < HR_COUNT_OF(fixed); i++) {
+        hr_buffer_append(&known, (const void *)&fixed[i].key, sizeof fixed[i].key);
+        const hr_option *option = hr_option_find(options, fixed[i].key);
+        if (option != NULL) HR_TRY(check_fixed(option, fixed[i].value, err));
+    }
+    const size_t own_count = HR_BUFFER_COUNT(&known, const char *);
+    config->format->option_names(&known);
+    hr_buffer_append(&known, (const void *)&(const char *){NULL}, sizeof(const char *));
+    if (known.failed) return HR_FAIL_MEMORY(err);
+    const char *const *names = HR_BUFFER_ITEMS(&known, const char *);
+    for (const hr_option *option = options; option != NULL; option = option->next)
+        if (!is_among(names, own_count, option->key))
+            config->format_options = hr_option_copy(arena, config->format_options, option);
+    return arena->failed ? HR_FAIL_MEMORY(err) : hr_options_check(options, names, owner, err);
 }
 
-static hr_status bind_schema(hr_source_binding *binding, hr_error *err) {
-    const hr_option *ddl = hr_option_find(binding->options, "schema");
-    if (ddl == NULL)
-        return refuse_source(binding->place, "UNSUPPORTED_FEATURE",
-                             "read_files needs a schema: inferring it is not supported", err);
-    binding->schema = binding->sql->parse_schema(binding->sql, hr_text_of(ddl->value), ddl->place);
-    if (binding->schema == NULL) return err->status;
-    if (binding->schema->id != HR_STRUCT || binding->schema->field_count == 0)
-        return refuse_source(ddl->place, "INVALID_SCHEMA.NON_STRUCT_TYPE",
-                             "the schema of a file must be a list of columns", err);
-    return hr_file_check_distinct(binding->schema, ddl->place, err);
+/* The first name is the path. For cloud_files the second is the format. */
+static hr_status name_values(const hr_source_binding *binding, const char *name,
+                             hr_file_spelling spelling, const hr_option **options, hr_error *err) {
+    static const char *const keys[] = {"path", "format"};
+    bool is_right = binding->value_count <= (spelling == HR_CLOUD_FILES ? 2 : 1);
+    for (size_t i = 0; is_right && i < binding->value_count; i++) {
+        is_right = hr_option_find(*options, keys[i]) == NULL;
+        *options =
+            hr_option_push(binding->arena, *options, keys[i], binding->values[i], binding->place);
+        if (*options == NULL) return HR_FAIL_MEMORY(err);
+    }
+    if (is_right && hr_option_find(*options, "path") != NULL) return HR_OK;
+    hr_error_set(err, HR_ERR_QUERY, binding->place, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                 "%s takes one path, %sand options by name", name,
+                 spelling == HR_CLOUD_FILES ? "one format, " : "");
+    return hr_error_hint(err, "Write %s('folder', schema => 'id BIGINT, name STRING').", name);
 }
 
-hr_status hr_file_source_bind(hr_source_binding *binding, hr_error *err) {
-    hr_file_source_config *config = HR_ARENA_NEW(binding->arena, hr_file_source_config, 1);
-    if (config == NULL) return HR_FAIL_MEMORY(err);
-    *config = (hr_file_source_config){.is_streaming = binding->streaming, .most_files = INT64_MAX};
-    binding->config = config;
-    const hr_option *options = binding->options, *of_format;
-    HR_TRY(bind_path(binding, &config->path, err));
-    HR_TRY(check_format(binding, err));
-    HR_TRY(split_options(binding->arena, options, &source_names, &of_format, err));
-    HR_TRY(bind_schema(binding, err));
-    config->schema = binding->schema;
+static hr_status parse_time(const hr_option *options, const char *key, int64_t *time_us,
+                            hr_error *err) {
+    const hr_option *option = hr_option_find(options, key);
+    if (option == NULL || hr_parse_timestamp(hr_text_of(option->value), HR_TIMESTAMP, time_us))
+        return HR_OK;
+    return hr_option_refuse(option, "a time, such as 2024-06-01T13:00:00", err);
+}
+
+static const hr_option *find_either(const hr_option *options, const char *key, const char *alias) {
+    const hr_option *option = hr_option_find(options, key);
+    return option != NULL ? option : hr_option_find(options, alias);
+}
+
+static hr_status bind_selection(hr_arena *arena, const hr_option *options, hr_file_selection *files,
+                                hr_error *err) {
+    const hr_option *path = hr_option_find(options, "path");
+    HR_TRY(hr_file_parse_path(arena, path->value, path->place, &files->path, err));
+    files->root = files->path;
+    if (strpbrk(files->path, HR_GLOB_CHARACTERS) != NULL) {
+        size_t size = strcspn(files->path, HR_GLOB_CHARACTERS "\\");
+        while (size > 0 && files->path[size - 1] != '/') size--;
+        HR_TRY(hr_glob_new(arena, files->path + size, path->place, &files->below, err));
+        files->root = hr_arena_string(arena, (hr_text){files->path, size - (size > 1)});
+        if (files->root == NULL) return HR_FAIL_MEMORY(err);
+    }
+    const hr_option *filter = find_either(options, "pathGlobFilter", "fileNamePattern");
+    if (filter != NULL)
+        HR_TRY(hr_glob_new(arena, filter->value, filter->place, &files->file_name, err));
+    HR_TRY(hr_option_bool(options, "recursiveFileLookup", &files->is_recursive, err));
+    HR_TRY(parse_time(options, "modifiedAfter", &files->after_us, err));
+    return parse_time(options, "modifiedBefore", &files->before_us, err);
+}
+
+static hr_status bind_pace(const hr_option *options, hr_file_source_config *config, hr_error *err) {
     HR_TRY(hr_option_int(options, "maxFilesPerTrigger", 1, INT32_MAX, &config->most_files, err));
-    if (!binding->streaming) config->most_files = INT64_MAX; /* A batch has no triggers. */
+    HR_TRY(hr_option_size(options, "maxBytesPerTrigger", &config->most_bytes, err));
+    HR_TRY(hr_option_bool(options, "includeExistingFiles", &config->includes_existing, err));
+    HR_TRY(hr_option_bool(options, "latestFirst", &config->takes_latest_first, err));
+    if (config->is_streaming) return HR_OK;
+    /* A batch has no triggers, and nothing but existing files. */
+    config->most_files = INT64_MAX;
+    config->most_bytes = UINT64_MAX;
+    config->includes_existing = true;
+    return HR_OK;
+}
+
+static hr_status bind_encoding(const hr_option *options, hr_file_source_config *config,
+                               hr_error *err) {
+    static const char *const utf8[] = {"UTF-8", "UTF8", "UTF-8-SIG"};
+    const hr_option *option = find_either(options, "encoding", "charset");
+    if (option == NULL || is_among(utf8, HR_COUNT_OF(utf8), option->value)) return HR_OK;
+    config->encoding = option->value;
+    if (hr_encoding_exists(option->value)) return HR_OK;
+    return hr_option_refuse(option, "an encoding, such as UTF-16 or windows-1252", err);
+}
+
+static hr_status bind_rescue(const hr_option *options, hr_file_source_config *config,
+                             hr_error *err) {
+    enum { NONE, RESCUE };
+    static const char *const modes[] = {"none", "rescue", "addNewColumns", "failOnNewColumns",
+                                        NULL};
+    const bool rescues = !config->has_given_schema && config->spelling != HR_SPARK_FILES;
+    int mode = rescues ? RESCUE : NONE;
+    HR_TRY(hr_option_choice(options, "schemaEvolutionMode", modes, &mode, err));
+    if (mode > RESCUE) {
+        hr_error_set(err, HR_ERR_QUERY, hr_option_find(options, "schemaEvolutionMode")->place,
+                     "UNSUPPORTED_FEATURE", "the schemaEvolutionMode %s is not supported",
+                     modes[mode]);
+        return hr_error_hint(err, "With rescue, new fields go to " HR_RESCUED_DATA
+                                  ", and schemaHints makes them columns.");
+    }
+    /* Everything fits a fixed schema. */
+    if (config->format->infer != NULL)
+        config->rescued_column =
+            hr_option_text(options, "rescuedDataColumn", mode == RESCUE ? HR_RESCUED_DATA : NULL);
+    return HR_OK;
+}
+
+static hr_status bind_format(const hr_source_binding *binding, const hr_option *options,
+                             hr_file_source_config *config, hr_error *err) {
+    const hr_file_format *implied = config->format;
+    const hr_option *named = hr_option_find(options, "format");
+    if (named == NULL)
+        return implied != NULL ? HR_OK : hr_file_discover_format(binding, config, err);
+    HR_TRY(hr_file_format_named(named, &config->format, err));
+    return implied == NULL || implied == config->format
+               ? HR_OK
+               : hr_option_refuse(named, implied->name, err);
+}
+
+hr_status hr_file_source_bind(hr_source_binding *binding, const char *name,
+                              hr_file_spelling spelling, const hr_file_format *format,
+                              hr_error *err) {
+    hr_arena *arena = binding->arena;
+    hr_file_source_config *config = HR_ARENA_NEW(arena, hr_file_source_config, 1);
+    if (config == NULL) return HR_FAIL_MEMORY(err);
+    binding->config = config;
+    const hr_option *options;
+    HR_TRY(drop_prefixes(arena, binding->options, &options, err));
+    HR_TRY(name_values(binding, name, spelling, &options, err));
+    *config = (hr_file_source_config){
+        spelling,
+        {.is_recursive = spelling != HR_SPARK_FILES, .after_us = INT64_MIN, .before_us = INT64_MAX},
+        .is_streaming = binding->streaming,
+        .includes_existing = true,
+        .most_files = INT64_MAX,
+        .most_bytes = UINT64_MAX,
+        .format = format,
+        .has_given_schema = hr_option_find(options, "schema") != NULL,
+        .infers_types = spelling != HR_CLOUD_FILES};
+    HR_TRY(bind_selection(arena, options, &config->files, err));
+    HR_TRY(bind_format(binding, options, config, err));
+    HR_TRY(split_options(arena, options, name, config, err));
+    HR_TRY(bind_pace(options, config, err));
+    HR_TRY(bind_encoding(options, config, err));
+    HR_TRY(bind_rescue(options, config, err));
     HR_TRY(hr_option_bool(options, "ignoreMissingFiles", &config->ignores_missing, err));
-    bool is_recursive = true;
-    HR_TRY(hr_option_bool(options, "recursiveFileLookup", &is_recursive, err));
-    if (!is_recursive)
-        return HR_FAIL_QUERY(err, binding->place, "UNSUPPORTED_FEATURE",
-                             "recursiveFileLookup => false is not supported: nested folders are "
-                             "always read");
-    return hr_json_line_decoder_new(binding->arena, config->schema, of_format, &config->decoder,
-                                    err);
+    HR_TRY(hr_option_bool(options, "ignoreCorruptFiles", &config->ignores_corrupt, err));
+    HR_TRY(hr_option_bool(options, "inferColumnTypes", &config->infers_types, err));
+    HR_TRY(hr_file_discover_columns(binding, options, config, err));
+    return config->format->bind(arena, config, err);
 }

@@ -12,8 +12,10 @@ typedef struct hr_file_planner {
     hr_buffer backlog; /* What the last listing found to have changed. */
     size_t taken;
     int64_t listed_us, next_listing_us;
-    hr_buffer cut_off; /* Files whose last line is not complete, until that has been reported. */
-    hr_buffer scratch;
+    int64_t covered_us; /* When the last listing that has been used up began. */
+    int64_t as_of_us;   /* All that had been written by then has been planned. */
+    hr_buffer watched;  /* Files that are being read to their end, or that have a rest. */
+    hr_buffer cuts, scratch;
     bool has_warned_of_path;
 } hr_file_planner;
 
@@ -27,5 +29,4 @@ void hr_file_planner_close(hr_file_planner *self);
  * up and `next_listing_us` has come. */
 hr_status hr_file_planner_next(hr_file_planner *self, int64_t most_files, hr_buffer *pieces,
                                hr_error *err);
-/* True if all that had been written by `listed_us` has been planned. */
-bool hr_file_planner_is_caught_up(const hr_file_planner *self);
+bool hr_file_planner_is_caught_up(const hr_file_planner *self); /* The listing is used up. */

@@ -1,35 +1,37 @@
-/* source.c: read_files. The planner fills a queue with pieces of files, and each lane takes the
- * next when it is free. The control thread plans a micro-batch; under RealTime a watcher thread
- * plans whenever the queue runs out. */
-#include <inttypes.h>
-
+/* source.c: read_files and its other spellings. The planner fills a queue with pieces of files, and
+ * each lane takes the next when it is free. The control thread plans a micro-batch; under RealTime
+ * a watcher thread plans whenever the queue runs out. */
 #include "io/file/file.h"
-#include "io/file/lines.h"
+#include "io/file/format.h"
 #include "io/file/planner.h"
 #include "kernel/base/thread.h"
+#include "kernel/data/key.h"
 
 /* So that the first rows of a large backlog do not wait until all of it is planned. */
 #define MOST_REAL_TIME_FILES 256
 
-/* A warning does not hold up a checkpoint to count the lines of more than this. */
-#define MOST_COUNTED_BYTES ((uint64_t)64 << 20)
+/* File times lag behind the clock by up to a tick. */
+#define FILE_CLOCK_LAG_US (20 * HR_MILLISECOND)
 
-/* The first malformed line of a run. */
+/* The first malformed record of a run. */
 typedef struct bad_line {
     bool is_known;
     hr_origin origin;
-    const hr_field *mismatch;
+    char fault[256];
 } bad_line;
 
 typedef struct lane_reader {
-    hr_line_reader lines;
-    hr_json_parser *parser;
+    hr_file_reader_context context;
+    void *reader;        /* The format's. */
+    hr_file_piece piece; /* Without a file between two. */
+    const hr_column *const *constants;
+    hr_arena constants_arena;
     uint32_t malformed_rows;
     /* Any file may hold any times, so a lane is one split without order. */
     hr_split split;
     uint64_t reached;  /* In the current piece. */
-    hr_buffer done;    /* Pieces, or parts of them, that were read since the last barrier. */
-    hr_buffer marked;  /* Those before it. */
+    hr_buffer done;    /* The hr_file_progress since the last barrier. */
+    hr_buffer marked;  /* That before it. */
     hr_batch overflow; /* Lines that were arrays gave more rows than a batch holds. */
     uint32_t overflow_row;
     hr_arena overflow_arena;
@@ -39,7 +41,8 @@ typedef struct lane_reader {
 typedef struct file_source {
     const hr_connector_context *context;
     const hr_file_source_config *config;
-    hr_usage usage;
+    const hr_file_reading *reading;
+    const hr_usage *usage;
     bool tracks_idleness;
     hr_arena arena;
     hr_file_catalog catalog;
@@ -56,6 +59,7 @@ typedef struct file_source {
      * once the queue is empty. */
     int64_t taken_as_of_us, queued_as_of_us;
     bool is_closing;
+    bool is_blocked;  /* The next piece waits for the one before it in its file. */
     hr_error failure; /* The watcher's. */
     bad_line bad_line;
 
@@ -79,8 +83,7 @@ static hr_status refill(file_source *source, int64_t most_files, bool *has_input
     source->planned = spent;
     source->taken = 0;
     source->taken_as_of_us = source->queued_as_of_us;
-    if (hr_file_planner_is_caught_up(&source->planner))
-        source->queued_as_of_us = source->planner.listed_us;
+    source->queued_as_of_us = HR_MAX(source->queued_as_of_us, source->planner.as_of_us);
     pthread_mutex_unlock(&source->lock);
     return HR_OK;
 }
@@ -88,6 +91,13 @@ static hr_status refill(file_source *source, int64_t most_files, bool *has_input
 static hr_status source_plan(void *self, bool *has_input, hr_error *err) {
     file_source *source = self;
     return refill(source, source->config->most_files, has_input, err);
+}
+
+static int64_t source_planned_as_of(void *self) {
+    const file_source *source = self;
+    const bool has_all =
+        !source->context->continuous && hr_file_planner_is_caught_up(&source->planner);
+    return has_all ? HR_NEVER : source->queued_as_of_us;
 }
 
 static void wake_lanes(const file_source *source) {
@@ -127,9 +137,23 @@ static void *watch(void *argument) {
 
 /* ---- Workers ---- */
 
+/* With the lock. An open piece starts where the one before it ended, so it waits for that one. */
+static void dequeue(file_source *source, hr_file_piece *out) {
+    hr_file_piece piece = HR_BUFFER_ITEMS(&source->queue, hr_file_piece)[source->taken];
+    if (piece.span.end == HR_FILE_END) {
+        source->is_blocked = piece.file->is_held;
+        if (source->is_blocked) return;
+        piece.file->is_held = true;
+        piece.span.start = piece.file->ending.position;
+        piece.unended_size = piece.file->ending.unended_size;
+    }
+    *out = piece;
+    source->taken++;
+    if (is_queue_empty(source)) pthread_cond_signal(&source->changed);
+}
+
 /* Starts the lane on the next piece, if there is one. */
 static hr_status take_piece(file_source *source, lane_reader *lane, hr_error *err) {
-    hr_file_piece piece = {0};
     pthread_mutex_lock(&source->lock);
     const hr_status status = source->failure.status;
     if (status != HR_OK) {
@@ -137,94 +161,82 @@ static hr_status take_piece(file_source *source, lane_reader *lane, hr_error *er
     } else if (is_queue_empty(source)) {
         lane->split.caught_up_us = source->queued_as_of_us;
     } else {
-        piece = HR_BUFFER_ITEMS(&source->queue, hr_file_piece)[source->taken++];
         lane->split.caught_up_us = source->taken_as_of_us;
-        if (is_queue_empty(source)) pthread_cond_signal(&source->changed);
+        dequeue(source, &lane->piece);
     }
     pthread_mutex_unlock(&source->lock);
-    if (piece.file == NULL) return status;
-    lane->reached = piece.span.start;
-    hr_line_reader_start(&lane->lines, &piece);
-    return HR_OK;
+    if (lane->piece.file == NULL) return status;
+    lane->reached = lane->piece.span.start;
+    hr_arena_reset(&lane->constants_arena);
+    HR_TRY(hr_file_columns_of(&source->config->columns, source->usage, &lane->piece,
+                              &lane->constants_arena, &lane->constants, err));
+    return source->reading->start(lane->reader, &lane->piece, err);
 }
 
-static bool note_progress(lane_reader *lane, uint64_t reached) {
-    if (reached == lane->reached) return true;
-    hr_file_piece step = lane->lines.piece;
-    step.span = (hr_file_span){lane->reached, reached};
-    lane->reached = reached;
-    if (lane->done.size > 0) {
-        hr_file_piece *last = &HR_BUFFER_ITEMS(
-            &lane->done, hr_file_piece)[HR_BUFFER_COUNT(&lane->done, hr_file_piece) - 1];
-        if (last->file == step.file && last->span.end == step.span.start) {
-            step.span.start = last->span.start;
-            lane->done.size -= sizeof step;
-        }
+static void release_file(file_source *source, hr_known_file *file, hr_file_ending ending) {
+    pthread_mutex_lock(&source->lock);
+    file->ending = ending;
+    file->is_held = false;
+    /* Release pairs with the planner's acquire, after which it may change `ending`. */
+    atomic_fetch_sub_explicit(&file->open_count, 1, memory_order_release);
+    const bool was_blocked = source->is_blocked;
+    pthread_mutex_unlock(&source->lock);
+    if (was_blocked) wake_lanes(source);
+}
+
+static bool note_progress(file_source *source, lane_reader *lane, const hr_file_rows *rows) {
+    const hr_file_piece piece = lane->piece;
+    hr_file_progress step = {piece.file,
+                             piece.plan,
+                             rows->is_finished && piece.span.end == HR_FILE_END,
+                             lane->reached,
+                             {piece.extent, rows->reached, rows->ending.unended_size}};
+    if (step.has_ended) {
+        step.end = rows->ending;
+        release_file(source, piece.file, rows->ending);
+    }
+    if (rows->is_finished) lane->piece.file = NULL;
+    if (rows->reached == lane->reached && !step.has_ended) return true;
+    lane->reached = rows->reached;
+    const size_t count = HR_BUFFER_COUNT(&lane->done, hr_file_progress);
+    const hr_file_progress *last =
+        count > 0 ? &HR_BUFFER_ITEMS(&lane->done, hr_file_progress)[count - 1] : NULL;
+    if (last != NULL && last->file == step.file && last->end.position == step.start) {
+        step.start = last->start;
+        lane->done.size -= sizeof step;
     }
     hr_buffer_append(&lane->done, &step, sizeof step);
     return !lane->done.failed;
 }
 
-static hr_origin origin_at(const lane_reader *lane, uint64_t offset) {
-    const uint64_t number = lane->lines.piece.file->number;
-    return (hr_origin){(int64_t)(number << HR_FILE_OFFSET_BITS | offset), 0};
-}
-
-/* Makes `out` name the line at `offset` as the cause of `err`. */
-static hr_status blame(const lane_reader *lane, uint64_t offset, hr_arena *arena, hr_batch *out,
-                       const hr_error *err) {
-    hr_origin *origin = HR_ARENA_ARRAY(arena, hr_origin, 1);
-    if (origin != NULL) *origin = origin_at(lane, offset);
-    *out = (hr_batch){.rows = 1, .origins = origin};
-    return err->status;
-}
-
-static hr_status decode(file_source *source, lane_reader *lane, const hr_lines *lines,
-                        hr_arena *arena, hr_batch *out, hr_error *err) {
-    const int32_t *starts = lines->column.offsets;
-    const hr_json_input input = {&lines->column, NULL, &source->usage};
-    hr_json_output output;
-    const hr_status status =
-        hr_json_decode(source->config->decoder, lane->parser, &input, arena, &output, err);
-    if (status == HR_ERR_DATA)
-        return blame(lane, lines->offset + (uint64_t)starts[output.failed_row], arena, out, err);
-    HR_TRY(status);
-    lane->malformed_rows = output.malformed_rows;
-    if (output.malformed_rows > 0) {
-        const uint64_t offset = lines->offset + (uint64_t)starts[output.first_malformed_row];
-        pthread_mutex_lock(&source->lock);
-        if (!source->bad_line.is_known)
-            source->bad_line = (bad_line){true, origin_at(lane, offset), output.first_mismatch};
-        pthread_mutex_unlock(&source->lock);
+static void note_bad_line(file_source *source, const hr_file_rows *rows) {
+    bad_line *first = &source->bad_line;
+    pthread_mutex_lock(&source->lock);
+    if (!first->is_known) {
+        *first = (bad_line){true, rows->first_malformed};
+        memcpy(first->fault, rows->fault, strnlen(rows->fault, sizeof first->fault - 1));
     }
+    pthread_mutex_unlock(&source->lock);
+}
 
-    const hr_column *rows = output.column;
-    hr_origin *origins = HR_ARENA_ARRAY(arena, hr_origin, rows->length);
-    if (origins == NULL) return HR_FAIL_MEMORY(err);
-    for (uint32_t line = 0, row = 0; line < lines->column.length; line++)
-        for (; row < output.row_ends[line]; row++)
-            origins[row] = origin_at(lane, lines->offset + (uint64_t)starts[line]);
-    *out = (hr_batch){rows->length, rows->type->field_count, rows->children, origins};
+static hr_status add_columns(const file_source *source, const lane_reader *lane, hr_arena *arena,
+                             hr_batch *batch, hr_error *err) {
+    if (batch->rows == 0)
+        *batch = (hr_batch){0};
+    else if (!hr_file_columns_add(&source->config->columns, lane->constants, arena, batch))
+        return HR_FAIL_MEMORY(err);
     return HR_OK;
 }
 
-static bool copy_rows(hr_arena *arena, const hr_batch *batch, uint32_t first, uint32_t count,
-                      hr_batch *out) {
-    uint32_t *rows = HR_ARENA_ARRAY(arena, uint32_t, count);
-    if (rows == NULL) return false;
-    for (uint32_t i = 0; i < count; i++) rows[i] = first + i;
-    return hr_batch_gather(arena, batch, rows, count, out);
-}
-
-static hr_status drain_overflow(lane_reader *lane, hr_arena *arena, hr_batch *out,
-                                hr_read_state *state, hr_error *err) {
+static hr_status drain_overflow(const file_source *source, lane_reader *lane, hr_arena *arena,
+                                hr_batch *out, hr_read_state *state, hr_error *err) {
     const uint32_t count = HR_MIN(lane->overflow.rows - lane->overflow_row, HR_BATCH_ROWS);
-    if (!copy_rows(arena, &lane->overflow, lane->overflow_row, count, out))
+    if (!hr_file_copy_rows(arena, &lane->overflow, lane->overflow_row, count, out))
         return HR_FAIL_MEMORY(err);
     lane->overflow_row += count;
     *state = lane->overflow_row < lane->overflow.rows ? HR_READ_PARTWAY : HR_READ_AGAIN;
     if (*state == HR_READ_AGAIN) hr_arena_free(&lane->overflow_arena);
-    return HR_OK;
+    return add_columns(source, lane, arena, out, err);
 }
 
 static hr_status source_read(void *self, uint32_t index, hr_arena *arena, hr_batch *out,
@@ -233,26 +245,26 @@ static hr_status source_read(void *self, uint32_t index, hr_arena *arena, hr_bat
     lane_reader *lane = &source->lanes[index];
     lane->malformed_rows = 0;
     if (lane->overflow_row < lane->overflow.rows)
-        return drain_overflow(lane, arena, out, state, err);
-    if (hr_line_reader_is_finished(&lane->lines)) HR_TRY(take_piece(source, lane, err));
-    if (hr_line_reader_is_finished(&lane->lines)) {
+        return drain_overflow(source, lane, arena, out, state, err);
+    if (lane->piece.file == NULL) HR_TRY(take_piece(source, lane, err));
+    if (lane->piece.file == NULL) {
         *state = source->context->real_time ? HR_READ_WAITING : HR_READ_DONE;
         return HR_OK;
     }
 
-    hr_lines lines;
-    if (hr_line_reader_next(&lane->lines, arena, &lines, err) != HR_OK)
-        return blame(lane, lines.offset, arena, out, err);
-    if (!note_progress(lane, lines.reached)) return HR_FAIL_MEMORY(err);
-    const bool waits = lane->lines.io.is_pending && lane->lines.cursor == lane->lines.ready.size;
-    *state = waits ? HR_READ_BEHIND : HR_READ_AGAIN;
-    if (lines.column.length == 0) return HR_OK;
-    HR_TRY(decode(source, lane, &lines, arena, out, err));
-    if (out->rows <= HR_BATCH_ROWS) return HR_OK;
+    hr_file_rows rows = {0};
+    const hr_status status = source->reading->next(lane->reader, arena, &rows, err);
+    *out = rows.batch;
+    HR_TRY(status);
+    if (!note_progress(source, lane, &rows)) return HR_FAIL_MEMORY(err);
+    lane->malformed_rows = rows.malformed_count;
+    if (rows.fault != NULL) note_bad_line(source, &rows);
+    *state = rows.waits ? HR_READ_BEHIND : HR_READ_AGAIN;
+    if (out->rows <= HR_BATCH_ROWS) return add_columns(source, lane, arena, out, err);
     lane->overflow_row = 0;
-    if (!copy_rows(&lane->overflow_arena, out, 0, out->rows, &lane->overflow))
+    if (!hr_file_copy_rows(&lane->overflow_arena, out, 0, out->rows, &lane->overflow))
         return HR_FAIL_MEMORY(err);
-    return drain_overflow(lane, arena, out, state, err);
+    return drain_overflow(source, lane, arena, out, state, err);
 }
 
 static uint32_t source_splits(void *self, uint32_t index, const hr_split **splits) {
@@ -274,14 +286,12 @@ static void source_mark(void *self, uint32_t index) {
 
 /* ---- Control ---- */
 
-static void name_line(file_source *source, hr_origin origin, uint64_t most_bytes, hr_buffer *out) {
+static void name_line(file_source *source, hr_origin origin, bool is_hurried, hr_buffer *out) {
     const uint64_t number = (uint64_t)origin.position >> HR_FILE_OFFSET_BITS;
-    const uint64_t offset = (uint64_t)origin.position - (number << HR_FILE_OFFSET_BITS);
     const char *path = hr_file_catalog_path(&source->catalog, number);
-    const uint64_t line =
-        offset <= most_bytes ? hr_line_number_at(source->context->disk, path, offset) : 0;
-    hr_buffer_printf(out, "file \"%s\" %s %" PRIu64, path, line > 0 ? "line" : "byte",
-                     line > 0 ? line : offset);
+    hr_buffer_printf(out, "file \"%s\" ", path);
+    source->reading->name_position(source->config, source->context->disk, path,
+                                   (uint64_t)origin.position % HR_MOST_FILE_BYTES, is_hurried, out);
 }
 
 static void report_bad_line(file_source *source) {
@@ -290,14 +300,12 @@ static void report_bad_line(file_source *source) {
     pthread_mutex_unlock(&source->lock);
     if (!first.is_known || source->has_reported_bad_line) return;
     source->has_reported_bad_line = true;
-    hr_error cause = {0};
-    hr_json_explain_malformed(&source->arena, first.mismatch, &cause);
     hr_buffer place = {.arena = &source->arena};
-    name_line(source, first.origin, MOST_COUNTED_BYTES, &place);
+    name_line(source, first.origin, true, &place);
     if (hr_buffer_terminate(&place) != NULL)
         hr_log(source->context->host, HR_LOG_WARNING,
                "%s is malformed: %s; further malformed lines are only counted", place.data,
-               cause.message);
+               first.fault);
 }
 
 static hr_status source_save(void *self, bool rewrites, hr_buffer *position, hr_buffer *journal,
@@ -305,9 +313,9 @@ static hr_status source_save(void *self, bool rewrites, hr_buffer *position, hr_
     file_source *source = self;
     for (uint32_t i = 0; i < source->context->lane_count; i++) {
         const hr_buffer *marked = &source->lanes[i].marked;
-        for (size_t j = 0; j < HR_BUFFER_COUNT(marked, hr_file_piece); j++)
+        for (size_t j = 0; j < HR_BUFFER_COUNT(marked, hr_file_progress); j++)
             HR_TRY(hr_file_catalog_record(&source->catalog,
-                                          &HR_BUFFER_ITEMS(marked, hr_file_piece)[j], err));
+                                          &HR_BUFFER_ITEMS(marked, hr_file_progress)[j], err));
     }
     report_bad_line(source);
     hr_file_catalog_save(&source->catalog, rewrites, position, journal);
@@ -315,7 +323,7 @@ static hr_status source_save(void *self, bool rewrites, hr_buffer *position, hr_
 }
 
 static void source_describe(void *self, HR_UNUSED uint32_t lane, hr_origin origin, hr_buffer *out) {
-    name_line(self, origin, UINT64_MAX, out);
+    name_line(self, origin, false, out);
 }
 
 static void source_close(void *self) {
@@ -328,8 +336,8 @@ static void source_close(void *self) {
     report_bad_line(source);
     for (uint32_t i = 0; i < source->context->lane_count; i++) {
         lane_reader *lane = &source->lanes[i];
-        hr_line_reader_close(&lane->lines, source->context->disk);
-        hr_json_parser_free(lane->parser);
+        if (lane->reader != NULL) source->reading->close(lane->reader);
+        hr_arena_free(&lane->constants_arena);
         hr_buffer_free(&lane->done);
         hr_buffer_free(&lane->marked);
         hr_arena_free(&lane->overflow_arena);
@@ -344,18 +352,55 @@ static void source_close(void *self) {
     hr_free(source);
 }
 
+/* A time that sets the files which exist now apart from all that come later. */
+static int64_t draw_line(void) {
+    const int64_t now_us = hr_wall_us();
+    hr_sleep_us(FILE_CLOCK_LAG_US);
+    return now_us;
+}
+
+static hr_status source_pin(const hr_pin_context *context, hr_buffer *position,
+                            HR_UNUSED hr_error *err) {
+    const hr_file_source_config *config = context->config;
+    if (!config->includes_existing)
+        hr_file_catalog_save(&(hr_file_catalog){.since_us = draw_line()}, false, position, NULL);
+    return HR_OK;
+}
+
+/* A sum, as files are listed in no order. */
+static hr_status add_to_fingerprint(hr_listing *listing, const hr_listed_file *file,
+                                    HR_UNUSED hr_error *err) {
+    const uint64_t facts[] = {hr_key_hash_one(file->path), file->size, (uint64_t)file->modified_us,
+                              (uint64_t)file->changed_us};
+    *(uint64_t *)listing->context += hr_key_hash_one((hr_text){(const char *)facts, sizeof facts});
+    return HR_OK;
+}
+
+static hr_status source_fingerprint(const hr_pin_context *context, uint64_t *out, hr_error *err) {
+    const hr_file_source_config *config = context->config;
+    hr_listing listing = {add_to_fingerprint, out};
+    *out = 0;
+    HR_TRY(hr_list_files(context->disk, &config->files, &listing, err));
+    *out += listing.has_match;
+    return HR_OK;
+}
+
 static hr_status start_source(file_source *source, const hr_source_context *context,
                               hr_error *err) {
-    /* Rows have to be built even where none of their columns is read. */
-    const uint32_t field_count = source->config->schema->field_count;
-    const hr_usage **fields = HR_ARENA_ARRAY(&source->arena, const hr_usage *, field_count);
-    if (fields == NULL) return HR_FAIL_MEMORY(err);
-    for (uint32_t i = 0; i < field_count; i++) fields[i] = hr_usage_field(context->usage, i);
-    source->usage.fields = fields;
+    const hr_file_source_config *config = source->config;
+    const hr_usage *usage =
+        hr_file_columns_usage(&config->columns, config->schema, context->usage, &source->arena);
+    if (usage == NULL) return HR_FAIL_MEMORY(err);
     for (uint32_t i = 0; i < source->context->lane_count; i++) {
-        source->lanes[i].parser = hr_json_parser_new();
-        if (source->lanes[i].parser == NULL) return HR_FAIL_MEMORY(err);
+        lane_reader *lane = &source->lanes[i];
+        lane->context = (hr_file_reader_context){source->context, config, usage,
+                                                 source->context->lanes[i].task};
+        lane->split.is_unordered = true;
+        HR_TRY(source->reading->open(&lane->context, &lane->reader, err));
     }
+    if (context->position.size == 0 && !config->includes_existing &&
+        source->context->folder == NULL)
+        source->catalog.since_us = draw_line();
     HR_TRY(hr_file_catalog_restore(&source->catalog, context->position, context->journal, err));
     HR_TRY(hr_file_planner_open(&source->planner, source->context, &source->catalog, err));
     if (!source->context->real_time) return HR_OK;
@@ -371,14 +416,12 @@ static hr_status source_open(const hr_source_context *context, void **self, hr_e
     if (source == NULL) return HR_FAIL_MEMORY(err);
     source->context = connector;
     source->config = connector->config;
+    source->reading = source->config->format->reading;
+    source->usage = context->usage;
     source->tracks_idleness = context->tracks_idleness;
     hr_file_catalog_init(&source->catalog);
     pthread_mutex_init(&source->lock, NULL);
     hr_cond_init(&source->changed);
-    for (uint32_t i = 0; i < connector->lane_count; i++)
-        source->lanes[i] =
-            (lane_reader){{connector->lanes[i].task, -1, source->config->ignores_missing},
-                          .split.is_unordered = true};
     const hr_status status = start_source(source, context, err);
     if (status == HR_OK)
         *self = source;
@@ -387,17 +430,39 @@ static hr_status source_open(const hr_source_context *context, void **self, hr_e
     return status;
 }
 
-const hr_source_vtable hr_file_source = {
-    .name = "files",
-    .bind = hr_file_source_bind,
-    .explain_position = hr_file_explain_position,
-    .open = source_open,
-    .plan = source_plan,
-    .read = source_read,
-    .splits = source_splits,
-    .malformed = source_malformed,
-    .describe = source_describe,
-    .mark = source_mark,
-    .save = source_save,
-    .close = source_close,
-};
+/* ---- Spellings ---- */
+
+/* Its name; how it is written, and its defaults; and any format that it implies. */
+#define SPELLINGS(X)                                     \
+    X(files, "read_files", HR_READ_FILES, NULL)          \
+    X(cloud_files, "cloud_files", HR_CLOUD_FILES, NULL)  \
+    X(cloudFiles, "cloudFiles", HR_CLOUD_FILES, NULL)    \
+    X(json, "read_json", HR_SPARK_FILES, &hr_json_files) \
+    X(csv, "read_csv", HR_SPARK_FILES, &hr_csv_files)    \
+    X(text, "read_text", HR_SPARK_FILES, &hr_text_files) \
+    X(parquet, "read_parquet", HR_SPARK_FILES, &hr_parquet_files)
+
+#define BIND(id, written, spelling, format)                                  \
+    static hr_status bind_##id(hr_source_binding *binding, hr_error *err) {  \
+        return hr_file_source_bind(binding, written, spelling, format, err); \
+    }
+SPELLINGS(BIND)
+
+#define VTABLE(id, written, spelling, format)      \
+    {.name = #id,                                  \
+     .bind = bind_##id,                            \
+     .pin = source_pin,                            \
+     .fingerprint = source_fingerprint,            \
+     .explain_position = hr_file_explain_position, \
+     .open = source_open,                          \
+     .plan = source_plan,                          \
+     .planned_as_of = source_planned_as_of,        \
+     .read = source_read,                          \
+     .splits = source_splits,                      \
+     .malformed = source_malformed,                \
+     .describe = source_describe,                  \
+     .mark = source_mark,                          \
+     .save = source_save,                          \
+     .close = source_close},
+
+const hr_source_vtable hr_file_sources[] = {SPELLINGS(VTABLE){NULL}};

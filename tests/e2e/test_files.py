@@ -1,6 +1,6 @@
 """The file source and the json sink."""
 
-import gzip
+import bz2
 import json
 import os
 import random
@@ -159,7 +159,12 @@ def test_errors_name_file_and_line(headrace, bad, query, cause):
 def test_a_line_past_the_limit(headrace):
     path = put(headrace, "in/a", lines([1, 2]))
     os.truncate(path, 130 << 20)
-    stderr = headrace.run("sql", f"SELECT * FROM {source()}", status=1).stderr
+    append(path, "\n" + lines([3]))
+    result = headrace.run("sql", f"SELECT * FROM {source()}", "--workers", 2)
+    assert sorted(row["id"] for row in result.rows()) == [1, 2, 3]
+    assert '"in/a" has a line that is left out, at byte 18' in result.stderr
+    assert "1 malformed" in result.stderr
+    stderr = headrace.run("sql", "SELECT * FROM " + source("mode => 'FAILFAST'"), status=1).stderr
     assert "limit of 128 MiB" in stderr
     assert 'file "in/a" line 3' in stderr
 
@@ -167,12 +172,9 @@ def test_a_line_past_the_limit(headrace):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (gzip.compress(b'{"id":1}\n', mtime=0), "gzip"),
+        (bz2.compress(b'{"id":1}\n'), "bzip2"),
         *[('{"id":1}\n'.encode(e), "UTF-16") for e in ["utf-16", "utf-16-le", "utf-16-be"]],
         *[('{"id":1}\n'.encode(e), "UTF-32") for e in ["utf-32", "utf-32-le", "utf-32-be"]],
-        (json.dumps({"id": 1}, indent=2), "several lines"),
-        (json.dumps([{"id": 1}], indent=0), "several lines"),
-        ('[{"id":1},\r\n{"id":2}]', "several lines"),
     ],
 )
 def test_other_content_is_named(headrace, data, cause):
@@ -188,25 +190,30 @@ def test_other_content_is_named(headrace, data, cause):
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ("read_files('in', format => 'csv', header => true)", ["UNSUPPORTED_FEATURE", "csv"]),
-        ("read_files('in', format => 'jsn')", ["must be json"]),
-        ("read_files('in', schema => 'id INT')", ["UNSUPPORTED_FEATURE", "format"]),
-        ("read_files('in', format => 'json')", ["UNSUPPORTED_FEATURE", "inferring"]),
+        ("read_files('in', format => 'avro')", ["UNSUPPORTED_FEATURE", "avro"]),
+        ("read_files('in', format => 'jsn')", ["json", "parquet"]),
+        ("read_csv('in', format => 'json')", ["must be csv"]),
         ("read_files(format => 'json')", ["one path"]),
-        (source(path="in/*.json"), ["UNSUPPORTED_FEATURE", "glob"]),
+        (source(path="in/*.json"), ["PATH_NOT_FOUND", "matches nothing"]),
+        (source(path="in/{a,b"), ["{ is not closed"]),
+        (source(path="in/[a"), ["[ is not closed"]),
         (source(path="s3://bucket/in"), ["UNSUPPORTED_FEATURE", "s3:"]),
         (source(path=""), ["empty"]),
         (source(path="missing"), ["PATH_NOT_FOUND", "missing"]),
         (source(path="/dev/null"), ["not a file or a folder"]),
-        (source("multiLine => true"), ["UNSUPPORTED_FEATURE", "multiLine"]),
-        (source("schemaHints => 'id INT'"), ["UNSUPPORTED_FEATURE", "schemaHints"]),
+        (source("allowOverwrites => true"), ["UNSUPPORTED_FEATURE", "allowOverwrites"]),
+        (source("`cloudFiles.cleanSource` => 'DELETE'"), ["UNSUPPORTED_FEATURE", "cleanSource"]),
+        (source("schemaEvolutionMode => 'addNewColumns'"), ["UNSUPPORTED_FEATURE", "rescue"]),
+        (source("encoding => 'Klingon'"), ["an encoding"]),
+        (source("modifiedAfter => 'noon'"), ["a time"]),
+        (source("basePath => 'other'"), ["starts with"]),
+        ("read_text('in', schema => 'id INT')", ["one column, of type STRING"]),
         (source("maxFilePerTrigger => 1"), ['Did you mean "maxFilesPerTrigger"']),
         (source("timestampFormt => 'y'"), ['Did you mean "timestampFormat"']),
         (source("maxFilesPerTrigger => 0"), ["maxFilesPerTrigger"]),
         (source(schema="ARRAY<INT>"), ["list of columns"]),
         (source(schema="id INT, ID INT"), ["COLUMN_ALREADY_EXISTS"]),
-        (source(schema="id INT, day INT"), ["UNSUPPORTED_FEATURE", "partition column"]),
-        (f"{source()} WHERE _metadata.file_name = 'a'", ["UNSUPPORTED_FEATURE", "_metadata"]),
+        (source(schema="id INT, day DATE"), ["CAST_INVALID_INPUT", "in/day=1/a.json"]),
     ],
 )
 def test_refused_reads(headrace, table, words):
