@@ -1,26 +1,30 @@
-/* A batch of one partition goes straight to that partition's file. Mixed batches are held, grouped
- * by partition, until there are enough rows to write each partition's in one go. */
+/* Rows go straight to their partitions' files while those can all be open. Otherwise they are piled
+ * up, grouped by partition, and held until there are enough to write each partition's in one go. */
 #include "io/delta/data_writer.h"
+
+#include <errno.h>
+#include <stdlib.h>
 
 #include "io/delta/partition.h"
 #include "io/delta/pending.h"
 #include "io/delta/stats.h"
 #include "kernel/data/key.h"
+#include "kernel/data/pile.h"
 
 #define MOST_OPEN_FILES 16
 #define MOST_HELD_BYTES ((size_t)64 << 20)
 /* Each open file keeps a row group in memory. */
 #define PARTITION_ROW_GROUP_BYTES ((size_t)8 << 20)
-/* Held rows are handed to a file in batches of about this size. */
-#define COPY_BYTES ((size_t)1 << 20)
+/* Rows are grouped, and held ones are handed to a file, in batches of about this size. */
+#define COPY_BYTES ((size_t)2 << 20)
 
 typedef struct open_file {
     hr_arena arena;
     hr_text key;
-    const char *folder, *path;
+    char *path;
     hr_delta_file entry;
     hr_parquet_writer *parquet;
-    bool is_recent; /* It has had rows since held rows were last written. */
+
 } open_file;
 
 /* Neighbouring rows of a held batch. */
@@ -53,6 +57,7 @@ struct hr_delta_data_writer {
     uint32_t *file_columns;               /* Indexes into the table's schema. */
     open_file files[MOST_OPEN_FILES + 1]; /* The one more is never kept open. */
     size_t open_count;
+    hr_pile pile;
     held_rows held;
     hr_buffer finished;
 };
@@ -83,9 +88,6 @@ static bool name_file(hr_delta_destination *destination, open_file *file) {
         values[i] = hr_delta_partition_spell(arena, value, 0);
         hr_delta_partition_folder(&path, field->name, values[i]);
     }
-    file->folder =
-        hr_arena_printf(arena, "%s%s%.*s", destination->folder, path.size > 0 ? "/" : "",
-                        path.size > 0 ? (int)path.size - 1 : 0, hr_buffer_text(&path).data);
     char name[HR_DELTA_NAME_SIZE];
     hr_delta_file_name(destination->writer, destination->file_count++, name);
     hr_buffer_string(&path, name);
@@ -95,6 +97,45 @@ static bool name_file(hr_delta_destination *destination, open_file *file) {
     return file->path != NULL;
 }
 
+/* Those of `path` from `start` on. sync_folders makes them durable. */
+static hr_status make_folders(hr_disk *disk, char *path, size_t start, hr_error *err) {
+    for (char *end = path + start; (end = strchr(end, '/')) != NULL; *end++ = '/') {
+        *end = '\0';
+        hr_io make = {HR_IO_MAKE_FOLDER, .path = path};
+        hr_disk_run(disk, &make, 1);
+        if (make.result < 0 && make.result != -EEXIST) {
+            const hr_status status = hr_io_status(&make, err);
+            *end = '/';
+            return status;
+        }
+    }
+    return HR_OK;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const hr_delta_file *)a)->path, ((const hr_delta_file *)b)->path);
+}
+
+/* Once for each folder that leads to a finished file. */
+static hr_status sync_folders(hr_delta_data_writer *self, hr_disk *disk, hr_error *err) {
+    const char *table = self->destination->folder;
+    hr_delta_pending list = {.partition_count = self->destination->metadata.partition_count};
+    HR_TRY(
+        hr_delta_pending_decode_files(&self->copies, hr_buffer_text(&self->finished), &list, err));
+    if (list.file_count == 0) return HR_OK;
+    qsort(list.files, list.file_count, sizeof *list.files, compare_paths);
+    for (size_t i = 0; i < list.file_count; i++) {
+        const char *path = list.files[i].path;
+        for (const char *end = path; (end = strchr(end, '/')) != NULL; end++) {
+            const int size = (int)(end - path);
+            if (i > 0 && strncmp(list.files[i - 1].path, path, (size_t)size + 1) == 0) continue;
+            const char *folder = hr_arena_printf(&self->copies, "%s/%.*s", table, size, path);
+            HR_TRY(folder != NULL ? hr_disk_sync_folder(disk, folder, err) : HR_FAIL_MEMORY(err));
+        }
+    }
+    return hr_disk_sync_folder(disk, table, err);
+}
+
 static hr_status start_file(hr_delta_data_writer *self, hr_disk *disk, hr_text key, open_file **out,
                             hr_error *err) {
     assert(self->open_count < HR_COUNT_OF(self->files));
@@ -102,11 +143,9 @@ static hr_status start_file(hr_delta_data_writer *self, hr_disk *disk, hr_text k
     *file = (open_file){0};
     file->key = (hr_text){hr_arena_string(&file->arena, key), key.size};
     if (file->key.data == NULL || !name_file(self->destination, file)) return HR_FAIL_MEMORY(err);
-    hr_parquet_settings settings = {self->destination->codec};
-    if (key.size > 0) {
-        settings.row_group_bytes = PARTITION_ROW_GROUP_BYTES;
-        HR_TRY(hr_disk_make_folders(disk, file->folder, err));
-    }
+    HR_TRY(make_folders(disk, file->path, strlen(self->destination->folder) + 1, err));
+    const hr_parquet_settings settings = {self->destination->codec,
+                                          key.size > 0 ? PARTITION_ROW_GROUP_BYTES : 0};
     return hr_parquet_create(disk, file->path, self->file_schema, &settings, &file->parquet, err);
 }
 
@@ -116,7 +155,7 @@ static hr_status finish_file(hr_delta_data_writer *self, hr_disk *disk, open_fil
     const hr_delta_metadata *metadata = &self->destination->metadata;
     uint64_t size_bytes;
     HR_TRY(hr_parquet_finish(file->parquet, disk, &size_bytes, err));
-    HR_TRY(hr_disk_sync_folder(disk, file->folder, err));
+
     HR_TRY(hr_delta_stats_of(file->parquet, self->file_schema, file->entry.rows,
                              metadata->properties, &file->arena, &file->entry.stats, err));
     file->entry.size_bytes = (int64_t)size_bytes;
@@ -144,7 +183,7 @@ static hr_status write_rows(hr_delta_data_writer *self, hr_disk *disk, hr_text k
         HR_TRY(hr_parquet_write(file->parquet, disk, &part, err));
         done += count;
         file->entry.rows += count;
-        file->is_recent = true;
+
         if (file->entry.rows == destination->file_rows ||
             hr_parquet_size_bytes(file->parquet) >= destination->file_bytes)
             HR_TRY(finish_file(self, disk, file, err));
@@ -257,7 +296,7 @@ static hr_status write_held(hr_delta_data_writer *self, hr_disk *disk, size_t mo
                             hr_error *err) {
     /* Partitions that the input has left behind make room for those that it has reached. */
     for (size_t i = self->open_count; i-- > 0;)
-        if (!self->files[i].is_recent && !is_held(&self->held, self->files[i].key))
+        if (!is_held(&self->held, self->files[i].key))
             HR_TRY(finish_file(self, disk, &self->files[i], err));
     for (const partition *each = self->held.partitions; each != NULL; each = each->next) {
         HR_TRY(write_partition(self, disk, each, err));
@@ -265,7 +304,7 @@ static hr_status write_held(hr_delta_data_writer *self, hr_disk *disk, size_t mo
         if (file != NULL && self->open_count > most_open)
             HR_TRY(finish_file(self, disk, file, err));
     }
-    for (size_t i = 0; i < self->open_count; i++) self->files[i].is_recent = false;
+
     hr_arena_free(&self->held.arena);
     self->held = (held_rows){0};
     return HR_OK;
@@ -280,43 +319,106 @@ static hr_batch pick_columns(hr_arena *arena, const hr_batch *batch, const uint3
     return (hr_batch){batch->rows, count, columns};
 }
 
-static bool is_uniform(const hr_column *keys) {
-    const hr_text first = hr_column_text(keys, 0);
-    /* No key is a prefix of another, so the bytes repeat only if the keys do. */
-    const size_t size = (size_t)keys->offsets[keys->length];
-    return size == first.size * keys->length &&
-           memcmp(first.data, first.data + first.size, size - first.size) == 0;
+/* Gives the files' columns of a batch, and each row's partition. False if out of memory. */
+static bool split_columns(const hr_delta_data_writer *self, const hr_batch *batch,
+                          hr_arena *scratch, hr_batch *rows, const hr_column **keys) {
+    const hr_delta_metadata *metadata = &self->destination->metadata;
+    *rows = pick_columns(scratch, batch, self->file_columns, self->file_schema->field_count);
+    const hr_batch values =
+        pick_columns(scratch, batch, metadata->partition_columns, metadata->partition_count);
+    if (scratch->failed) return false;
+    *keys = hr_key_encode(scratch, values.columns, values.column_count, batch->rows);
+    return *keys != NULL;
+}
+
+/* A batch's partitions. */
+typedef struct few_partitions {
+    hr_text keys[MOST_OPEN_FILES];
+    uint64_t hashes[MOST_OPEN_FILES];
+    uint32_t *rows[MOST_OPEN_FILES], row_counts[MOST_OPEN_FILES];
+    size_t count;
+} few_partitions;
+
+/* False if their files can't all be open, or `scratch` has failed. */
+static bool find_few(hr_delta_data_writer *self, const hr_column *keys, hr_arena *scratch,
+                     few_partitions *out) {
+    const uint64_t *hashes = hr_key_hash(scratch, keys);
+    if (hashes == NULL) return false;
+    size_t open_count = self->open_count;
+    for (uint32_t row = 0; row < keys->length; row++) {
+        const hr_text key = hr_column_text(keys, row);
+        size_t at = 0;
+        while (at < out->count &&
+               (out->hashes[at] != hashes[row] || !hr_text_equal(out->keys[at], key)))
+            at++;
+        if (at == out->count) {
+            open_count += find_file(self, key) == NULL;
+            if (open_count > MOST_OPEN_FILES) return false;
+            out->keys[out->count++] = key;
+            out->hashes[at] = hashes[row];
+            out->rows[at] = HR_ARENA_ARRAY(scratch, uint32_t, keys->length - row);
+            if (out->rows[at] == NULL) return false;
+        }
+        out->rows[at][out->row_counts[at]++] = row;
+    }
+    return true;
+}
+
+static hr_status write_few(hr_delta_data_writer *self, hr_disk *disk, const few_partitions *few,
+                           const hr_batch *rows, hr_arena *scratch, hr_error *err) {
+    for (size_t i = 0; i < few->count; i++) {
+        hr_batch part = *rows;
+        if (few->count > 1 &&
+            !hr_batch_gather(scratch, rows, few->rows[i], few->row_counts[i], &part))
+            return HR_FAIL_MEMORY(err);
+        HR_TRY(write_rows(self, disk, few->keys[i], &part, scratch, err));
+    }
+    return HR_OK;
+}
+
+/* False if out of memory. */
+static bool hold_pile(hr_delta_data_writer *self) {
+    if (self->pile.rows == 0) return true;
+    hr_arena_reset(&self->copies);
+    hr_batch piled, rows;
+    const hr_column *keys;
+    const bool is_done = hr_pile_finish(&self->pile, &piled) &&
+                         split_columns(self, &piled, &self->copies, &rows, &keys) &&
+                         hold(&self->held, keys, &rows, &self->copies);
+    hr_pile_clear(&self->pile);
+    return is_done;
 }
 
 hr_status hr_delta_data_write(hr_delta_data_writer *self, hr_disk *disk, const hr_batch *batch,
                               hr_arena *scratch, hr_error *err) {
     const hr_delta_metadata *metadata = &self->destination->metadata;
-    if (metadata->partition_count == 0 || batch->rows == 0)
+    if (metadata->partition_count == 0)
         return write_rows(self, disk, hr_text_of(""), batch, scratch, err);
-    const hr_batch rows =
-        pick_columns(scratch, batch, self->file_columns, self->file_schema->field_count);
-    const hr_batch values =
-        pick_columns(scratch, batch, metadata->partition_columns, metadata->partition_count);
-    if (scratch->failed) return HR_FAIL_MEMORY(err);
-    const hr_column *keys = hr_key_encode(scratch, values.columns, values.column_count, rows.rows);
-    if (keys == NULL) return HR_FAIL_MEMORY(err);
-
-    const hr_text key = hr_column_text(keys, 0);
-    if (is_uniform(keys) && !is_held(&self->held, key) &&
-        (self->open_count < MOST_OPEN_FILES || find_file(self, key) != NULL))
-        return write_rows(self, disk, key, &rows, scratch, err);
-    if (!hold(&self->held, keys, &rows, scratch)) return HR_FAIL_MEMORY(err);
+    if (self->pile.rows == 0 && self->held.count == 0) {
+        hr_batch rows;
+        const hr_column *keys;
+        few_partitions few = {0};
+        if (!split_columns(self, batch, scratch, &rows, &keys)) return HR_FAIL_MEMORY(err);
+        if (find_few(self, keys, scratch, &few))
+            return write_few(self, disk, &few, &rows, scratch, err);
+    }
+    if (!hr_pile_add(&self->pile, metadata->schema, &hr_usage_all, batch) ||
+        (self->pile.bytes >= COPY_BYTES && !hold_pile(self)))
+        return HR_FAIL_MEMORY(err);
     return self->held.bytes < MOST_HELD_BYTES ? HR_OK
                                               : write_held(self, disk, MOST_OPEN_FILES, err);
 }
 
 hr_status hr_delta_data_finish(hr_delta_data_writer *self, hr_disk *disk, hr_buffer *files,
                                hr_error *err) {
+    if (!hold_pile(self)) return HR_FAIL_MEMORY(err);
     HR_TRY(write_held(self, disk, 0, err));
     while (self->open_count > 0) HR_TRY(finish_file(self, disk, &self->files[0], err));
+    HR_TRY(sync_folders(self, disk, err));
     hr_buffer_append(files, self->finished.data, self->finished.size);
     if (files->failed) return HR_FAIL_MEMORY(err);
     hr_buffer_free(&self->finished);
+    hr_pile_free(&self->pile);
     hr_arena_free(&self->copies);
     return HR_OK;
 }
@@ -344,6 +446,7 @@ void hr_delta_data_writer_free(hr_delta_data_writer *self, hr_disk *disk) {
     }
     hr_delta_data_discard(self->destination, disk, hr_buffer_text(&self->finished));
     hr_buffer_free(&self->finished);
+    hr_pile_free(&self->pile);
     hr_arena_free(&self->held.arena);
     hr_arena_free(&self->copies);
     hr_arena_free(&self->arena);

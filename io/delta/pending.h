@@ -17,7 +17,7 @@ typedef struct hr_delta_pending {
     uint32_t column_count, partition_count;
     uint64_t columns_hash;
     /* Only decoding uses these. */
-    const hr_delta_file *files;
+    hr_delta_file *files;
     size_t file_count;
 } hr_delta_pending;
 
