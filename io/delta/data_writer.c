@@ -3,6 +3,7 @@
 #include "io/delta/data_writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "io/delta/partition.h"
@@ -12,6 +13,8 @@
 #include "kernel/data/pile.h"
 
 #define MOST_OPEN_FILES 16
+/* Syncs that run side by side share the file system's journal commit. */
+#define MOST_SYNCS 16
 #define MOST_HELD_BYTES ((size_t)64 << 20)
 /* Each open file keeps a row group in memory. */
 #define PARTITION_ROW_GROUP_BYTES ((size_t)8 << 20)
@@ -60,7 +63,59 @@ struct hr_delta_data_writer {
     hr_pile pile;
     held_rows held;
     hr_buffer finished;
+    hr_io syncs[MOST_SYNCS]; /* Their descriptors are open. */
+    size_t sync_count;
+    hr_arena sync_paths;
 };
+
+/* ---- Durability ---- */
+
+static void drop_syncs(hr_delta_data_writer *self, hr_disk *disk) {
+    for (size_t i = 0; i < self->sync_count; i++)
+        hr_file_close(disk, &(hr_file){self->syncs[i].path, self->syncs[i].fd});
+    self->sync_count = 0;
+    hr_arena_free(&self->sync_paths);
+}
+
+static hr_status run_syncs(hr_delta_data_writer *self, hr_disk *disk, hr_error *err) {
+    hr_disk_run(disk, self->syncs, self->sync_count);
+    for (size_t i = 0; i < self->sync_count; i++) HR_TRY(hr_io_status(&self->syncs[i], err));
+    drop_syncs(self, disk);
+    return HR_OK;
+}
+
+/* `name` is that of a file or a folder, within the table. */
+static hr_status sync_soon(hr_delta_data_writer *self, hr_disk *disk, hr_text name, hr_error *err) {
+    const char *path = hr_arena_printf(&self->sync_paths, "%s%s%.*s", self->destination->folder, name.size > 0 ? "/" : "", (int)name.size, name.data);
+    if (path == NULL) return HR_FAIL_MEMORY(err);
+    hr_file file;
+    HR_TRY(hr_file_open(disk, path, O_RDONLY, &file, err));
+    self->syncs[self->sync_count++] = (hr_io){HR_IO_SYNC, file.fd, .path = path};
+    return self->sync_count < MOST_SYNCS ? HR_OK : run_syncs(self, disk, err);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const hr_delta_file *)a)->path, ((const hr_delta_file *)b)->path);
+}
+
+/* Once for each folder that leads to a finished file. */
+static hr_status sync_folders(hr_delta_data_writer *self, hr_disk *disk, hr_error *err) {
+    
+    hr_delta_pending list = {.partition_count = self->destination->metadata.partition_count};
+    HR_TRY(
+        hr_delta_pending_decode_files(&self->copies, hr_buffer_text(&self->finished), &list, err));
+    if (list.file_count == 0) return HR_OK;
+    qsort(list.files, list.file_count, sizeof *list.files, compare_paths);
+    for (size_t i = 0; i < list.file_count; i++) {
+        const char *path = list.files[i].path;
+        for (const char *end = path; (end = strchr(end, '/')) != NULL; end++) {
+            const hr_text folder = {path, (size_t)(end - path)};
+            if (i == 0 || strncmp(list.files[i - 1].path, path, folder.size + 1) != 0)
+                HR_TRY(sync_soon(self, disk, folder, err));
+        }
+    }
+    return sync_soon(self, disk, hr_text_of(""), err);
+}
 
 /* ---- Files ---- */
 
@@ -112,30 +167,6 @@ static hr_status make_folders(hr_disk *disk, char *path, size_t start, hr_error 
     return HR_OK;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(((const hr_delta_file *)a)->path, ((const hr_delta_file *)b)->path);
-}
-
-/* Once for each folder that leads to a finished file. */
-static hr_status sync_folders(hr_delta_data_writer *self, hr_disk *disk, hr_error *err) {
-    const char *table = self->destination->folder;
-    hr_delta_pending list = {.partition_count = self->destination->metadata.partition_count};
-    HR_TRY(
-        hr_delta_pending_decode_files(&self->copies, hr_buffer_text(&self->finished), &list, err));
-    if (list.file_count == 0) return HR_OK;
-    qsort(list.files, list.file_count, sizeof *list.files, compare_paths);
-    for (size_t i = 0; i < list.file_count; i++) {
-        const char *path = list.files[i].path;
-        for (const char *end = path; (end = strchr(end, '/')) != NULL; end++) {
-            const int size = (int)(end - path);
-            if (i > 0 && strncmp(list.files[i - 1].path, path, (size_t)size + 1) == 0) continue;
-            const char *folder = hr_arena_printf(&self->copies, "%s/%.*s", table, size, path);
-            HR_TRY(folder != NULL ? hr_disk_sync_folder(disk, folder, err) : HR_FAIL_MEMORY(err));
-        }
-    }
-    return hr_disk_sync_folder(disk, table, err);
-}
-
 static hr_status start_file(hr_delta_data_writer *self, hr_disk *disk, hr_text key, open_file **out,
                             hr_error *err) {
     assert(self->open_count < HR_COUNT_OF(self->files));
@@ -145,7 +176,7 @@ static hr_status start_file(hr_delta_data_writer *self, hr_disk *disk, hr_text k
     if (file->key.data == NULL || !name_file(self->destination, file)) return HR_FAIL_MEMORY(err);
     HR_TRY(make_folders(disk, file->path, strlen(self->destination->folder) + 1, err));
     const hr_parquet_settings settings = {self->destination->codec,
-                                          key.size > 0 ? PARTITION_ROW_GROUP_BYTES : 0};
+                                          key.size > 0 ? PARTITION_ROW_GROUP_BYTES : 0, .skips_sync = true};
     return hr_parquet_create(disk, file->path, self->file_schema, &settings, &file->parquet, err);
 }
 
@@ -155,6 +186,8 @@ static hr_status finish_file(hr_delta_data_writer *self, hr_disk *disk, open_fil
     const hr_delta_metadata *metadata = &self->destination->metadata;
     uint64_t size_bytes;
     HR_TRY(hr_parquet_finish(file->parquet, disk, &size_bytes, err));
+ /* Opened before the writer closes it, so that no failure to write it back goes unseen. */
+ HR_TRY(sync_soon(self, disk, hr_text_of(file->entry.path), err));
 
     HR_TRY(hr_delta_stats_of(file->parquet, self->file_schema, file->entry.rows,
                              metadata->properties, &file->arena, &file->entry.stats, err));
@@ -415,6 +448,7 @@ hr_status hr_delta_data_finish(hr_delta_data_writer *self, hr_disk *disk, hr_buf
     HR_TRY(write_held(self, disk, 0, err));
     while (self->open_count > 0) HR_TRY(finish_file(self, disk, &self->files[0], err));
     HR_TRY(sync_folders(self, disk, err));
+HR_TRY(run_syncs(self, disk, err));
     hr_buffer_append(files, self->finished.data, self->finished.size);
     if (files->failed) return HR_FAIL_MEMORY(err);
     hr_buffer_free(&self->finished);
@@ -444,6 +478,7 @@ void hr_delta_data_writer_free(hr_delta_data_writer *self, hr_disk *disk) {
         if (file->path != NULL) (void)hr_disk_remove(disk, file->path, &ignored);
         hr_arena_free(&file->arena);
     }
+    drop_syncs(self, disk);
     hr_delta_data_discard(self->destination, disk, hr_buffer_text(&self->finished));
     hr_buffer_free(&self->finished);
     hr_pile_free(&self->pile);

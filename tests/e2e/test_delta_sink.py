@@ -118,7 +118,9 @@ def test_files_are_rolled(headrace, tmp_path):
         + into_delta("sized", "SELECT id FROM range(200000)"),
         conf={"pipelines.trigger.interval": "1 hour"},
     )
-    counts = [json.loads(add["stats"])["numRecords"] for add in actions(tmp_path / "counted", "add")]
+    counts = [
+        json.loads(add["stats"])["numRecords"] for add in actions(tmp_path / "counted", "add")
+    ]
     assert counts == [1000, 1000, 500]
     assert ids(tmp_path / "counted") == list(range(2500))
     assert len(actions(tmp_path / "sized", "add")) > 3

@@ -104,7 +104,9 @@ def test_a_batch_through_a_history(headrace, tmp_path):
     assert batch(headrace, ", timestampAsOf => '2024-01-02'") == [2, 3]
     assert batch(headrace, ", timestampAsOf => '2024-01-01 23:59:59'") == [0, 1]
     for time, message in [("2023", "before the first commit"), ("2025", "after the last commit")]:
-        assert message in refusal(headrace, f"SELECT * FROM read_delta('t', timestampAsOf => '{time}')")
+        assert message in refusal(
+            headrace, f"SELECT * FROM read_delta('t', timestampAsOf => '{time}')"
+        )
     assert "99" in refusal(headrace, "SELECT * FROM read_delta('t', versionAsOf => 99)")
     assert news(headrace, ", startingTimestamp => '2024-01-04 00:00:01'") == [5]
 
@@ -293,11 +295,15 @@ def test_lanes_share_a_file_and_resume_inside_it(headrace, tmp_path):
     layout = WriterProperties(max_row_group_size=200_000, compression="UNCOMPRESSED")
     append(tmp_path / "t", {"id": pa.arange(0, total)}, writer_properties=layout)
     assert data_file(tmp_path / "t").stat().st_size > 16 << 20
-    query = "SELECT id FROM STREAM delta.`./t` WHERE id % 1000 = 0 AND 1 / (id - ${bad}) IS NOT NULL"
+    query = (
+        "SELECT id FROM STREAM delta.`./t` WHERE id % 1000 = 0 AND 1 / (id - ${bad}) IS NOT NULL"
+    )
     sql = into_delta("copy", query)
     conf = NO_RETRIES | {"pipelines.trigger": "RealTime", "pipelines.trigger.interval": "1 ms"}
     for workers, bad in [(3, 700_000), (2, 1_900_000)]:
-        failed = headrace.run_pipeline(sql, "--workers", workers, conf=conf | {"bad": bad}, status=1)
+        failed = headrace.run_pipeline(
+            sql, "--workers", workers, conf=conf | {"bad": bad}, status=1
+        )
         assert f'{data_file(tmp_path / "t").name}" row {bad + 1})' in failed.stderr
     headrace.run_pipeline(sql, "--workers", 4, conf={"bad": -1})
     assert ids(tmp_path / "copy") == list(range(0, total, 1000))
@@ -306,7 +312,9 @@ def test_lanes_share_a_file_and_resume_inside_it(headrace, tmp_path):
 @pytest.mark.parametrize("damage", ["missing", "cut", "scrambled", "partition"])
 def test_a_bad_file_is_named(headrace, tmp_path, damage):
     table = tmp_path / "t"
-    entry = add(table, "a.parquet", {"id": range(5000)}, {"p": "x" if damage == "partition" else "1"})
+    entry = add(
+        table, "a.parquet", {"id": range(5000)}, {"p": "x" if damage == "partition" else "1"}
+    )
     protocol = {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
     commit(table, protocol, metadata([field("id", "long"), field("p", "integer")], ["p"]), entry)
     file = table / "a.parquet"

@@ -27,7 +27,10 @@ PLAIN = {
         pa.timestamp("us", "UTC"),
         [dt.datetime(1969, 12, 31, 23, 59, 59, 999999, UTC), dt.datetime(2024, 5, 1, tzinfo=UTC)],
     ),
-    "ntz": (pa.timestamp("us"), [dt.datetime(1900, 1, 1), dt.datetime(2024, 5, 1, 1, 2, 3, 456789)]),
+    "ntz": (
+        pa.timestamp("us"),
+        [dt.datetime(1900, 1, 1), dt.datetime(2024, 5, 1, 1, 2, 3, 456789)],
+    ),
     "string": (pa.string(), ['a "b" %20/', "žluť 🐎"]),
 }
 _POINT = pa.struct([("x", pa.int32()), ("tags", pa.list_(pa.string()))])
@@ -41,7 +44,9 @@ OTHERS = {
 
 def typed_rows(columns: dict[str, Any]) -> pa.Table:
     """Three rows, numbered by `id`: each column's two values, and NULL."""
-    arrays = {f"c_{name}": pa.array([*values, None], kind) for name, (kind, values) in columns.items()}
+    arrays = {
+        f"c_{name}": pa.array([*values, None], kind) for name, (kind, values) in columns.items()
+    }
     return pa.table({"id": [0, 1, 2]} | arrays)
 
 
