@@ -60,6 +60,7 @@ hr_status hr_parquet_check_schema(const hr_type *schema, hr_place place, hr_erro
 typedef struct hr_parquet_settings {
     hr_parquet_codec codec;
     size_t row_group_bytes; /* About the most that is held in memory. By default 32 MiB. */
+    bool skips_sync;        /* The caller syncs the file, after the finish. */
 } hr_parquet_settings;
 
 typedef struct hr_parquet_writer hr_parquet_writer;

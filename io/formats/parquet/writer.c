@@ -228,7 +228,7 @@ hr_status hr_parquet_finish(hr_parquet_writer *writer, hr_disk *disk, uint64_t *
     flush(writer);
     HR_TRY(conclude(writer, status, err));
     *size_bytes = writer->written_bytes;
-    return hr_file_sync(disk, writer->file, err);
+    return writer->settings.skips_sync ? HR_OK : hr_file_sync(disk, writer->file, err);
 }
 
 hr_status hr_parquet_statistics_of(hr_parquet_writer *writer, hr_arena *arena,
