@@ -87,11 +87,10 @@ static const hr_column *widen(hr_arena *arena, const hr_column *column, const hr
     return hr_builder_finish(builder);
 }
 
-static const hr_column *conform(const hr_delta_conformer *plan, const hr_column *column,
-                                hr_arena *arena) {
-    if (plan->is_same) return column;
+static const hr_column *conform_fields(const hr_delta_conformer *plan, const hr_column *column,
+                                       hr_arena *arena) {
     const hr_type *type = plan->type;
-    if (type->field_count == 0) return widen(arena, column, type);
+
     hr_column *result = HR_ARENA_ARRAY(arena, hr_column, 1);
     const hr_column **children = HR_ARENA_ARRAY(arena, const hr_column *, type->field_count);
     if (result == NULL || children == NULL) return NULL;
@@ -101,9 +100,14 @@ static const hr_column *conform(const hr_delta_conformer *plan, const hr_column 
     const uint32_t length = hr_type_is_list(type) ? column->children[0]->length : column->length;
     for (uint32_t i = 0; i < type->field_count; i++) {
         const hr_delta_conformer *field = &plan->fields[i];
-        children[i] = field->input == HR_NO_FIELD
-                          ? hr_column_nulls(arena, field->type, length)
-                          : conform(field, column->children[field->input], arena);
+        if (field->input == HR_NO_FIELD)
+            children[i] = hr_column_nulls(arena, field->type, length);
+        else if (field->is_same)
+            children[i] = column->children[field->input];
+        else if (field->type->field_count == 0)
+            children[i] = widen(arena, column->children[field->input], field->type);
+        else
+            children[i] = conform_fields(field, column->children[field->input], arena);
         if (children[i] == NULL) return NULL;
     }
     return result;
@@ -112,7 +116,7 @@ static const hr_column *conform(const hr_delta_conformer *plan, const hr_column 
 bool hr_delta_conform(const hr_delta_conformer *plan, const hr_batch *batch, hr_arena *arena,
                       hr_batch *out) {
     const hr_column rows = {.length = batch->rows, .children = batch->columns};
-    const hr_column *result = conform(plan, &rows, arena);
+    const hr_column *result = plan->is_same ? &rows : conform_fields(plan, &rows, arena);
     if (result != NULL) *out = (hr_batch){batch->rows, plan->type->field_count, result->children};
     return result != NULL;
 }

@@ -282,7 +282,8 @@ static size_t columns_bytes(const hr_column *const *columns, uint32_t count) {
         const size_t rows = column->length;
         bytes += sizeof *column + rows * hr_type_width(column->type) + rows / 8 +
                  columns_bytes(column->children, column->type->field_count);
-        if (column->offsets != NULL) bytes += rows * sizeof(int32_t);
+        if (column->offsets == NULL) continue;
+        bytes += rows * sizeof(int32_t);
         if (hr_type_is_bytes(column->type)) bytes += (size_t)column->offsets[rows];
     }
     return bytes;
