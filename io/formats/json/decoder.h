@@ -23,9 +23,6 @@ hr_status hr_json_line_decoder_new(hr_arena *arena, const hr_type *type, const h
 hr_json_parser *hr_json_parser_new(void);         /* NULL if out of memory. */
 void hr_json_parser_free(hr_json_parser *parser); /* Accepts NULL. */
 
-typedef hr_decode_input hr_json_input;
-typedef hr_decode_output hr_json_output;
-
 hr_status hr_json_decode(const hr_json_decoder *decoder, hr_json_parser *parser,
                          const hr_decode_input *input, hr_arena *arena, hr_decode_output *output,
                          hr_error *err);
