@@ -45,13 +45,14 @@ static hr_status decode(const void *decoder, const hr_text_layout *layout, HR_UN
     return hr_csv_decode(decoder, layout->details, input, arena, output, err);
 }
 
-/* Auto Loader takes a header for granted only when it infers the schema. */
+/* Databricks takes a header for granted only when it infers the schema. */
 static bool add_defaults(hr_arena *arena, const hr_file_source_config *config,
                          const hr_option **options) {
-    const bool has_header = config->spelling == HR_READ_FILES ||
-                            (config->spelling == HR_CLOUD_FILES && !config->has_given_schema);
+    const char *header = config->has_given_schema ? NULL : "true";
+    if (config->spelling == HR_READ_FILES && header == NULL) header = "auto";
+    if (config->spelling == HR_SPARK_FILES) header = NULL;
     *options = config->format_options;
-    return hr_option_default(arena, options, "header", has_header ? "true" : NULL);
+    return hr_option_default(arena, options, "header", header);
 }
 
 static hr_status bind(hr_arena *arena, hr_file_source_config *config, hr_error *err) {

@@ -50,6 +50,12 @@ def test_files_as_people_save_them_read_as_the_clean_one(headrace):
     assert titled.rows() == ROWS
 
 
+def test_with_a_schema_a_header_is_optional(headrace):
+    for text in ["1,Ann\n2,Bo\n", "Name,ID\nAnn,1\nBo,2\n"]:
+        result = read(headrace, text, "mode => 'FAILFAST'")
+        assert (result.rows(), result.stderr) == (ROWS, ""), text
+
+
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_pythons_csv_is_read_with_no_option(headrace, quoting):
     names = ['say "hi"', "a\n\nb", '"', "C:\\dir\\", "a,\\", "\\\\host\\a,b", '{"k":"\\""}', "é,"]

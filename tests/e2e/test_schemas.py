@@ -70,7 +70,8 @@ def test_hints(headrace):
     text = '{"ID":1,"a b":2,"items":[{"n":1,"x":2}],"tags":{"k":1},"user":{"born":"2000-01-02"}}\n'
     hints = """id INT, `a b` DECIMAL(9,2), items.element.n: TINYINT, user.born DATE,
         tags MAP<STRING, INT>, tags.value DOUBLE, new.list.element INT"""
-    assert type_of(headrace, source(headrace, "json", text, schemaHints=hints)) == (
+    read = source(headrace, "json", text, schemaHints=hints)
+    assert headrace.sql(f"SELECT typeof(struct(*)) AS t FROM {read}")[0]["t"] == (
         "struct<ID:int,a b:decimal(9,2),items:array<struct<n:tinyint,x:bigint>>,"
         "tags:map<string,double>,user:struct<born:date>,new:struct<list:array<int>>" + RESCUED
     )

@@ -125,7 +125,9 @@ hr_status hr_csv_read_head(const hr_csv_decoder *decoder, hr_text text, bool is_
         return HR_FAIL_MEMORY(err);
     *layout = opening.layout;
     if (layout->width > 0) HR_TRY(check_separator(decoder, &opening, &names, err));
-    if (layout->width > 0 && decoder->options.has_header) {
+    const bool is_data = decoder->options.guesses_header && names.matched_count == 0;
+    if (layout->width > 0 && is_data) opening.size = (size_t)(opening.first.data - text.data);
+    if (layout->width > 0 && decoder->options.has_header && !is_data) {
         HR_TRY(match_header(decoder, &names, arena, layout, &out->warning, err));
     } else {
         *layout = (hr_csv_layout){layout->scanner, decoder->plain.width, decoder->plain.fields};

@@ -1,5 +1,7 @@
 #include "io/formats/csv/options.h"
 
+#include <strings.h>
+
 #include "io/formats/csv/decoder.h"
 
 static const char *const supported[] = {"sep",
@@ -112,7 +114,9 @@ static hr_status parse_flags(const hr_option *list, hr_csv_options *out, hr_erro
                  {"ignoreTrailingWhiteSpace", &out->dialect.trims_trailing},
                  {"enforceSchema", &enforces_schema},
                  {"inferSchema", &infers_schema}};
-    for (size_t i = 0; i < HR_COUNT_OF(flags); i++)
+    out->guesses_header = strcasecmp(hr_option_text(list, "header", ""), "auto") == 0;
+    out->has_header = out->guesses_header;
+    for (size_t i = out->guesses_header; i < HR_COUNT_OF(flags); i++)
         HR_TRY(hr_option_bool(list, flags[i].key, flags[i].value, err));
     if (hr_option_find(list, "enforceSchema") != NULL)
         out->matching = enforces_schema ? HR_CSV_BY_POSITION : HR_CSV_BY_NAME;

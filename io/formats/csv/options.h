@@ -15,6 +15,7 @@ typedef struct hr_csv_options {
     hr_csv_dialect dialect;
     bool has_separator; /* It was given. */
     bool has_header, prefers_date, quotes_all, escapes_quotes;
+    bool guesses_header; /* With `has_header`: only if it names a column of the schema. */
     hr_csv_matching matching;
     int64_t skipped_rows;
     /* Each may be read HR_PADDING too far. */
