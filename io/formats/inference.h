@@ -19,8 +19,8 @@ hr_status hr_csv_inference_new(hr_arena *arena, const hr_option *options, bool i
                                hr_inference **out, hr_error *err);
 
 /* Takes in the start of one file, under 2 GiB, which may be read HR_PADDING too far. Unless
- * `is_final`, a last record without a line end is passed over. JSON is lines, or one array over any
- * number of lines. On HR_ERR_DATA the caller names the file. */
+ * `is_final`, a last record without a line end is passed over. JSON is lines.
+ * On HR_ERR_DATA the caller names the file. */
 hr_status hr_inference_add(hr_inference *self, hr_text text, bool is_final, hr_error *err);
 
 /* A struct type, with no fields if the samples had none. It has _corrupt_record if a JSON line was

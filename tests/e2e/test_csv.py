@@ -71,6 +71,7 @@ def test_doubtful_files_are_read_with_a_warning(headrace):
     for text, options, rows, words in [
         ("id,who\n1,Ann\n2,Bo\n", "header => true", ROWS, '"who" where the schema has "name"'),
         ("id\n1\n", "header => true", [{"id": 1}], 'no column "name"'),
+        ("id,,\n1,,\n", "header => true, rescuedDataColumn => 'r'", [{"id": 1}], "skipRows"),
         ("id,name\n", "header => false", [{"name": "name"}], "header => true"),
         (b"1,Jos\xe9 P\n", "header => false", [{"id": 1, "name": "Jos\ufffd P"}], "UTF-8"),
     ]:

@@ -107,6 +107,13 @@ static hr_status match_header(const hr_csv_decoder *decoder, const comparison *n
     return HR_OK;
 }
 
+/* A spreadsheet pads a title with empty fields, which are then named by their positions. */
+static bool is_title(const hr_csv_layout *file) {
+    for (uint32_t i = 1; i < file->width; i++)
+        if (strncmp(file->names[i], "_c", 2) != 0) return false;
+    return file->width > 2 && strncmp(file->names[0], "_c", 2) != 0;
+}
+
 /* The text may stop in the middle of a character. */
 static bool has_invalid_text(hr_text text) {
     while (text.size > 0 && (uint8_t)text.data[text.size - 1] >= 0x80) text.size--;
@@ -129,6 +136,9 @@ hr_status hr_csv_read_head(const hr_csv_decoder *decoder, hr_text text, bool is_
     if (layout->width > 0 && is_data) opening.size = (size_t)(opening.first.data - text.data);
     if (layout->width > 0 && decoder->options.has_header && !is_data) {
         HR_TRY(match_header(decoder, &names, arena, layout, &out->warning, err));
+        if (is_title(&opening.layout))
+            out->warning = "has a header that names only its first column; if that is a title, "
+                           "skipRows passes over it";
     } else {
         *layout = (hr_csv_layout){layout->scanner, decoder->plain.width, decoder->plain.fields};
         /* Empty fields would pass for the names _c0, _c1 and so on. */

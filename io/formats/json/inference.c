@@ -120,26 +120,6 @@ static void see_record(json_inference *self, hr_text text) {
     if (token == NULL) see_malformed(self);
 }
 
-/* `text` follows the bracket of an array. It is taken element by element, as it may be cut short.
- */
-static void see_elements(json_inference *self, hr_text text) {
-    size_t start = 0, depth = 0;
-    char quote = '\0';
-    for (size_t i = 0; i < text.size; i++) {
-        const char c = text.data[i];
-        if (quote != '\0') {
-            if (c == '\\') i++;
-            if (c == quote) quote = '\0';
-        } else if (c == '"' || c == '\'') {
-            quote = c;
-        } else if (hr_json_opens(c)) {
-            if (depth++ == 0) start = i;
-        } else if ((c == '}' || c == ']') && depth > 0 && --depth == 0) {
-            see_record(self, (hr_text){text.data + start, i + 1 - start});
-        }
-    }
-}
-
 static size_t line_size(hr_text text) {
     size_t size = 0;
     while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r') size++;
@@ -147,16 +127,12 @@ static size_t line_size(hr_text text) {
 }
 
 static void see_file(json_inference *self, hr_text text, bool is_final) {
-    for (bool is_first = true;; is_first = false) {
+    for (;;) {
         hr_scan_blanks(&text);
         (void)hr_scan_word(&text, "\xEF\xBB\xBF");
         hr_scan_blanks(&text);
         if (text.size == 0) return;
         const hr_text line = {text.data, line_size(text)};
-        if (is_first && text.data[0] == '[' && index_record(self, line) == NULL) {
-            see_elements(self, (hr_text){text.data + 1, text.size - 1});
-            return;
-        }
         if (line.size == text.size && !is_final && index_record(self, line) == NULL) return;
         see_record(self, line);
         hr_scan_skip(&text, line.size);
