@@ -30,8 +30,7 @@ static hr_status gather_facts(hr_delta_state *state, hr_arena *arena, hr_table_f
 
 static hr_status describe(hr_disk *disk, hr_arena *arena, const char *folder, hr_table_facts *out,
                           hr_error *err) {
-    hr_delta_log log = HR_DELTA_LOG_OF(folder);
-    log.state.skips_files = true;
+    hr_delta_log log = HR_DELTA_LOG_OF(folder, HR_DELTA_ADD);
     hr_status status = hr_delta_log_catch_up(&log, disk, err);
     if (status == HR_OK) status = gather_facts(&log.state, arena, out, err);
     hr_delta_log_free(&log);
@@ -55,8 +54,7 @@ static hr_status compose_definition(void *context, hr_delta_state *state, int64_
 
 static hr_status define(hr_disk *disk, const hr_table *table, bool clears, hr_error *err) {
     HR_TRY(check(table, hr_nowhere(), err));
-    hr_delta_log log = HR_DELTA_LOG_OF(table->folder);
-    log.state.skips_files = !clears;
+    hr_delta_log log = HR_DELTA_LOG_OF(table->folder, clears ? HR_DELTA_REMOVE : HR_DELTA_ADD);
     const hr_status status =
         hr_delta_log_commit(&log, disk, clears ? "REPLACE TABLE" : "UPDATE SCHEMA",
                             compose_definition, &(definition){table, clears}, err);

@@ -86,7 +86,7 @@ static hr_status take_batch(reading *self, const hr_batch *batch, hr_error *err)
 static hr_status read_parquet(reading *self, const char *path, hr_error *err) {
     const hr_usage *columns[HR_DELTA_KINDS + 1];
     for (size_t i = 0; i < HR_COUNT_OF(columns); i++)
-        columns[i] = i < HR_DELTA_ADD || !self->state->skips_files ? &hr_usage_all : NULL;
+        columns[i] = i < self->state->kind_limit || i == HR_DELTA_KINDS ? &hr_usage_all : NULL;
     const hr_usage usage = {columns};
     hr_parquet_reader *reader = NULL;
     hr_status status = hr_parquet_open(self->disk, path, &reader, err);
@@ -120,7 +120,7 @@ static hr_status read_parts(reading *self, const char *folder,
     const hr_buffer names = self->sidecars;
     self->sidecars = (hr_buffer){.arena = &self->arena};
     HR_FOR_EACH_NAME (name, &names) {
-        if (self->state->skips_files) break;
+        if (self->state->kind_limit == HR_DELTA_ADD) break;
         const char *path =
             hr_arena_printf(&self->arena, "%s/" HR_DELTA_LOG "/_sidecars/%s", folder, name);
         HR_TRY(path != NULL ? read_parquet(self, path, err) : HR_FAIL_MEMORY(err));

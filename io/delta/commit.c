@@ -29,8 +29,16 @@ bool hr_delta_file_writer(const char *name, hr_delta_writer *out) {
     return strcmp(name, again) == 0;
 }
 
-hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error *err) {
+/* Maintenance, which only a writer sets off, needs the removed files that a reader leaves out. */
+static void lock_for_writing(hr_delta_table *table) {
     pthread_mutex_lock(&table->lock);
+    if (table->log.state.kind_limit == HR_DELTA_KINDS) return;
+    hr_delta_log_free(&table->log);
+    table->log.state.kind_limit = HR_DELTA_KINDS;
+}
+
+hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error *err) {
+    lock_for_writing(table);
     hr_delta_writer *claims = HR_BUFFER_ITEMS(&table->claims, hr_delta_writer);
     size_t index = 0;
     const size_t count = HR_BUFFER_COUNT(&table->claims, hr_delta_writer);
@@ -41,7 +49,6 @@ hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error
         hr_buffer_append(&table->claims, &writer, sizeof writer);
     const bool has_failed = table->claims.failed;
     table->claims.failed = false;
-    table->is_written = true;
     pthread_mutex_unlock(&table->lock);
     if (has_failed) return HR_FAIL_MEMORY(err);
     hr_delta_upkeep_wake(table->upkeep, !writer.is_tidy);
@@ -75,7 +82,7 @@ hr_status hr_delta_prepare(hr_delta_table *table, hr_disk *disk, const hr_type *
                            const hr_option *partitioned_by, bool adds_columns, hr_arena *arena,
                            hr_delta_snapshot *out, hr_error *err) {
     preparation self = {{.schema = schema, .partitioned_by = partitioned_by}, adds_columns, arena};
-    pthread_mutex_lock(&table->lock);
+    lock_for_writing(table);
     hr_status status =
         hr_delta_log_commit(&table->log, disk, "ADD COLUMNS", compose_preparation, &self, err);
     if (status == HR_OK)
@@ -153,7 +160,6 @@ static void commit_group(hr_delta_table *table, hr_disk *disk, request *group) {
     const bool overwrites = group->write->overwrites;
     const hr_status status = hr_delta_log_commit(
         &table->log, disk, overwrites ? "WRITE" : "STREAMING UPDATE", compose_writes, group, &err);
-    table->is_written = true;
     table->is_overwritten |= overwrites;
     for (request *each = group; each != NULL; each = each->next) {
         each->is_done = true;
@@ -199,7 +205,7 @@ hr_status hr_delta_commit(hr_delta_table *table, hr_disk *disk, const hr_delta_w
                           hr_error *err) {
     request own = {.write = write, .err = err};
     if (!write->overwrites) enqueue(table, &own);
-    pthread_mutex_lock(&table->lock);
+    lock_for_writing(table);
     while (!own.is_done) commit_group(table, disk, write->overwrites ? &own : take_group(table));
     pthread_mutex_unlock(&table->lock);
     if (own.status == HR_OK) hr_delta_upkeep_wake(table->upkeep, false);

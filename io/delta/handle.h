@@ -17,9 +17,8 @@ struct hr_delta_table {
 
     pthread_mutex_t lock; /* For the rest. It is held while a commit is written. */
     hr_delta_log log;
-    bool is_written, is_overwritten; /* By this engine. */
-    hr_buffer claims;                /* Of hr_delta_writer: the current run of each. */
-    size_t kept_removes;             /* When a mere reader last dropped the expired ones. */
+    bool is_overwritten; /* By this engine. */
+    hr_buffer claims;    /* Of hr_delta_writer: the current run of each. */
 };
 
 /* How long a removed file is kept. The lock is held, and the state is settled. */

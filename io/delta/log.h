@@ -20,9 +20,9 @@ typedef struct hr_delta_log {
     hr_buffer text;
 } hr_delta_log;
 
-#define HR_DELTA_LOG_OF(path) ((hr_delta_log){path, HR_DELTA_NO_STATE})
+#define HR_DELTA_LOG_OF(path, kind_limit) ((hr_delta_log){path, HR_DELTA_NO_STATE(kind_limit)})
 
-void hr_delta_log_free(hr_delta_log *log);
+void hr_delta_log_free(hr_delta_log *log); /* Leaves it usable: it then reads everything anew. */
 
 /* Brings the state to the newest version, which is then durable, and settles it. */
 hr_status hr_delta_log_catch_up(hr_delta_log *log, hr_disk *disk, hr_error *err);

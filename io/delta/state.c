@@ -92,9 +92,7 @@ void hr_delta_state_clear(hr_delta_state *state) {
     hr_arena_free(&state->head);
     hr_arena_free(&state->scratch);
     hr_buffer_free(&state->spelling);
-    const bool skips_files = state->skips_files;
-    *state = HR_DELTA_NO_STATE;
-    state->skips_files = skips_files;
+    *state = HR_DELTA_NO_STATE(state->kind_limit);
 }
 
 void hr_delta_state_expire(hr_delta_state *state, int64_t time_ms, bool only_held) {
@@ -178,7 +176,9 @@ hr_status hr_delta_state_apply(void *self, const hr_tree *action, hr_error *err)
     while (facts.kind < HR_DELTA_KINDS && strcmp(hr_delta_kind_names[facts.kind], action->key) != 0)
         facts.kind++;
     state->actions++;
-    if (facts.kind >= (state->skips_files ? HR_DELTA_ADD : HR_DELTA_KINDS)) return HR_OK;
+    if (facts.kind == HR_DELTA_KINDS ||
+        (facts.kind >= HR_DELTA_ADD && state->kind_limit == HR_DELTA_ADD))
+        return HR_OK;
 
     hr_buffer *spelling = &state->spelling;
     spelling->size = 0;
@@ -196,8 +196,9 @@ hr_status hr_delta_state_apply(void *self, const hr_tree *action, hr_error *err)
     *entry = facts;
     memcpy(entry->key, spelling->data, spelling->size);
     insert(state, entry);
-    if (facts.kind == HR_DELTA_DOMAIN && hr_tree_bool(action, "removed", false))
-        forget(state, HR_DELTA_DOMAIN, entry);
+    if (facts.kind >= state->kind_limit ||
+        (facts.kind == HR_DELTA_DOMAIN && hr_tree_bool(action, "removed", false)))
+        forget(state, facts.kind, entry);
     return HR_OK;
 }
 

@@ -56,7 +56,9 @@ hr_delta_entry *hr_delta_set_next(const hr_delta_set *set, const hr_delta_entry 
 
 typedef struct hr_delta_state {
     int64_t version;
-    bool skips_files; /* Set before the first action, by one who needs only the rest. */
+    /* Entries are kept for the kinds before this one. So HR_DELTA_ADD leaves all files out, and
+     * HR_DELTA_REMOVE the removed ones, which far outnumber the live. It is set while empty. */
+    hr_delta_kind kind_limit;
     hr_delta_set sets[HR_DELTA_KINDS];
     size_t odd_files;              /* Live ones that are not plain. */
     int64_t oldest_removal_ms;     /* No remove is older. */
@@ -75,9 +77,10 @@ typedef struct hr_delta_state {
     hr_buffer spelling;
 } hr_delta_state;
 
-#define HR_DELTA_NO_STATE ((hr_delta_state){HR_DELTA_NO_VERSION, .oldest_removal_ms = INT64_MAX})
+#define HR_DELTA_NO_STATE(limit) \
+    ((hr_delta_state){HR_DELTA_NO_VERSION, limit, .oldest_removal_ms = INT64_MAX})
 
-/* Frees everything. What is left is an empty state with the same `skips_files`. */
+/* Frees everything. What is left is an empty state with the same `kind_limit`. */
 void hr_delta_state_clear(hr_delta_state *state);
 /* A visitor (actions.h) for an action of the commit or checkpoint `state->version`. */
 hr_status hr_delta_state_apply(void *self, const hr_tree *action, hr_error *err);

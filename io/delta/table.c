@@ -26,7 +26,7 @@ static hr_status create(const void *argument, void **object, hr_error *err) {
     pthread_mutex_init(&table->lock, NULL);
     pthread_mutex_init(&table->queue_lock, NULL);
     hr_buffer_append(&table->folder, model->folder.data, model->folder.size);
-    table->log = HR_DELTA_LOG_OF(hr_buffer_terminate(&table->folder));
+    table->log = HR_DELTA_LOG_OF(hr_buffer_terminate(&table->folder), HR_DELTA_REMOVE);
     table->upkeep = hr_delta_upkeep_new(table);
     if (table->log.folder == NULL || table->upkeep == NULL) {
         destroy(table);
@@ -92,24 +92,10 @@ int64_t hr_delta_file_retention_us(const hr_delta_table *table) {
 
 /* ---- States ---- */
 
-/* A writer's maintenance forgets old removes, after deleting their files. A reader does it here. */
-static void bound_removes(hr_delta_table *table) {
-    enum { FEW = 4096 };
-    hr_delta_state *state = &table->log.state;
-    const hr_delta_set *removed = &state->sets[HR_DELTA_REMOVE];
-    if (table->kept_removes == 0) table->kept_removes = removed->count;
-    if (table->is_written || removed->count < 2 * table->kept_removes + FEW) return;
-    hr_delta_state_expire(
-        state, (hr_wall_us() - hr_delta_file_retention_us(table)) / HR_MILLISECOND, false);
-    table->kept_removes = removed->count + 1;
-}
-
 /* Takes the lock, also if it fails. */
 static hr_status enter(hr_delta_table *table, hr_disk *disk, hr_error *err) {
     pthread_mutex_lock(&table->lock);
-    HR_TRY(hr_delta_log_catch_up(&table->log, disk, err));
-    bound_removes(table);
-    return HR_OK;
+    return hr_delta_log_catch_up(&table->log, disk, err);
 }
 
 static hr_status leave(hr_delta_table *table, hr_status status, hr_error *err) {
@@ -165,8 +151,8 @@ hr_status hr_delta_at(hr_delta_table *table, hr_disk *disk, int64_t version, boo
     HR_TRY(leave(table, status, err));
     if (is_done) return HR_OK;
 
-    hr_delta_log past = HR_DELTA_LOG_OF(table->folder.data);
-    past.state.skips_files = !with_files;
+    hr_delta_log past =
+        HR_DELTA_LOG_OF(table->folder.data, with_files ? HR_DELTA_REMOVE : HR_DELTA_ADD);
     status = hr_delta_log_load_at(&past, disk, version, err);
     if (status == HR_OK) status = hr_delta_state_snapshot(&past.state, with_files, arena, out, err);
     hr_delta_log_free(&past);

@@ -58,7 +58,7 @@ static bool is_checkpoint_due(const hr_delta_log *log) {
     if (!state->policy.checkpoints) return false;
     if (state->policy.checkpoint_interval > 0) return commits >= state->policy.checkpoint_interval;
     return commits >= CHECKPOINT_INTERVAL &&
-           state->actions - log->checkpoint_actions >= hr_delta_state_size(state) / 8;
+           state->actions - log->checkpoint_actions >= hr_delta_state_size(state) / 16;
 }
 
 static bool is_sweep_due(const hr_delta_upkeep *self) {

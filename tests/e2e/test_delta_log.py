@@ -4,6 +4,7 @@ import json
 import uuid
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -25,7 +26,7 @@ def one_file_a_commit(folder):
 
 
 def numbers_in(folder, **options):
-    return sorted(DeltaTable(folder).to_pyarrow_table(**options)["n"].to_pylist())
+    return sorted(DeltaTable(folder).to_pyarrow_dataset().to_table(**options)["n"].to_pylist())
 
 
 def our_numbers(headrace, folder):
@@ -41,7 +42,7 @@ def test_delta_rs_reads_what_maintenance_leaves(headrace):
     folder = headrace.folder / ".headrace/tables/t"
     assert not (folder / f"_delta_log/{0:020}.json").exists()
     assert numbers_in(folder) == our_numbers(headrace, folder) == list(range(80))
-    assert numbers_in(folder, filters=[("n", "<", 7), ("p", "=", "é 1%")]) == [1, 3, 5]
+    assert numbers_in(folder, filter=(pc.field("n") < 7) & (pc.field("p") == "é 1%")) == [1, 3, 5]
 
     files = pa.table(DeltaTable(folder).get_add_actions(flatten=True)).to_pylist()
     assert len(files) == len(list(folder.rglob("part-*"))) <= 30
