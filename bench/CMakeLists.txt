@@ -11,6 +11,13 @@ foreach(program headrace-load headrace-demo)
   target_link_libraries(${program} PRIVATE headrace_allocator harness)
 endforeach()
 
+# These link no client and no allocator.
+add_executable(headrace-sockets sockets/main.c harness/histogram.c harness/system.c)
+add_executable(headrace-cost cost/main.c harness/system.c)
+foreach(program headrace-sockets headrace-cost)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
+
 if(HEADRACE_MICROBENCH)
   add_subdirectory(micro)
 endif()

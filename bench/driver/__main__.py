@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from confluent_kafka import KafkaException
 
@@ -58,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     workloads = [workload.name for workload in WORKLOADS]
     parser = argparse.ArgumentParser(
         prog="tools/dev bench",
-        description="Measures Headrace on real Kafka, beside bare librdkafka loops.",
+        description="Measures Headrace on real Kafka, sockets, files and tables, beside its peers.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -73,10 +74,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--broker-warm-up", type=seconds, default=40.0, help="seconds of load first (default: 40)")
     add("--backlog", type=count, default=3_000_000, help="records to drain (default: 3000000)")
     add("--keys", type=key_count, default=10_000_000, help="in large state (default: 10000000)")
+    add("--files", type=count, default=100_000, help="the most input files (default: 100000)")
+    add("--ask-for-broker", action="store_true", help=argparse.SUPPRESS)  # For tools/dev.
     add("--build", type=Path, default=BUILD, metavar="FOLDER", help="where the programs are")
     add("--output", type=Path, metavar="FILE", help="the JSON (default: bench.json in the build)")
     arguments = parser.parse_args()
-    if arguments.broker is None:
+    arguments.needs_broker = any(workload.needs_broker for workload in plan(arguments))
+    lacks_broker = arguments.needs_broker and arguments.broker is None
+    if arguments.ask_for_broker:
+        print("yes" if lacks_broker else "no")
+        parser.exit()
+    if lacks_broker:
         parser.error("--broker is needed, unless tools/dev starts the driver")
     arguments.output = arguments.output or arguments.build / "bench.json"
     if not arguments.output.parent.is_dir():
@@ -134,14 +142,16 @@ def main() -> int:
         warm_up_seconds=arguments.warm_up,
         backlog=arguments.backlog,
         keys=arguments.keys,
+        files=arguments.files,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with ExitStack() as cleanup:
             bench = Bench(settings, cleanup)
-            warm_broker_up(bench, arguments.broker_warm_up)
+            if arguments.needs_broker:
+                warm_broker_up(bench, arguments.broker_warm_up)
             all_results = measure(bench, plan(arguments), arguments.repeats)
-    except (BenchError, KafkaException, OSError) as error:
+    except (BenchError, KafkaException, OSError, CalledProcessError) as error:
         print(f"tools/dev bench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -4,9 +4,12 @@ import dataclasses
 import math
 import time
 from contextlib import ExitStack
+from functools import cached_property
 
+from .datasets import Datasets
 from .processes import Child, CpuLog
 from .rig import Engine, Load, Metrics, Rig, Settings, empty_storage
+from .sockets import measure_sockets
 from .state import States
 from .workloads import CONSUME_LOOP, Workload
 
@@ -27,13 +30,21 @@ def keys_after_doubling(keys: int) -> int:
 
 
 class Bench:
-    """Runs workloads. The backlog and the states that they share live as long as `cleanup`."""
+    """Runs workloads. The inputs and the states that they share live as long as `cleanup`."""
 
     def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
-        self._rig = Rig(settings)
-        self._states = States(self._rig, cleanup)
+        self._settings = settings
+        self._datasets = Datasets(settings, cleanup)
         self._cleanup = cleanup
         self._backlog: Load | None = None
+
+    @cached_property
+    def _rig(self) -> Rig:
+        return Rig(self._settings)
+
+    @cached_property
+    def _states(self) -> States:
+        return States(self._rig, self._cleanup)
 
     def run(self, workload: Workload, engine: Engine) -> Metrics:
         match workload.method:
@@ -45,6 +56,10 @@ class Bench:
                 return self._states.time_start(engine, has_run_before=workload.method == "restart")
             case "checkpoint":
                 return self._states.measure_checkpoint(engine)
+            case "sockets":
+                return measure_sockets(self._settings, workload, engine)
+            case "json" | "table" | "files" | "commits" | "flows":
+                return self._datasets.run(workload, engine)
 
     def _follow(self, workload: Workload, engine: Engine) -> Metrics:
         rig, rate = self._rig, workload.rate

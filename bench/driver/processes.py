@@ -73,16 +73,24 @@ class Child:
             raise self._failure(f"did not stop within {TIMEOUT_S:g} s") from None
         self.wait()
 
-    def report(self) -> dict[str, int]:
-        """The JSON object that the process has printed."""
-        self.wait_for(lambda: self._stdout.read_text().endswith("\n"), "report", 0.02)
-        fields: dict[str, int] = json.loads(self._stdout.read_text())
+    def report(self, line: int = 0) -> dict[str, int]:
+        """The JSON object that the process has printed on that line."""
+        self.wait_for(lambda: self._stdout.read_text().count("\n") > line, "report", 0.02)
+        fields: dict[str, int] = json.loads(self._stdout.read_text().splitlines()[line])
         return fields
 
     def cpu_s(self) -> float:
         """User and system time so far, of all its threads."""
         self.require_running()
         return time.clock_gettime(self._cpu_clock)
+
+    def sleeps(self) -> int:
+        """How often its threads have waited so far, and so have had to be woken."""
+        texts = (
+            path.read_text() for path in Path(f"/proc/{self._process.pid}/task").glob("*/status")
+        )
+        pattern = r"\nvoluntary_ctxt_switches:\s*(\d+)"
+        return sum(int(count) for text in texts for count in re.findall(pattern, text))
 
     def peak_memory_mb(self) -> float:
         status = Path(f"/proc/{self._process.pid}/status").read_text()

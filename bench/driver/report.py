@@ -13,6 +13,10 @@ from .workloads import HEADRACE, Setup, Target, Workload
 
 # Each metric's label and number format, in the order of the table's rows.
 METRICS = {
+    "size": ("Size", ",.0f"),
+    "seconds": ("Time, s", ".2f"),
+    "cpu_s": ("CPU, s", ".2f"),
+    "table_mb": ("Table, MB", ",.1f"),
     "keys_held": ("Keys held", ",.0f"),
     "keys_changed": ("Keys changed", ",.0f"),
     "log_mb": ("State log, MB", ",.1f"),
@@ -23,9 +27,15 @@ METRICS = {
     "p90_ms": ("p90 latency, ms", ".2f"),
     "p99_ms": ("p99 latency, ms", ".2f"),
     "p99.9_ms": ("p99.9 latency, ms", ".2f"),
+    "p50_us": ("p50 latency, µs", ",.0f"),
+    "p90_us": ("p90 latency, µs", ",.0f"),
+    "p99_us": ("p99 latency, µs", ",.0f"),
+    "p99.9_us": ("p99.9 latency, µs", ",.0f"),
     "records_per_s": ("Records a second", ",.0f"),
+    "records_per_cpu_s": ("Records a CPU-second", ",.0f"),
     "longest_gap_ms": ("Longest gap, ms", ",.0f"),
     "cpu_us_per_record": ("CPU a record, µs", ".2f"),
+    "wake_ups_per_record": ("Wake-ups a record", ".2f"),
     "outputs": ("Records written", ",.0f"),
     "peak_memory_mb": ("Peak memory, MB", ",.1f"),
     "loading_memory_mb": ("Peak memory while loading, MB", ",.1f"),
@@ -47,16 +57,24 @@ class Results:
         values = self.values(engine, metric)
         return statistics.median(values) if values else None
 
-    def ratio(self, engine: Engine, metric: str) -> float | None:
-        """Headrace's median over the floor's, if both were measured."""
+    def _floor_median(self, engine: Engine, metric: str) -> float | None:
         floor = self.workload.floor
         if engine.kind != HEADRACE or floor is None or floor == engine.setup:
             return None
         other = (
             Engine(HEADRACE, engine.workers, floor) if isinstance(floor, Setup) else Engine(floor)
         )
-        ours, theirs = self.median(engine, metric), self.median(other, metric)
+        return self.median(other, metric)
+
+    def ratio(self, engine: Engine, metric: str) -> float | None:
+        """Headrace's median over the floor's, if both were measured."""
+        ours, theirs = self.median(engine, metric), self._floor_median(engine, metric)
         return ours / theirs if ours is not None and theirs else None
+
+    def excess(self, engine: Engine, metric: str) -> float | None:
+        """Headrace's median less the floor's, if both were measured."""
+        ours, theirs = self.median(engine, metric), self._floor_median(engine, metric)
+        return ours - theirs if ours is not None and theirs is not None else None
 
     def targets(self, engine: Engine) -> tuple[Target, ...]:
         is_judged = engine.kind == HEADRACE and engine.setup == self.workload.setup
@@ -66,7 +84,8 @@ class Results:
         """Whether each target that this run could judge is met."""
         verdicts = {}
         for target in self.targets(engine):
-            value = (self.ratio if target.relative else self.median)(engine, target.metric)
+            figure = self.excess if target.above_floor else self.median
+            value = (self.ratio if target.relative else figure)(engine, target.metric)
             if value is not None:
                 verdicts[target.metric] = target.is_met(value)
         return verdicts
@@ -88,6 +107,7 @@ def _cells(results: Results, engine: Engine, metric: str) -> list[str]:
         if target.metric == metric:
             met = results.verdicts(engine).get(metric)
             verdict = f"{target.bound} {target.limit:g}{'x' if target.relative else ''}"
+            verdict += " above the floor" if target.above_floor else ""
             verdict += {True: ": met", False: ": MISSED", None: ""}[met]
     return [figure, "" if ratio is None else f"{ratio:.2f}x", verdict]
 

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ Metrics = dict[str, float]
 
 @dataclass(frozen=True)
 class Settings:
-    brokers: str
+    brokers: str | None
     headrace: Path
     load: Path
     conf: list[str]
@@ -28,6 +28,7 @@ class Settings:
     warm_up_seconds: float
     backlog: int
     keys: int
+    files: int
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,20 @@ def empty_storage() -> Iterator[Path]:
         yield Path(folder)
 
 
+def headrace_command(
+    settings: Settings, engine: Engine, pipeline: Path, storage: Path, conf: Mapping[str, object]
+) -> list[object]:
+    command: list[object] = [settings.headrace, "run", pipeline, "--storage", storage]
+    for setting in [*(f"{key}={value}" for key, value in conf.items()), *settings.conf]:
+        command += ["--conf", setting]
+    if engine.workers is not None:
+        command += ["--workers", engine.workers]
+    return command
+
+
 class Rig:
     def __init__(self, settings: Settings) -> None:
+        assert settings.brokers is not None
         self.settings = settings
         self.topics = Topics(settings.brokers)
 
@@ -82,19 +95,15 @@ class Rig:
     def _headrace(
         self, pipeline: Pipeline, engine: Engine, source: str, output: str, storage: Path
     ) -> Child:
-        command: list[object] = [self.settings.headrace, "run", PIPELINES / f"{pipeline}.sql"]
-        for setting in [
-            f"brokers={self.settings.brokers}",
-            f"input={source}",
-            f"output={output}",
-            f"interval={engine.setup.interval_ms} ms",
-            f"delivery={'exactly_once' if engine.setup.is_exactly_once else 'at_least_once'}",
-            *self.settings.conf,
-        ]:
-            command += ["--conf", setting]
-        if engine.workers is not None:
-            command += ["--workers", engine.workers]
-        return Child([*command, "--storage", storage])
+        conf = {
+            "brokers": self.settings.brokers,
+            "input": source,
+            "output": output,
+            "interval": f"{engine.setup.interval_ms} ms",
+            "delivery": "exactly_once" if engine.setup.is_exactly_once else "at_least_once",
+        }
+        path = PIPELINES / f"{pipeline}.sql"
+        return Child(headrace_command(self.settings, engine, path, storage, conf))
 
     @contextmanager
     def start(

@@ -1,17 +1,23 @@
 """What is measured, on which engines, and what Headrace aims for."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 CARDS = 10_000
 
 HEADRACE = "headrace"
 COPY_LOOP = "copy-loop"
 CONSUME_LOOP = "consume-loop"
-ENGINES = (HEADRACE, COPY_LOOP, CONSUME_LOOP)
+RELAY = "relay"
+DUCKDB = "duckdb"
+DELTA_RS = "delta-rs"
+ENGINES = (HEADRACE, COPY_LOOP, CONSUME_LOOP, RELAY, DUCKDB, DELTA_RS)
 
 # A file in bench/pipelines, and what its output holds.
 Pipeline = Literal["copies", "totals", "balances"]
+
+KafkaMethod = Literal["follow", "grow", "drain", "restore", "checkpoint", "start", "restart"]
+LocalMethod = Literal["sockets", "json", "table", "files", "commits", "flows"]
 
 # Longer than any run, so that the only checkpoint is that of a clean stop.
 HOUR_MS = 3_600_000
@@ -25,6 +31,7 @@ class Target:
     bound: Literal["at most", "at least", "under"]
     limit: float
     relative: bool = False
+    above_floor: bool = False  # The bound is on the difference from the floor's.
 
     def is_met(self, value: float) -> bool:
         return {
@@ -44,6 +51,7 @@ class Setup:
     held: float = 0  # Keys in the checkpoint from which it starts.
     has_long_log: bool = False  # That checkpoint's log is just short of being rewritten.
     changed: float = 0  # Keys that a measured checkpoint has to write.
+    scale: float = 1  # Of the input's full size, for files and tables.
 
 
 DEFAULTS = Setup()
@@ -53,14 +61,18 @@ DEFAULTS = Setup()
 class Workload:
     name: str
     title: str
-    pipeline: Pipeline
-    method: Literal["follow", "grow", "drain", "restore", "checkpoint", "start", "restart"]
-    rate: int = 0  # Records a second, to follow or to grow by.
+    method: KafkaMethod | LocalMethod
+    pipeline: Pipeline = "totals"  # For Kafka's methods. Each of the others has its own.
+    rate: int = 0  # Records a second, to follow, to grow by, or to send to a socket.
     floor: str | Setup | None = None  # What ratios are taken against.
     targets: tuple[Target, ...] = ()
     setup: Setup = DEFAULTS  # The one that the targets are for.
     others: tuple[Setup, ...] = ()
     measures_idle: bool = False
+
+    @property
+    def needs_broker(self) -> bool:
+        return self.method in get_args(KafkaMethod)
 
 
 _CLOSE_TO_THE_FLOOR = (
@@ -80,6 +92,11 @@ _RESTORED = (
     Target("loading_memory_mb", "at most", 1000),
 )
 _STARTED = (Target("first_output_ms", "at most", 200),)
+_NEAR_THE_RELAY = (Target("p99_us", "at most", 100, above_floor=True),)
+_TENTH = Setup("tenth", scale=0.1)
+_IN_PROPORTION = tuple(
+    Target(metric, "at most", 10, relative=True) for metric in ("seconds", "peak_memory_mb")
+)
 
 WORKLOADS = (
     Workload(
@@ -188,5 +205,68 @@ WORKLOADS = (
         pipeline="balances",
         method="restart",
         targets=_STARTED,
+    ),
+    Workload(
+        name="socket-1k",
+        title="Socket to socket through a keyed count at 1,000 lines/s",
+        method="sockets",
+        rate=1_000,
+        floor=RELAY,
+        targets=_NEAR_THE_RELAY,
+    ),
+    Workload(
+        name="socket-20k",
+        title="Socket to socket through a keyed count at 20,000 lines/s",
+        method="sockets",
+        rate=20_000,
+        floor=RELAY,
+        targets=_NEAR_THE_RELAY,
+    ),
+    Workload(
+        name="socket-flood",
+        title="Socket to socket through a keyed count, as fast as it goes",
+        method="sockets",
+    ),
+    Workload(
+        name="json-totals",
+        title="A file of JSON lines to a windowed aggregate",
+        method="json",
+        floor=DUCKDB,
+        targets=(Target("cpu_s", "at most", 0.7, relative=True),),
+    ),
+    Workload(
+        name="json-growth",
+        title="The same, by the file's size",
+        method="json",
+        floor=_TENTH,
+        targets=(Target("peak_memory_mb", "at most", 1.2, relative=True),),
+    ),
+    Workload(
+        name="table-write",
+        title="A Parquet file to a Delta table",
+        method="table",
+        floor=DELTA_RS,
+        targets=(Target("records_per_s", "at least", 1, relative=True),),
+    ),
+    Workload(
+        name="many-files",
+        title="Input files into a table, by their number",
+        method="files",
+        floor=_TENTH,
+        targets=_IN_PROPORTION,
+    ),
+    Workload(
+        name="many-commits",
+        title="Commits to a table, by their number",
+        method="commits",
+        floor=_TENTH,
+        targets=_IN_PROPORTION,
+    ),
+    Workload(
+        name="many-flows",
+        title="Flows in one pipeline, each into a table, by their number",
+        method="flows",
+        floor=_TENTH,
+        targets=_IN_PROPORTION,
     ),
 )

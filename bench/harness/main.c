@@ -19,6 +19,7 @@ static const char usage[] =
     "\n"
     "  send     --output TOPIC SCHEDULE     Send payments, each when it is due.\n"
     "  fill     --output TOPIC SCHEDULE     The same in large batches, to make a backlog.\n"
+    "  print    SCHEDULE                    Write them to standard output. Takes no --brokers.\n"
     "  check    --input TOPIC SCHEDULE --expect copies|totals|balances [--warm-up COUNT]\n"
     "                                       Check and time an engine's output; print JSON.\n"
     "  copy     --input TOPIC --output TOPIC  The floor: copy records, until killed.\n"
@@ -85,7 +86,7 @@ static arguments parse_arguments(int argc, char **argv) {
         }
     }
     if (optind != argc) wrong_usage();
-    required(args.brokers);
+    if (strcmp(argv[0], "print") != 0) required(args.brokers);
     return args;
 }
 
@@ -103,6 +104,17 @@ static void run_send(const arguments *args) { send_with(args, NULL); }
 
 static void run_fill(const arguments *args) {
     send_with(args, (const char *[]){"linger.ms", "20", NULL});
+}
+
+static void run_print(const arguments *args) {
+    const hr_schedule *schedule = required_schedule(args);
+    for (uint32_t id = 0; id < schedule->count; id++) {
+        const hr_payment payment = hr_payment_at(schedule, id);
+        hr_payment_text text;
+        hr_payment_format(schedule, &payment, &text);
+        puts(text.value);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) hr_fail("can't write the payments");
 }
 
 static size_t read_or_give_up(hr_reader *reader, uint64_t seen, uint32_t wanted) {
@@ -193,7 +205,7 @@ int main(int argc, char **argv) {
         void (*run)(const arguments *args);
     } commands[] = {
         {"send", run_send}, {"fill", run_fill},       {"check", run_check},
-        {"copy", run_copy}, {"consume", run_consume},
+        {"copy", run_copy}, {"consume", run_consume}, {"print", run_print},
     };
     for (size_t i = 0; argc > 1 && i < sizeof commands / sizeof *commands; i++) {
         if (strcmp(argv[1], commands[i].name) != 0) continue;

@@ -3,9 +3,11 @@
 import collections
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -150,8 +152,13 @@ def test_balances_must_count_earlier_payments_once(kafka, counted, complaint):
 
 def drive(kafka, folder, workloads):
     options = ["--repeats=1", "--seconds=0.2", "--warm-up=0.1", "--backlog=5000", "--keys=20000"]
-    options += ["--broker-warm-up=0.1"]
-    options += [f"--broker={kafka.address}", f"--build={BUILD}", f"--workloads={workloads}"]
+    options += [
+        "--broker-warm-up=0.1",
+        "--files=100",
+        f"--build={BUILD}",
+        f"--workloads={workloads}",
+    ]
+    options += [f"--broker={kafka.address}"] if kafka else []
     done = subprocess.run(
         [sys.executable, "-m", "driver", *options, "--workers=2", "--output=results.json"],
         cwd=folder,
@@ -185,6 +192,42 @@ def test_the_driver_runs_and_reports(kafka, tmp_path):
         assert results["copy-5k"][engine]["medians"]["outputs"] == 1500
         assert results["copy-backlog"][engine]["medians"]["outputs"] == 5000
         assert results["copy-5k"][engine]["targets_met"] == {}
+
+
+def test_the_driver_measures_sockets_files_and_tables_without_a_broker(tmp_path):
+    workloads = "socket-20k,socket-flood,json-totals,table-write,many-files,many-commits,many-flows"
+    results = drive(None, tmp_path, workloads)
+
+    in_proportion = {"seconds", "peak_memory_mb"}
+    assert judged(results) == {
+        "socket-20k": {"p99_us"},
+        "socket-flood": set(),
+        "json-totals": {"cpu_s"},
+        "table-write": {"records_per_s"},
+        "many-files": in_proportion,
+        "many-commits": in_proportion,
+        "many-flows": in_proportion,
+    }
+    assert results["socket-20k"]["relay"]["medians"]["outputs"] == 6000
+    assert results["many-files"]["tenth-2w"]["medians"]["size"] == 10
+
+
+@pytest.mark.parametrize(
+    ("answers", "is_right"),
+    [([(0, 1), (1, 1)], True), ([(0, 1), (0, 1)], False), ([(0, 2)], False), ([(2, 1)], False)],
+)
+def test_the_socket_load_notices_wrong_counts(answers, is_right):
+    command = [BUILD / "bench/headrace-sockets", "load", "counts", "0", "2", "0"]
+    with ExitStack() as stack:
+        load = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(load.kill)
+        source, sink = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            for port in json.loads(load.stdout.readline()).values()
+        )
+        assert source.recv(22, socket.MSG_WAITALL) == b"card-00000\ncard-00001\n"
+        sink.sendall(b"".join(b'{"card":"card-%05d","n":%d}\n' % answer for answer in answers))
+        assert (b"p99_us" in load.stdout.readline()) == is_right
 
 
 def test_the_driver_measures_state(kafka, tmp_path):

@@ -3,11 +3,13 @@
 command_bench() {
     need_python bench
     if [[ ! " $* " =~ \ (-h|--help)\  ]]; then
+        local needs_broker
+        needs_broker=$(PYTHONPATH=$root/bench python -m driver --ask-for-broker "$@")
         if [[ " $*" != *" --build"* ]]; then
             need_parquet
-            build_for_use headrace headrace-load
+            build_for_use headrace headrace-{load,sockets,cost}
         fi
-        if [[ ! " $*" =~ \ --broker[\ =] ]]; then
+        if [[ $needs_broker == yes ]]; then
             need_kafka
             start_broker
             set -- --broker "$broker_address" "$@"
