@@ -140,10 +140,14 @@ static void check_tidiness(const scenario *plan, const sim_disk *disk) {
     require(stored == plan->stored_files, "old checkpoint files are left");
 }
 
+static void inspect(const char *(*find_flaw)(sim_disk *disk), sim_disk *disk) {
+    const char *flaw = find_flaw != NULL ? find_flaw(disk) : NULL;
+    require(flaw == NULL, flaw);
+}
+
 /* Goes on to the end, and frees the disk. With `crashes`, also from a power loss on the way. */
 static void recover(const scenario *plan, world now, uint32_t workers, bool repeats, bool crashes) {
-    const char *flaw = plan->find_flaw != NULL ? plan->find_flaw(now.disk) : NULL;
-    require(flaw == NULL, flaw);
+    inspect(plan->find_flaw, now.disk);
     if (repeats) {
         trial again = command_of(plan, workers);
         run_cleanly(&again, &(recorder){&now});
@@ -157,6 +161,7 @@ static void recover(const scenario *plan, world now, uint32_t workers, bool repe
     check_tidiness(plan, now.disk);
     lose_power(&now, NULL);
     check_sinks(plan, &now);
+    inspect(plan->find_final_flaw, now.disk);
     if (crashes) {
         world crashed =
             log.copies.size > 0 ? *HR_BUFFER_ITEMS(&log.copies, world) : world_copy(&now);

@@ -37,6 +37,7 @@ typedef struct scenario {
     const char *const *queries; /* Ends with NULL. May be NULL. */
     /* May be NULL. Says what is wrong with a disk as a fault left it, or gives NULL. */
     const char *(*find_flaw)(sim_disk *disk);
+    const char *(*find_final_flaw)(sim_disk *disk); /* The same, after the recovery. */
     size_t samples; /* Each test tries about this many cases; with 0, all. */
 
     /* Set by ordeal_rehearse. */
