@@ -19,8 +19,15 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
-# It starts thousands of engines, which is slow under a sanitizer.
-set_tests_properties(crash_test PROPERTIES TIMEOUT 600)
+# They start thousands of engines, which is slow under a sanitizer.
+set_tests_properties(crash_test dataset_crash_test PROPERTIES TIMEOUT 600)
+
+# The end-to-end tests run it. It sees only what a host does.
+add_executable(route_payments ../docs/examples/route_payments.c)
+target_link_libraries(route_payments PRIVATE headrace_static)
+if(HEADRACE_SANITIZE)
+  target_link_libraries(route_payments PRIVATE headrace_allocator)
+endif()
 
 add_test(NAME shared_library COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:headrace_shared>
   -DHEADER=${PROJECT_SOURCE_DIR}/kernel/include/headrace.h -DNM=${CMAKE_NM}

@@ -33,6 +33,12 @@ static int stop_cluster(HR_UNUSED void **state) {
     return 0;
 }
 
+static hr_status forward(HR_UNUSED void *context, hr_micro_batch *batch, hr_error *err) {
+    static const hr_write_option topic = {"topic", "t"};
+    const hr_destination kafka = {.format = "kafka", .options = &topic, .option_count = 1};
+    return hr_micro_batch_write(batch, "SELECT value AS n FROM batch", &kafka, err);
+}
+
 /* Runs a triggered pipeline of one flow, or a query, to its end. */
 static hr_status run(const char *sql, uint64_t *rows_out, hr_error *err) {
     const hr_module modules[] = {hr_register_operators, hr_register_io};
@@ -46,6 +52,7 @@ static hr_status run(const char *sql, uint64_t *rows_out, hr_error *err) {
              err);
     check_ok(hr_engine_set(engine, "pipelines.maxFlowRetryAttempts", "0", err), err);
     const bool is_query = strncmp(sql, "SELECT", strlen("SELECT")) == 0;
+    check_ok(hr_engine_declare_callback(engine, "forward", forward, NULL, err), err);
     check_ok(is_query ? hr_engine_query(engine, sql, strlen(sql), HR_PRINT_JSON, err)
                       : hr_engine_declare(engine, "test.sql", sql, strlen(sql), err),
              err);
@@ -106,9 +113,20 @@ static void test_a_topic_that_is_not_authorised(HR_UNUSED void **state) {
     }
 }
 
+static void test_a_callback_writes_with_the_pipelines_brokers(HR_UNUSED void **state) {
+    uint64_t rows = 0;
+    hr_error err;
+    check_ok(run("CREATE FLOW f AS INSERT INTO forward FROM STREAM rate(rowsPerSecond => 5)", &rows,
+                 &err),
+             &err);
+    check_ok(run("SELECT value FROM read_kafka(subscribe => 't')", &rows, &err), &err);
+    assert_int_equal(rows, 5);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start_cluster, stop_cluster)
     const struct CMUnitTest tests[] = {
+        TEST(test_a_callback_writes_with_the_pipelines_brokers),
         TEST(test_errors_that_pass_lose_nothing),
         TEST(test_a_write_that_is_not_authorised),
         cmocka_unit_test_setup_teardown(test_a_topic_that_is_not_authorised,
