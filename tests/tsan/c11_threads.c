@@ -17,10 +17,17 @@
 void __tsan_acquire(void *address);
 void __tsan_release(void *address);
 
-/* librdkafka is not instrumented, so the atomics that order its own memcpy and free calls cannot be
- * seen. This ignores those calls only. No report about an access by our code is suppressed. */
+/* librdkafka and Arrow are not instrumented, so the atomics that order their own memcpy and free
+ * calls cannot be seen. Arrow makes some of those through libstdc++. This ignores those calls only.
+ * No report about an access by our code is suppressed. */
 INTERPOSED const char *__tsan_default_suppressions(void);
-const char *__tsan_default_suppressions(void) { return "called_from_lib:librdkafka.so\n"; }
+const char *__tsan_default_suppressions(void) {
+    return "called_from_lib:librdkafka.so\n"
+           "called_from_lib:libarrow.so\n"
+           "called_from_lib:libparquet.so\n"
+           "called_from_lib:headrace-parquet.so\n"
+           "called_from_lib:libstdc++.so\n";
+}
 // NOLINTEND(bugprone-reserved-identifier)
 
 static int c11_result(int code) { return code == 0 ? thrd_success : thrd_error; }
