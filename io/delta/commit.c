@@ -38,6 +38,7 @@ static void lock_for_writing(hr_delta_table *table) {
 }
 
 hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error *err) {
+    HR_TRY(hr_delta_keep(table, err));
     lock_for_writing(table);
     hr_delta_writer *claims = HR_BUFFER_ITEMS(&table->claims, hr_delta_writer);
     size_t index = 0;

@@ -1,6 +1,8 @@
 /* handle.h: the inside of an hr_delta_table, for the files that implement table.h. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "io/delta/log.h"
 
 typedef struct hr_delta_upkeep hr_delta_upkeep;
@@ -11,6 +13,7 @@ struct hr_delta_table {
     hr_loop_kind kind;
     hr_buffer folder;
     hr_delta_upkeep *upkeep;
+    atomic_bool is_kept;
 
     pthread_mutex_t queue_lock; /* Nothing else is locked under it. */
     struct hr_delta_request *queue;
@@ -21,6 +24,9 @@ struct hr_delta_table {
     hr_buffer claims;    /* Of hr_delta_writer: the current run of each. */
 };
 
+/* Keeps a shared handle until the end of its hr_shared, for writers that come one after another,
+ * as a callback's batches do. The lock is not held. */
+hr_status hr_delta_keep(hr_delta_table *table, hr_error *err);
 /* How long a removed file is kept. The lock is held, and the state is settled. */
 int64_t hr_delta_file_retention_us(const hr_delta_table *table);
 /* The inverse of hr_delta_file_name. False for any other name. */

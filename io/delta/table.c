@@ -56,6 +56,13 @@ hr_status hr_delta_acquire(hr_shared *shared, const char *folder, const hr_host 
     return HR_OK;
 }
 
+hr_status hr_delta_keep(hr_delta_table *table, hr_error *err) {
+    void *same = NULL;
+    if (table->shared == NULL || atomic_exchange(&table->is_kept, true)) return HR_OK;
+    return hr_shared_acquire(table->shared, &table_kind, hr_buffer_text(&table->folder), table,
+                             &same, err);
+}
+
 void hr_delta_release(hr_delta_table *table) {
     if (table == NULL) return;
     /* Waiting in `destroy` instead would hold up all who use `shared`. */

@@ -221,6 +221,20 @@ static void test_writers_side_by_side(HR_UNUSED void **state) {
     assert_int_equal(tables_count_names(TABLE_FOLDER, "draft"), 0);
 }
 
+static void test_writers_in_turn_share_what_was_read(HR_UNUSED void **state) {
+    hr_shared engine;
+    hr_shared_init(&engine);
+    for (int64_t n = 1; n <= 3; n++) {
+        table_user user;
+        check_ok(tables_open(&user, &engine, 1, (uint64_t)n), &user.err);
+        check_ok(tables_append(&user, n, false), &user.err);
+        tables_close(&user);
+        put_commit(0, "never read again");
+    }
+    hr_shared_destroy(&engine);
+    assert_true(tables_exists(LOG "/00000000000000000003.json"));
+}
+
 static void test_the_catalog(HR_UNUSED void **state) {
     const hr_catalog_vtable *catalog = &hr_delta_catalog;
     table_user user;
@@ -300,6 +314,7 @@ int main(void) {
         IN_FOLDER(test_added_columns_keep_what_others_wrote),
         IN_FOLDER(test_commits_are_idempotent_and_checked),
         IN_FOLDER(test_writers_side_by_side),
+        IN_FOLDER(test_writers_in_turn_share_what_was_read),
         IN_FOLDER(test_the_catalog),
         cmocka_unit_test(test_definitions_that_are_refused),
     };
