@@ -26,7 +26,9 @@ const char *__tsan_default_suppressions(void) {
            "called_from_lib:libarrow.so\n"
            "called_from_lib:libparquet.so\n"
            "called_from_lib:headrace-parquet.so\n"
-           "called_from_lib:libstdc++.so\n";
+           "called_from_lib:libstdc++.so\n"
+           /* At exit Arrow unlocks in a tail call, which is seen although the lock was not. */
+           "mutex:libarrow.so\n";
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
