@@ -86,7 +86,8 @@ static hr_status run_syncs(hr_delta_data_writer *self, hr_disk *disk, hr_error *
 
 /* `name` is that of a file or a folder, within the table. */
 static hr_status sync_soon(hr_delta_data_writer *self, hr_disk *disk, hr_text name, hr_error *err) {
-    const char *path = hr_arena_printf(&self->sync_paths, "%s%s%.*s", self->destination->folder, name.size > 0 ? "/" : "", (int)name.size, name.data);
+    const char *path = hr_arena_printf(&self->sync_paths, "%s%s%.*s", self->destination->folder,
+                                       name.size > 0 ? "/" : "", (int)name.size, name.data);
     if (path == NULL) return HR_FAIL_MEMORY(err);
     hr_file file;
     HR_TRY(hr_file_open(disk, path, O_RDONLY, &file, err));
@@ -100,7 +101,7 @@ static int compare_paths(const void *a, const void *b) {
 
 /* Once for each folder that leads to a finished file. */
 static hr_status sync_folders(hr_delta_data_writer *self, hr_disk *disk, hr_error *err) {
-    
+
     hr_delta_pending list = {.partition_count = self->destination->metadata.partition_count};
     HR_TRY(
         hr_delta_pending_decode_files(&self->copies, hr_buffer_text(&self->finished), &list, err));
@@ -175,8 +176,8 @@ static hr_status start_file(hr_delta_data_writer *self, hr_disk *disk, hr_text k
     file->key = (hr_text){hr_arena_string(&file->arena, key), key.size};
     if (file->key.data == NULL || !name_file(self->destination, file)) return HR_FAIL_MEMORY(err);
     HR_TRY(make_folders(disk, file->path, strlen(self->destination->folder) + 1, err));
-    const hr_parquet_settings settings = {self->destination->codec,
-                                          key.size > 0 ? PARTITION_ROW_GROUP_BYTES : 0, .skips_sync = true};
+    const hr_parquet_settings settings = {
+        self->destination->codec, key.size > 0 ? PARTITION_ROW_GROUP_BYTES : 0, .skips_sync = true};
     return hr_parquet_create(disk, file->path, self->file_schema, &settings, &file->parquet, err);
 }
 
@@ -186,8 +187,8 @@ static hr_status finish_file(hr_delta_data_writer *self, hr_disk *disk, open_fil
     const hr_delta_metadata *metadata = &self->destination->metadata;
     uint64_t size_bytes;
     HR_TRY(hr_parquet_finish(file->parquet, disk, &size_bytes, err));
- /* Opened before the writer closes it, so that no failure to write it back goes unseen. */
- HR_TRY(sync_soon(self, disk, hr_text_of(file->entry.path), err));
+    /* Opened before the writer closes it, so that no failure to write it back goes unseen. */
+    HR_TRY(sync_soon(self, disk, hr_text_of(file->entry.path), err));
 
     HR_TRY(hr_delta_stats_of(file->parquet, self->file_schema, file->entry.rows,
                              metadata->properties, &file->arena, &file->entry.stats, err));
@@ -448,7 +449,7 @@ hr_status hr_delta_data_finish(hr_delta_data_writer *self, hr_disk *disk, hr_buf
     HR_TRY(write_held(self, disk, 0, err));
     while (self->open_count > 0) HR_TRY(finish_file(self, disk, &self->files[0], err));
     HR_TRY(sync_folders(self, disk, err));
-HR_TRY(run_syncs(self, disk, err));
+    HR_TRY(run_syncs(self, disk, err));
     hr_buffer_append(files, self->finished.data, self->finished.size);
     if (files->failed) return HR_FAIL_MEMORY(err);
     hr_buffer_free(&self->finished);

@@ -24,13 +24,13 @@ typedef struct hr_delta_data_writer hr_delta_data_writer;
 /* NULL if out of memory. */
 hr_delta_data_writer *hr_delta_data_writer_new(hr_delta_destination *destination);
 /* Deletes the files that no `finish` has given out. Accepts NULL. */
-void hr_delta_data_writer_free(hr_delta_data_writer *writer, hr_disk *disk);
+void hr_delta_data_writer_free(hr_delta_data_writer *self, hr_disk *disk);
 
 /* Borrows a batch with all of the table's columns. */
-hr_status hr_delta_data_write(hr_delta_data_writer *writer, hr_disk *disk, const hr_batch *batch,
+hr_status hr_delta_data_write(hr_delta_data_writer *self, hr_disk *disk, const hr_batch *batch,
                               hr_arena *scratch, hr_error *err);
 /* Makes all rows so far durable, and appends their files as hr_delta_pending_put_file does. */
-hr_status hr_delta_data_finish(hr_delta_data_writer *writer, hr_disk *disk, hr_buffer *files,
+hr_status hr_delta_data_finish(hr_delta_data_writer *self, hr_disk *disk, hr_buffer *files,
                                hr_error *err);
 /* Deletes such files, as far as it can. */
 void hr_delta_data_discard(const hr_delta_destination *destination, hr_disk *disk, hr_text files);

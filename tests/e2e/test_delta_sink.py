@@ -112,7 +112,11 @@ def test_many_partitions_with_few_descriptors(headrace, tmp_path):
 
 
 def test_files_are_rolled(headrace, tmp_path):
-    append(tmp_path / "sized", {"id": [-1], "x": [0.5]}, configuration={"delta.targetFileSize": "100000"})
+    append(
+        tmp_path / "sized",
+        {"id": [-1], "x": [0.5]},
+        configuration={"delta.targetFileSize": "100000"},
+    )
     headrace.run_pipeline(
         into_delta("counted", "SELECT id FROM range(2500)", ", maxRecordsPerFile = 1000")
         + into_delta("sized", "SELECT id, id / 7 AS x FROM range(200000)"),
