@@ -42,6 +42,7 @@ static void put_record(hr_buffer *out, const hr_known_file *file) {
     hr_put_varint(out, file->has_ended);
     hr_put_varint(out, saved->unended_size);
     hr_put_varint(out, saved->rest_needs);
+    hr_put_varint(out, saved->unit);
 }
 
 static record get_record(hr_decoder *in) {
@@ -55,6 +56,7 @@ static record get_record(hr_decoder *in) {
     if (next.is_long) {
         next.saved.unended_size = (uint32_t)hr_get_varint(in);
         next.saved.rest_needs = (hr_calm)(hr_get_varint(in) % (HR_CALM_FINAL + 1));
+        next.saved.unit = (hr_file_unit)(hr_get_varint(in) % (HR_IN_ROWS + 1));
     }
     in->failed |= next.islands.size % sizeof(hr_file_span) != 0 ||
                   next.saved.unended_size > next.saved.position;
@@ -249,7 +251,10 @@ void hr_file_explain_position(hr_text position, hr_buffer *out) {
     while (in.rest.size > 0) {
         const record next = get_record(&in);
         if (next.has_ended && next.islands.size == 0) continue;
-        hr_buffer_printf(out, ", \"%.*s\" at byte %" PRIu64 " of %" PRIu64, (int)next.path.size,
-                         next.path.data, next.saved.position, next.saved.extent.end);
+        static const char *const units[] = {"byte", "unpacked byte", "row"};
+        hr_buffer_printf(out, ", \"%.*s\" at %s %" PRIu64, (int)next.path.size, next.path.data,
+                         units[next.saved.unit], next.saved.position);
+        if (next.saved.unit == HR_IN_BYTES)
+            hr_buffer_printf(out, " of %" PRIu64, next.saved.extent.end);
     }
 }

@@ -38,6 +38,9 @@ typedef enum hr_calm {
     HR_CALM_FINAL,     /* It is read as a batch, so there is no later. */
 } hr_calm;
 
+/* What positions count. Only messages need to know. */
+typedef enum hr_file_unit { HR_IN_BYTES, HR_IN_UNPACKED_BYTES, HR_IN_ROWS } hr_file_unit;
+
 /* Where reading stopped at the end of a file. */
 typedef struct hr_file_ending {
     hr_file_extent extent;
@@ -45,6 +48,7 @@ typedef struct hr_file_ending {
     /* The size of a last record that was read without its line end, and so may yet grow; or 0. */
     uint32_t unended_size;
     hr_calm rest_needs; /* To read what is left. HR_CALM_NONE if nothing is. */
+    hr_file_unit unit;
 } hr_file_ending;
 
 /* It stays in place for as long as the catalog does. */

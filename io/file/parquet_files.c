@@ -306,7 +306,7 @@ static hr_status reader_next(void *context, hr_arena *arena, hr_file_rows *out, 
                           self->reached,
                           !is_ready,
                           produced.is_last,
-                          {self->piece->extent, self->reached}};
+                          {self->piece->extent, self->reached, .unit = HR_IN_ROWS}};
     return HR_OK;
 }
 

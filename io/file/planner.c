@@ -25,7 +25,8 @@ typedef struct listed_file {
 typedef struct watched_file {
     listed_file listed;
     uint32_t plan;
-    hr_calm needs; /* Before any of it is planned. Otherwise the file's ending says. */
+    hr_calm needs; /* For more to be read, once that is known. */
+    bool has_rest; /* It is a reader that said so, and not a look at the file. */
     bool is_settling, is_reported;
     int64_t as_of_us; /* Its rest had not been written by then. */
     int64_t quiet_since_us, next_look_us;
@@ -199,8 +200,10 @@ static hr_status plan_file(hr_file_planner *self, watched_file *watch, hr_buffer
     hr_known_file *file = listed.file;
     if (!is_being_read(file)) file->planned = file->ending.extent;
     hr_probe probe = {
-        self->context->config, self->disk,    {file->path, -1},           listed.size,
-        watch->quiet_since_us, file->planned, !self->context->continuous, .required = watch->needs,
+        self->context->config,      self->disk,
+        {file->path, -1},           listed.size,
+        watch->quiet_since_us,      file->planned,
+        !self->context->continuous, .required = watch->has_rest ? watch->needs : HR_CALM_NONE,
         .bytes = self->scratch};
     const hr_status status = hr_probe_file(&probe, err);
     self->scratch = probe.bytes;
@@ -230,10 +233,10 @@ static void report_rest(const hr_file_planner *self, watched_file *watch) {
         return;
     watch->is_reported = true;
     const hr_known_file *file = watch->listed.file;
-    if (file->ending.extent.end == 0 && watch->needs != HR_CALM_FINAL)
+    if (!watch->has_rest || (file->ending.unit != HR_IN_BYTES && watch->needs != HR_CALM_FINAL))
         hr_log(context->host, HR_LOG_WARNING,
                "the file \"%s\" is still being written, or else is cut short or corrupt; flow "
-               "\"%s\" reads it once it is complete",
+               "\"%s\" reads the rest once it is complete",
                file->path, context->flow);
     else
         hr_log(context->host, HR_LOG_WARNING,
@@ -248,7 +251,10 @@ static hr_status look_again(hr_file_planner *self, watched_file *watch, hr_buffe
     const hr_known_file *file = watch->listed.file;
     const bool is_outdated = watch->plan != file->plan_count;
     if (!is_outdated && is_being_read(file)) return HR_OK;
-    if (!is_outdated && watch->needs == HR_CALM_NONE) watch->needs = file->ending.rest_needs;
+    if (!is_outdated && watch->needs == HR_CALM_NONE) {
+        watch->needs = file->ending.rest_needs;
+        watch->has_rest = true;
+    }
     if (is_outdated || watch->needs == HR_CALM_NONE) {
         watch->listed.file = NULL;
         return HR_OK;

@@ -72,7 +72,9 @@ static hr_status examine(hr_probe *probe, hr_error *err) {
         probe->calm = HR_CALM_FINAL;
         return HR_OK;
     }
+    const hr_calm least = probe->required;
     if (probe->size > 0) HR_TRY(probe->config->format->reading->examine(probe, err));
+    probe->required = HR_MAX(probe->required, least);
     probe->wanted = HR_MAX(probe->wanted, probe->required);
     return probe->wanted != HR_CALM_NONE ? settle(probe, err) : HR_OK;
 }

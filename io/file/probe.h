@@ -27,7 +27,7 @@ typedef struct hr_probe {
     hr_file_extent before; /* Zeroed for a new file. */
     bool waits;            /* For a file that is about to be quiet. */
 
-    /* For `examine` to raise. */
+    /* For `examine` to set. The caller may require some too. */
     hr_calm wanted;   /* Any more would make no difference that is known yet. */
     hr_calm required; /* With less, none of it is read. */
     bool marks_end;   /* It shows where it ends, so it is quiet as soon as it has no writer. */

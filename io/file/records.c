@@ -336,6 +336,7 @@ static hr_status reader_next(void *context, hr_arena *arena, hr_file_rows *out, 
     const uint64_t end = self->piece->span.end;
     out->reached = out->is_finished && end != HR_FILE_END ? end : self->ending.position;
     out->ending = self->ending;
+    out->ending.unit = self->stream.unpacker != NULL ? HR_IN_UNPACKED_BYTES : HR_IN_BYTES;
     return HR_OK;
 }
 

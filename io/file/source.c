@@ -186,11 +186,12 @@ static void release_file(file_source *source, hr_known_file *file, hr_file_endin
 
 static bool note_progress(file_source *source, lane_reader *lane, const hr_file_rows *rows) {
     const hr_file_piece piece = lane->piece;
-    hr_file_progress step = {piece.file,
-                             piece.plan,
-                             rows->is_finished && piece.span.end == HR_FILE_END,
-                             lane->reached,
-                             {piece.extent, rows->reached, rows->ending.unended_size}};
+    hr_file_progress step = {
+        piece.file,
+        piece.plan,
+        rows->is_finished && piece.span.end == HR_FILE_END,
+        lane->reached,
+        {piece.extent, rows->reached, rows->ending.unended_size, .unit = rows->ending.unit}};
     if (step.has_ended) {
         step.end = rows->ending;
         release_file(source, piece.file, rows->ending);

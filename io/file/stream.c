@@ -115,6 +115,10 @@ static hr_status unpack(hr_text_stream *self, hr_error *err) {
 
 static hr_status take_block(hr_text_stream *self, hr_error *err) {
     const hr_text block = {self->io.data, self->io.size}, pending = hr_text_stream_pending(self);
+    const char *extension = self->offset == 0 ? strrchr(self->path, '.') : NULL;
+    if (extension != NULL && strcmp(extension, ".gz") == 0 && !hr_is_gzip(block))
+        return HR_FAIL(err, HR_ERR_DATA, "the file \"%s\" is named as gzip, but is not",
+                       self->path);
     if (self->offset == 0 && (hr_is_gzip(block) || self->encoding != NULL)) {
         self->unpacker = hr_unpacker_new(hr_is_gzip(block), self->encoding);
         if (self->unpacker == NULL) return HR_FAIL_MEMORY(err);

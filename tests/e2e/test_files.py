@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_until
+from support.files import QUICK_BATCHES, REAL_TIME, SINK, append, ids, output, parts, put
 from support.paths import BINARY
 
 SPARK_CASES = [
@@ -20,9 +21,6 @@ SPARK_CASES = [
     for line in Path(__file__).with_name("spark_files.jsonl").read_text().splitlines()
 ]
 LOOPS = ["auto", "epoll"]
-REAL_TIME = "OPTIONS ('pipelines.trigger' = 'RealTime', 'pipelines.trigger.interval' = '20 ms')"
-QUICK_BATCHES = "OPTIONS ('pipelines.trigger.interval' = '20 ms')"
-SINK = "CREATE SINK out USING json OPTIONS (path = 'out');"
 
 
 def source(options="", schema="id BIGINT", path="in"):
@@ -39,34 +37,6 @@ def copy_flow(trigger="", options=""):
 def lines(ids, padding=0):
     extra = f',"pad":"{"x" * padding}"' if padding else ""
     return "".join(f'{{"id":{i}{extra}}}\n' for i in ids)
-
-
-def put(headrace, name, data, age_s=0):
-    """Makes a file appear whole."""
-    path = headrace.folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    hidden = headrace.folder / ".new"
-    hidden.write_bytes(data if isinstance(data, bytes) else data.encode())
-    os.utime(hidden, (time.time() - age_s,) * 2)
-    return hidden.rename(path)
-
-
-def append(path, data):
-    with path.open("ab") as file:
-        file.write(data if isinstance(data, bytes) else data.encode())
-
-
-def parts(headrace, folder="out"):
-    return sorted((headrace.folder / folder).glob("[!._]*"))
-
-
-def output(headrace, folder="out"):
-    texts = (part.read_text() for part in parts(headrace, folder))
-    return json.loads("[" + ",".join(line for text in texts for line in text.splitlines()) + "]")
-
-
-def ids(headrace):
-    return [row.get("id") for row in output(headrace)]
 
 
 def hidden_files(headrace):
