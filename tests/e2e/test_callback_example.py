@@ -4,6 +4,7 @@ import json
 import subprocess
 
 from deltalake import DeltaTable
+
 from support.paths import BUILD
 
 PAYMENTS = [
