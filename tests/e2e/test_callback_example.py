@@ -3,8 +3,7 @@
 import json
 import subprocess
 
-from deltalake import DeltaTable
-
+from support import delta
 from support.paths import BUILD
 
 PAYMENTS = [
@@ -36,8 +35,8 @@ def test_each_payment_reaches_the_table_and_the_files_once(tmp_path):
     put("2.json", PAYMENTS[3:])
     assert run() == ["batch 1 has 1 rows", '{"method":"cash","total":3}']
 
-    history = DeltaTable(tmp_path / ".headrace/tables/shop/sales/history")
-    assert history.to_pyarrow_table().sort_by("id").to_pylist() == PAYMENTS
+    history = delta.read(tmp_path / ".headrace/tables/shop/sales/history")
+    assert history.sort_by("id").to_pylist() == PAYMENTS
     files = (tmp_path / "review").iterdir()
     reviewed = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     assert sorted(reviewed, key=lambda row: row["id"]) == PAYMENTS[1:3]
