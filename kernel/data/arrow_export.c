@@ -128,6 +128,7 @@ static bool describe_column(hr_arena *arena, owner *held, const hr_type *type,
 
 static hr_status describe_batch(hr_arena *arena, owner *held, const hr_type *schema,
                                 const hr_batch *batch, struct ArrowArray *out, hr_error *err) {
+    assert(schema->id == HR_STRUCT);
     const hr_column rows = {.type = schema, .length = batch->rows, .children = batch->columns};
     struct ArrowArray root;
     if (!describe_column(arena, held, schema, &rows, batch->rows, &root))

@@ -76,6 +76,7 @@ static const hr_column *mend(hr_arena *arena, const hr_type *type, const hr_colu
 }
 
 bool hr_parquet_mend(hr_arena *arena, const hr_type *schema, const hr_batch *batch, hr_batch *out) {
+    assert(schema->id == HR_STRUCT);
     const hr_column rows = {.type = schema, .length = batch->rows, .children = batch->columns};
     const hr_column *mended = mend(arena, schema, &rows, batch->rows, NULL);
     if (mended == NULL || arena->failed) return false;

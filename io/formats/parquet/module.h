@@ -1,5 +1,5 @@
 /* module.h: what the loadable module offers. It alone is linked with libparquet, calls nothing of
- * ours but the callbacks given here, and starts no threads. */
+ * ours but the callbacks given here, and works on the caller's thread. */
 #pragma once
 
 #include "kernel/base/common.h"

@@ -53,6 +53,8 @@ template <typename Body> hr_status guard(hr_error *err, Body body) {
     }
 }
 
+/* NOLINTBEGIN(misc-multiple-inheritance): the bases are Arrow's. */
+
 /* The base class makes each read at an offset from a seek and a read. */
 class Input final : public arrow::io::RandomAccessFile {
   public:
@@ -104,6 +106,8 @@ class Output final : public arrow::io::OutputStream {
   private:
     hr_parquet_output output;
 };
+
+/* NOLINTEND(misc-multiple-inheritance) */
 
 } // namespace
 
