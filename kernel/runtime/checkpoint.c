@@ -112,8 +112,13 @@ static void read_progress(hr_checkpointer *self, hr_order order) {
     }
     next->fastest_us = hr_checkpoint_fastest(self);
     hr_checkpoint_read_reports(self);
-    if (order.batch > 0 && !self->was_cut && !self->is_gated)
-        next->watermark_us = HR_MAX(next->watermark_us, next->fastest_us);
+    if (order.batch > 0 && !self->was_cut) {
+        if (!self->is_gated) next->watermark_us = HR_MAX(next->watermark_us, next->fastest_us);
+        /* As in Spark, how far a source is ahead of the rest does not outlive the run. */
+        for (uint32_t i = 0; i < next->source_count; i++)
+            next->sources[i].fastest_us = HR_MIN(next->sources[i].fastest_us, next->fastest_us);
+    }
+
     next->is_complete = order.watermark_us == HR_END_OF_TIME && !self->was_cut;
     read_tallies(self);
 }
