@@ -112,7 +112,7 @@ typedef struct hr_side {
     /* For each key: NULL equals NULL, as under <=>. Otherwise a row with a NULL there matches none.
      */
     const bool *matches_null;
-    bool is_for_in; /* Its last key is the value of an IN, whose NULLs make the result NULL. */
+    bool is_for_not_in; /* Its last key is the value of a NOT IN, where NULL may be anything. */
     /* Set by the optimiser. */
     uint32_t index;        /* In hr_eval.sides. */
     uint32_t first_nested; /* The sides from there up to this one are those of its own plan. */

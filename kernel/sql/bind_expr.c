@@ -186,9 +186,17 @@ static hr_expr *bind_as_key(const hr_scope *scope, const hr_ast *ast) {
     return expr != NULL && nothing.window == NULL && hr_is_key(scope, expr) ? expr : NULL;
 }
 
+static bool is_operator(const hr_ast *ast, const char *name) {
+    return ast->kind == HR_AST_OPERATOR && strcmp(ast->name, name) == 0;
+}
+
 hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast) {
     hr_expr *expr = scope->clause == HR_CLAUSE_HAVING ? bind_as_key(scope, ast) : NULL;
-    if (expr == NULL) expr = bind_kind(scope, ast);
+    hr_scope inner = *scope;
+    if (ast->kind != HR_AST_SUBQUERY && !is_operator(ast, "and") && !is_operator(ast, "or"))
+        inner.is_negated = is_operator(ast, "not") && !scope->is_negated;
+    if (expr == NULL) expr = bind_kind(&inner, ast);
+
     if (expr != NULL && ast->secret && expr->kind == HR_EXPR_LITERAL) expr->secret = true;
     return expr;
 }
@@ -198,7 +206,9 @@ hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char 
     if (condition == NULL || condition->type->id == HR_BOOLEAN) return condition;
     return hr_scope_fail(scope, ast->place,
                          scope->clause == HR_CLAUSE_FILTER ? "INVALID_AGGREGATE_FILTER"
-                                                           : "DATATYPE_MISMATCH",
+                         : scope->clause == HR_CLAUSE_ON   ? "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE"
+
+                                                         : "DATATYPE_MISMATCH",
                          "the condition of %s must be a boolean, but is %s", clause,
                          hr_type_name(hr_scope_binding(scope)->arena, condition->type));
 }

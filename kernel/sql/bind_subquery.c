@@ -101,45 +101,57 @@ static hr_expr *look_up(hr_planner *planner, const char *function, const hr_side
     return call;
 }
 
+/* What stands before IN: a value, or several in parentheses. */
+static hr_ast_list sought_values(const hr_ast *ast, uint32_t width) {
+    const hr_ast *first = ast->args.count > 0 ? ast->args.items[0] : NULL;
+    return first != NULL && first->kind == HR_AST_ROW && width > 1 ? first->args : ast->args;
+}
+
 /* `rows` has the subquery's columns, and then its correlation's keys. Its side has those keys, and
- * then the first column: as one more key for IN, and as the payload of a scalar. */
+ * then the columns: as more keys for IN, and as the payload of a scalar. */
 static hr_side *make_side(const hr_scope *scope, const hr_ast *ast, hr_node *rows,
                           hr_buffer *keys) {
     hr_planner *planner = hr_scope_planner(scope);
     const uint32_t key_count = (uint32_t)HR_BUFFER_COUNT(keys, hr_expr *),
                    width = rows->schema->field_count - key_count;
-    const bool is_in = ast->args.count > 0, has_value = strcmp(ast->name, "exists") != 0;
-    if (is_in && (width > 1 && ast->args.items[0]->kind == HR_AST_ROW))
-        return hr_scope_fail(
-            scope, ast->place, "UNSUPPORTED_FEATURE",
-            "IN with a subquery of several columns is not supported: use EXISTS, or a SEMI JOIN");
-    if (has_value && width != 1)
+    const hr_ast_list sought = sought_values(ast, width);
+    const uint32_t used = strcmp(ast->name, "scalar") == 0 ? 1 : sought.count;
+    if (used > 0 && width != used)
         return hr_scope_fail(scope, ast->place,
-                             is_in ? "DATATYPE_MISMATCH" : "INVALID_SUBQUERY_EXPRESSION",
-                             "this subquery must give one column, but gives %u", width);
+                             sought.count > 0 ? "DATATYPE_MISMATCH" : "INVALID_SUBQUERY_EXPRESSION",
+                             "this subquery must give %u column%s, but gives %u", used,
+                             used == 1 ? "" : "s", width);
+    if (sought.count > 1 && scope->is_negated)
+        return hr_scope_fail(scope, ast->place, "UNSUPPORTED_FEATURE",
+                             "NOT IN with a subquery of several columns is not supported: use NOT "
+                             "EXISTS, or an ANTI JOIN");
     hr_side *side = HR_PLANNER_NEW(planner, hr_side, 1);
-    hr_expr **outputs = HR_PLANNER_NEW(planner, hr_expr *, key_count + 1);
-    const bool *matches_null = HR_PLANNER_NEW(planner, bool, key_count + 1);
+    hr_expr **outputs = HR_PLANNER_NEW(planner, hr_expr *, key_count + width);
+    const bool *matches_null = HR_PLANNER_NEW(planner, bool, key_count + width);
     if (side == NULL || outputs == NULL || matches_null == NULL) return NULL;
-    for (uint32_t i = 0; i < key_count + has_value; i++)
-        if ((outputs[i] = hr_schema_column(planner, rows->schema, i < key_count ? width + i : 0,
-                                           ast->place)) == NULL)
-            return NULL;
-    if (is_in) {
-        hr_expr *pair[] = {hr_bind_expr(scope, ast->args.items[0]), outputs[key_count]};
+    for (uint32_t i = 0; i < key_count + used; i++) {
+        outputs[i] = hr_schema_column(planner, rows->schema,
+                                      i < key_count ? width + i : i - key_count, ast->place);
+        if (outputs[i] == NULL) return NULL;
+    }
+    hr_scope plain = *scope;
+    plain.is_negated = false;
+    for (uint32_t i = 0; i < sought.count; i++) {
+        hr_expr *pair[] = {hr_bind_expr(&plain, sought.items[i]), outputs[key_count + i]};
         const hr_type *type;
         if (pair[0] == NULL ||
             hr_coerce_together(&planner->binding, pair, 2, 1, "the sides of IN", &type) != HR_OK ||
             hr_scope_append(scope, keys, (const void *)&pair[0], sizeof(hr_expr *)) != HR_OK)
             return NULL;
-        outputs[key_count] = pair[1];
+        outputs[key_count + i] = pair[1];
     }
     *side =
-        (hr_side){hr_node_project(planner, rows, outputs, NULL, key_count + has_value, ast->place),
-                  key_count + is_in, matches_null, is_in};
+        (hr_side){hr_node_project(planner, rows, outputs, NULL, key_count + used, ast->place),
+                  key_count + sought.count, matches_null, sought.count > 0 && scope->is_negated};
     return side->root != NULL ? side : NULL;
 }
 
+/* As in Spark, neither IN nor NOT IN gives NULL: where the answer is unknown, both are false. */
 hr_expr *hr_bind_subquery(const hr_scope *scope, const hr_ast *ast) {
     hr_binder *binder = scope->binder;
     hr_planner *planner = &binder->planner;
@@ -159,8 +171,9 @@ hr_expr *hr_bind_subquery(const hr_scope *scope, const hr_ast *ast) {
     const hr_side *side = make_side(scope, ast, rows.node, &correlation.outer_keys);
     if (side == NULL) return NULL;
     const hr_buffer *keys = &correlation.outer_keys;
-    hr_expr *is_found = look_up(planner, side->is_for_in ? "subquery_in" : "subquery_exists", side,
-                                keys, hr_type_of(HR_BOOLEAN), ast->place);
+    hr_expr *is_found =
+        look_up(planner, side->is_for_not_in ? "subquery_may_hold" : "subquery_exists", side, keys,
+                hr_type_of(HR_BOOLEAN), ast->place);
     if (!correlation.is_scalar || is_found == NULL) return is_found;
     hr_expr *value = look_up(planner, "subquery_scalar", side, keys,
                              rows.node->schema->fields[0].type, ast->place);

@@ -95,7 +95,9 @@ typedef struct hr_scope {
     const hr_relation *input;
     hr_select *select;
     hr_clause clause;
-    bool in_window; /* In the arguments of window(), where "window" is a column of the input. */
+    bool in_window;  /* In the arguments of window(), where "window" is a column of the input. */
+    bool is_negated; /* Under an odd number of NOTs, with only AND and OR between. */
+
 } hr_scope;
 
 static inline hr_planner *hr_scope_planner(const hr_scope *scope) {
@@ -123,7 +125,7 @@ typedef struct hr_correlation {
     hr_expr *fallback; /* Its value where no row has the keys, unless that is NULL. */
 } hr_correlation;
 
-#define HR_CORRELATION_CLASS "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY"
+#define HR_CORRELATION_CLASS "UNSUPPORTED_FEATURE.CORRELATION"
 
 /* With a `correlation`, which may be NULL, its inner keys follow the query's columns. */
 hr_status hr_bind_query(hr_binder *binder, const hr_ast_query *query, hr_correlation *correlation,

@@ -67,7 +67,7 @@ static hr_status add_rows(void *table, const hr_batch *batch, hr_arena *scratch,
     uint32_t first;
     const bool is_added = hr_rows_add(&side->rows, &payload, &first) &&
                           add_chains(side, batch, first, scratch) &&
-                          (!side->plan->is_for_in || add_groups(side, batch, scratch));
+                          (!side->plan->is_for_not_in || add_groups(side, batch, scratch));
     return is_added ? HR_OK : HR_FAIL_MEMORY(err);
 }
 

@@ -22,22 +22,20 @@ static hr_status exists(const hr_call *call, const hr_column **out) {
 }
 
 /* A value that is not found may still be among the NULLs, and a NULL among any values. */
-static hr_status is_in(const hr_call *call, const hr_column **out) {
+static hr_status may_hold(const hr_call *call, const hr_column **out) {
     const uint32_t last = call->expr->arg_count - 1;
     char *const *chains = find_chains(call);
     char *const *groups =
         hr_side_find(&side_of(call)->groups, call->arena, call->args, last, call->rows);
-    uint64_t *known = hr_bitmap_new(call->arena, call->rows, true);
     void *found;
-    *out = chains == NULL || groups == NULL || known == NULL
+    *out = chains == NULL || groups == NULL
                ? NULL
-               : hr_column_new(call->arena, call->expr->type, call->rows, known, &found);
+               : hr_column_new(call->arena, call->expr->type, call->rows, NULL, &found);
     for (uint32_t row = 0; *out != NULL && row < call->rows; row++) {
         const hr_in_group *group = (const hr_in_group *)groups[row];
-        if (chains[row] != NULL)
-            hr_bit_set(found, row);
-        else if (group != NULL && (group->has_null || !hr_column_is_valid(call->args[last], row)))
-            hr_bit_clear(known, row);
+        const bool is_unknown =
+            group != NULL && (group->has_null || !hr_column_is_valid(call->args[last], row));
+        hr_bit_put(found, row, chains[row] != NULL || is_unknown);
     }
     return HR_OK;
 }
@@ -60,7 +58,7 @@ static hr_status scalar(const hr_call *call, const hr_column **out) {
 }
 
 static hr_status bind_subquery(HR_UNUSED hr_binding *binding, hr_expr *call) {
-    static const hr_kernel kernels[] = {exists, is_in, scalar};
+    static const hr_kernel kernels[] = {exists, may_hold, scalar};
     call->type = hr_type_of(HR_BOOLEAN);
     call->kernel = kernels[call->function->variant];
     call->mode = HR_ARGS_NULLABLE;
@@ -69,7 +67,7 @@ static hr_status bind_subquery(HR_UNUSED hr_binding *binding, hr_expr *call) {
 
 const hr_function hr_subquery_functions[] = {
     {"subquery_exists", 0, HR_MANY_ARGS, bind_subquery, 0, HR_READS_SIDE},
-    {"subquery_in", 1, HR_MANY_ARGS, bind_subquery, 1, HR_READS_SIDE},
+    {"subquery_may_hold", 1, HR_MANY_ARGS, bind_subquery, 1, HR_READS_SIDE},
     {"subquery_scalar", 0, HR_MANY_ARGS, bind_subquery, 2, HR_READS_SIDE},
     {0},
 };
