@@ -7,7 +7,8 @@ list(FILTER support EXCLUDE REGEX "_test\\.c$")
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC headrace_internal PkgConfig::cmocka)
 target_compile_definitions(test_support INTERFACE HR_DOCS_DIR="${PROJECT_SOURCE_DIR}/docs"
-  HR_FROZEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/frozen")
+  HR_FROZEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/frozen"
+  HR_CASES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/conformance/sql")
 if(HEADRACE_SANITIZE)
   target_link_libraries(test_support INTERFACE headrace_allocator)
 endif()
