@@ -76,6 +76,7 @@ typedef struct hr_batch {
     /* Set on the way into a keyed operator: each row's encoded key (key.h) and its hash. */
     const hr_column *keys;
     const uint64_t *hashes;
+    const struct hr_frame *frame; /* Inside a lambda, in the place of columns: see plan/lambda.h. */
 } hr_batch;
 
 /* hr_column_gather for all that a batch holds. `out` may be `batch`. False if out of memory. */

@@ -1,5 +1,7 @@
 #include "kernel/plan/expr.h"
 
+#include "kernel/plan/lambda.h"
+
 typedef struct hr_local {
     struct hr_local *next;
     const hr_local_kind *kind;
@@ -61,6 +63,7 @@ hr_status hr_evaluate(hr_eval *eval, const hr_expr *expr, const hr_batch *batch,
     *out = NULL;
     switch (expr->kind) {
     case HR_EXPR_COLUMN:
+        if (batch->frame != NULL) return hr_evaluate_outer(eval, expr, batch, active, out);
         *out = batch->columns[expr->index];
         assert(*out != NULL);
         break;

@@ -50,6 +50,8 @@ typedef enum hr_function_flags {
     HR_NAMED_FIELDS = 8,
     HR_READS_SIDE =
         16, /* A subquery. After its bind, `data` becomes the hr_side, and `type` is set. */
+    HR_TAKES_LAMBDAS = 1024, /* Its bind calls hr_bind_lambda for its last arguments. */
+    HR_READS_FRAME = 2048,   /* A lambda's variable, which is no constant. */
 } hr_function_flags;
 
 typedef struct hr_function {

@@ -32,6 +32,7 @@ typedef enum hr_ast_kind {
     HR_AST_CASE_OF,   /* Value, and then as for the operator "case". */
     HR_AST_IS,        /* args[0] IS `name`: "TRUE", "FALSE" or "UNKNOWN". */
     HR_AST_SUBQUERY,  /* `name` is "scalar", "exists", or "in" with args[0]. */
+    HR_AST_LAMBDA,    /* (`path`) -> args[0] */
 } hr_ast_kind;
 
 struct hr_ast {

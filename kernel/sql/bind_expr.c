@@ -29,6 +29,20 @@ static hr_status bind_items(const hr_scope *scope, const hr_ast *ast, hr_buffer 
     return HR_OK;
 }
 
+/* The fields of arrays_zip's structs take the names of the arguments that have one. */
+static hr_expr *name_zipped(hr_planner *planner, hr_expr *call, const hr_item *items) {
+    const hr_type *numbered = hr_type_element(call->type);
+    hr_field *fields = HR_PLANNER_NEW(planner, hr_field, numbered->field_count);
+    if (fields == NULL) return NULL;
+    for (uint32_t i = 0; i < numbered->field_count; i++) {
+        fields[i] = numbered->fields[i];
+        if (items[i].name != NULL) fields[i].name = items[i].name;
+    }
+    hr_arena *arena = planner->binding.arena;
+    call->type = hr_type_array(arena, hr_type_struct(arena, fields, numbered->field_count));
+    return call->type != NULL ? call : hr_planner_check(planner, NULL);
+}
+
 hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast) {
     hr_planner *planner = hr_scope_planner(scope);
     hr_buffer items = {0};
@@ -37,7 +51,9 @@ hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast) {
     hr_expr **args = HR_PLANNER_NEW(planner, hr_expr *, count);
     if (args == NULL) return NULL;
     for (uint32_t i = 0; i < count; i++) args[i] = HR_BUFFER_ITEMS(&items, hr_item)[i].expr;
-    return hr_planner_call(planner, ast->name, args, count, ast->place);
+    hr_expr *call = hr_planner_call(planner, ast->name, args, count, ast->place);
+    if (call == NULL || strcasecmp(ast->name, "arrays_zip") != 0) return call;
+    return name_zipped(planner, call, HR_BUFFER_ITEMS(&items, hr_item));
 }
 
 static bool needs_over_clause(const char *name) {
@@ -69,6 +85,8 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
         return hr_scope_fail(scope, ast->place, "INVALID_SQL_SYNTAX",
                              "\"%s\" is not an aggregate function, so it takes no FILTER",
                              ast->name);
+    if ((function->flags & HR_TAKES_LAMBDAS) != 0)
+        return hr_bind_higher_order(scope, ast, function);
     if (strcmp(function->name, "window") == 0) return hr_bind_window(scope, ast);
     if (strcmp(function->name, "cast") == 0 || strcmp(function->name, "try_cast") == 0)
         return hr_scope_fail(scope, ast->place, "PARSE_SYNTAX_ERROR", "write %s(value AS type)",
@@ -165,6 +183,7 @@ static hr_expr *bind_kind(const hr_scope *scope, const hr_ast *ast) {
     case HR_AST_FUNCTION: return bind_function(scope, ast);
     case HR_AST_ROW: return bind_row(scope, ast);
     case HR_AST_SUBQUERY: return hr_bind_subquery(scope, ast);
+    case HR_AST_LAMBDA: return hr_refuse_lambda(scope, ast->place);
     case HR_AST_STAR:
         return hr_scope_fail(scope, ast->place, "INVALID_USAGE_OF_STAR_OR_REGEX",
                              "\"*\" stands only in a SELECT list or among a function's arguments");
@@ -191,7 +210,9 @@ static bool is_operator(const hr_ast *ast, const char *name) {
 }
 
 hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast) {
-    hr_expr *expr = scope->clause == HR_CLAUSE_HAVING ? bind_as_key(scope, ast) : NULL;
+    hr_expr *expr = NULL;
+    if (scope->lambda != NULL && hr_bind_in_lambda(scope, ast, &expr)) return expr;
+    if (scope->clause == HR_CLAUSE_HAVING && scope->lambda == NULL) expr = bind_as_key(scope, ast);
     hr_scope inner = *scope;
     if (ast->kind != HR_AST_SUBQUERY && !is_operator(ast, "and") && !is_operator(ast, "or"))
         inner.is_negated = is_operator(ast, "not") && !scope->is_negated;

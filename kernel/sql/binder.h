@@ -98,6 +98,7 @@ typedef struct hr_scope {
     bool in_window;  /* In the arguments of window(), where "window" is a column of the input. */
     bool is_negated; /* Under an odd number of NOTs, with only AND and OR between. */
 
+    const struct hr_lambda_scope *lambda; /* The innermost one around the expression, or NULL. */
 } hr_scope;
 
 static inline hr_planner *hr_scope_planner(const hr_scope *scope) {
@@ -208,6 +209,14 @@ bool hr_names_a_call(const hr_scope *scope, hr_ast_names path);
 
 /* Spark's name for a column of a SELECT list that has none. */
 const char *hr_default_name(const hr_scope *scope, const hr_item *item);
+
+/* ---- Lambdas ---- */
+
+hr_expr *hr_bind_higher_order(const hr_scope *scope, const hr_ast *ast,
+                              const hr_function *function);
+/* False if `ast`, which is inside a lambda, is to be bound as anywhere else. */
+bool hr_bind_in_lambda(const hr_scope *scope, const hr_ast *ast, hr_expr **out);
+hr_expr *hr_refuse_lambda(const hr_scope *scope, hr_place place);
 
 /* ---- Grouping ---- */
 

@@ -10,7 +10,15 @@
 typedef struct namer {
     const hr_scope *scope;
     hr_buffer text;
+    const struct open_lambda *lambda;
 } namer;
+
+typedef struct open_lambda {
+    hr_ast_names parameters;
+    const struct open_lambda *around;
+} open_lambda;
+
+#define VARIABLE "namedlambdavariable()"
 
 static void spell(namer *name, const hr_ast *ast);
 
@@ -87,6 +95,15 @@ static const struct completion {
     {"regexp_instr", NULL, 2, {"0"}},
     {"regexp", "REGEXP"},
     {"regexp_like", "REGEXP_LIKE"},
+    {"sort_array", NULL, 1, {"true"}},
+    {"aggregate", NULL, 3, {"lambdafunction(" VARIABLE ", " VARIABLE ")"}},
+    {"reduce", NULL, 3, {"lambdafunction(" VARIABLE ", " VARIABLE ")"}},
+    {"array_sort",
+     NULL,
+     1,
+     {"lambdafunction((IF(((" VARIABLE " IS NULL) AND (" VARIABLE " IS NULL)), 0, (IF((" VARIABLE
+      " IS NULL), 1, (IF((" VARIABLE " IS NULL), -1, (IF((" VARIABLE " < " VARIABLE
+      "), -1, (IF((" VARIABLE " > " VARIABLE "), 1, 0)))))))))), " VARIABLE ", " VARIABLE ")"}},
     {"to_varchar", "to_char"},
 };
 
@@ -115,6 +132,11 @@ static bool spell_trim(namer *name, const hr_ast *ast) {
     return true;
 }
 
+static void spell_assertion(namer *name, const hr_ast *condition) {
+    spell_between(name, "assert_true(", condition, ", '");
+    spell_between(name, "", condition, "' is not true!)");
+}
+
 static void spell_function(namer *name, const hr_ast *ast) {
     if (strcasecmp(ast->name, "count") == 0 && ast->args.items[0]->kind == HR_AST_STAR)
         put(name, "count(1)");
@@ -124,6 +146,11 @@ static void spell_function(namer *name, const hr_ast *ast) {
         put(name, "window");
     else if (strcasecmp(ast->name, "from_json") == 0 || strcasecmp(ast->name, "to_json") == 0)
         spell_call(name, ast->name, (hr_ast_list){ast->args.items, 1});
+    else if (strcasecmp(ast->name, "raise_error") == 0)
+        spell_between(name, "raise_error(USER_RAISED_EXCEPTION, map(errorMessage, ",
+                      ast->args.items[0], "))");
+    else if (strcasecmp(ast->name, "assert_true") == 0 && ast->args.count == 1)
+        spell_assertion(name, ast->args.items[0]);
     else if (!spell_completed(name, ast) && !spell_trim(name, ast))
         spell_operator(name, ast->name, ast->args);
     if (ast->filter != NULL) spell_between(name, " FILTER (WHERE ", ast->filter, ")");
@@ -167,7 +194,29 @@ static void spell_cast(namer *name, const hr_ast *ast) {
     put(name, ")");
 }
 
+static void spell_lambda(namer *name, const hr_ast *ast) {
+    const open_lambda lambda = {ast->path, name->lambda};
+    name->lambda = &lambda;
+    spell_between(name, "lambdafunction(", ast->args.items[0], "");
+    name->lambda = lambda.around;
+    for (uint32_t i = 0; i < ast->path.count; i++) put(name, ", " VARIABLE);
+    put(name, ")");
+}
+
+static bool is_variable(const namer *name, const hr_ast *ast) {
+    for (const open_lambda *at = name->lambda; at != NULL; at = at->around)
+        for (uint32_t i = 0; ast->kind == HR_AST_NAME && i < at->parameters.count; i++)
+            if (strcasecmp(at->parameters.items[i].text, ast->path.items[0].text) == 0) return true;
+    return false;
+}
+
 static void spell_path(namer *name, const hr_ast *ast) {
+    if (is_variable(name, ast)) {
+        put(name, VARIABLE);
+        for (uint32_t i = 1; i < ast->path.count; i++)
+            hr_buffer_printf(&name->text, ".%s", ast->path.items[i].text);
+        return;
+    }
     const uint32_t head = hr_qualifier_size(name->scope, ast->path);
     for (uint32_t i = head; i < ast->path.count; i++)
         hr_buffer_printf(&name->text, "%s%s", i > head ? "." : "", ast->path.items[i].text);
@@ -198,6 +247,7 @@ static void spell(namer *name, const hr_ast *ast) {
         else
             spell_row(name, ast);
         break;
+    case HR_AST_LAMBDA: spell_lambda(name, ast); break;
     case HR_AST_CAST: spell_cast(name, ast); break;
     case HR_AST_SUBQUERY:
         if (ast->args.count > 0)

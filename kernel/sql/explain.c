@@ -1,6 +1,7 @@
 /* explain.c: a plan as text, a line for each node. */
 #include <inttypes.h>
 
+#include "kernel/plan/lambda.h"
 #include "kernel/sql/rewrite.h"
 #include "kernel/sql/spelling.h"
 
@@ -62,6 +63,11 @@ static void put_call(hr_buffer *out, const hr_expr *call, const hr_type *input) 
     const char *name = call->function->name;
     if (hr_is_call_of(call, "named_struct")) {
         put_struct(out, call, input);
+    } else if (call->function == &hr_variable_function) {
+        hr_buffer_string(out, call->data);
+    } else if (call->function == &hr_lambda_function || call->function == &hr_outer_function) {
+        if (call->data != NULL) hr_buffer_printf(out, "%s -> ", (const char *)call->data);
+        put_expr(out, call->args[0], input);
     } else if (hr_is_call_of(call, "cast") || hr_is_call_of(call, "try_cast")) {
         hr_buffer_printf(out, "%s(", name);
         put_expr(out, call->args[0], input);

@@ -18,7 +18,6 @@ static const hr_refusal before_value[] = {
 };
 
 static const hr_refusal after_value[] = {
-    {"->", NULL, "a lambda function"},
     {"COLLATE", NULL, "COLLATE"},
     {0},
 };
@@ -84,6 +83,34 @@ static bool at_parameter(const hr_parser *parser) {
     return hr_token_is(hr_peek(parser, ahead + 1), "=>");
 }
 
+/* At e -> or (a, b) ->. */
+static bool at_lambda(const hr_parser *parser) {
+    if (!hr_token_is(parser->token, "(")) return hr_token_is(hr_peek(parser, 1), "->");
+    size_t ahead = 2;
+    while (hr_token_is_name(hr_peek(parser, ahead - 1)) && hr_token_is(hr_peek(parser, ahead), ","))
+        ahead += 2;
+    return ahead > 2 && hr_token_is(hr_peek(parser, ahead), ")") &&
+           hr_token_is(hr_peek(parser, ahead + 1), "->");
+}
+
+static hr_ast *parse_lambda(hr_parser *parser) {
+    const hr_place place = parser->token->place;
+    hr_buffer names = {0};
+    const bool is_list = hr_accept(parser, "(");
+    do {
+        const hr_name name = hr_parse_name(parser, "the name of a parameter");
+        hr_parser_append(parser, &names, &name, sizeof name);
+    } while (is_list && hr_accept(parser, ","));
+    if (is_list) hr_expect(parser, ")");
+    hr_expect(parser, "->");
+    hr_ast *body = hr_parse_expression(parser);
+    hr_ast *lambda = hr_ast_new(parser, HR_AST_LAMBDA, NULL, place, &body, 1);
+    if (lambda != NULL)
+        lambda->path = (hr_ast_names){HR_BUFFER_ITEMS(&names, hr_name),
+                                      (uint32_t)HR_BUFFER_COUNT(&names, hr_name)};
+    return lambda;
+}
+
 static hr_ast *parse_argument(hr_parser *parser) {
     hr_name parameter = {0};
     if (at_parameter(parser)) {
@@ -94,7 +121,7 @@ static hr_ast *parse_argument(hr_parser *parser) {
             parameter = hr_parse_dotted_name(parser, "the name of a parameter");
         hr_expect(parser, "=>");
     }
-    hr_ast *argument = hr_parse_expression(parser);
+    hr_ast *argument = at_lambda(parser) ? parse_lambda(parser) : hr_parse_expression(parser);
     if (argument != NULL) argument->parameter = parameter;
     return argument;
 }

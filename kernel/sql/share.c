@@ -2,6 +2,7 @@
  *
  * It works on a run of nodes that all read the same columns: a projection, and the filters and the
  * watermark directly below it. The projection hides the added columns from the rest of the plan. */
+#include "kernel/plan/lambda.h"
 #include "kernel/sql/optimizer.h"
 
 #define MAX_OCCURRENCES 1000 /* Each pair is compared. */
@@ -26,7 +27,11 @@ bool hr_is_parse(const hr_expr *expr, HR_UNUSED const void *unused) {
 }
 
 static bool is_candidate(const sharing *share, const hr_expr *expr) {
-    return share->volatiles ? hr_is_volatile(expr, NULL) : hr_is_parse(expr, NULL);
+    if (!share->volatiles) return hr_is_parse(expr, NULL);
+    /* A volatile call in a lambda runs for each element, so only the call around it can move. */
+    if (expr->kind == HR_EXPR_CALL && (expr->function->flags & HR_TAKES_LAMBDAS) != 0)
+        return hr_expr_find(expr, hr_is_volatile, NULL) != NULL;
+    return hr_is_volatile(expr, NULL);
 }
 
 /* Two volatile calls that were written apart are different calls. */
@@ -34,14 +39,17 @@ static bool is_same(const sharing *share, const hr_expr *a, const hr_expr *b) {
     return share->volatiles ? a == b : hr_expr_equal(a, b);
 }
 
-static void collect(sharing *share, hr_expr *expr, bool always) {
-    if (is_candidate(share, expr) && HR_BUFFER_COUNT(&share->found, occurrence) < MAX_OCCURRENCES)
+/* `lambdas` counts those that `expr` is computed inside. */
+static void collect(sharing *share, hr_expr *expr, bool always, int lambdas) {
+    if (lambdas == 0 && is_candidate(share, expr) &&
+        HR_BUFFER_COUNT(&share->found, occurrence) < MAX_OCCURRENCES)
         hr_buffer_append(&share->found, &(occurrence){expr, always}, sizeof(occurrence));
     const bool conditional = !share->volatiles && expr->kind == HR_EXPR_CALL &&
                              expr->mode == HR_ARGS_LAZY && !hr_is_call_of(expr, "named_struct") &&
                              !hr_is_call_of(expr, "concat");
+    lambdas += (expr->function == &hr_lambda_function) - (expr->function == &hr_outer_function);
     for (uint32_t i = 0; i < expr->arg_count; i++)
-        collect(share, expr->args[i], always && (i == 0 || !conditional));
+        collect(share, expr->args[i], always && (i == 0 || !conditional), lambdas);
 }
 
 static uint32_t find_shared(const sharing *share, const hr_expr *call) {
@@ -58,9 +66,9 @@ static void add_output(sharing *share, hr_expr *expr) {
 static bool choose(sharing *share, const hr_node *top, const hr_node *lowest) {
     share->found.size = share->outputs.size = 0;
     for (uint32_t i = 0; i < top->schema->field_count; i++)
-        collect(share, top->outputs[i], top == lowest);
+        collect(share, top->outputs[i], top == lowest, 0);
     for (const hr_node *node = top; node != lowest->input; node = node->input)
-        if (node->kind == HR_NODE_FILTER) collect(share, node->condition, node == lowest);
+        if (node->kind == HR_NODE_FILTER) collect(share, node->condition, node == lowest, 0);
     const occurrence *found = HR_BUFFER_ITEMS(&share->found, occurrence);
     const size_t count = HR_BUFFER_COUNT(&share->found, occurrence);
     if (count < 2) return false;

@@ -71,6 +71,7 @@ static const hr_spelling spellings[] = {
     {"like", "", " ESCAPE ", "", " LIKE "},
     {":", "", ":", ""},
     {"rlike", "RLIKE(", ", ", ")"},
+    {"if", "(IF(", ", ", "))"},
     {"subscript", "", "[", "]"},
     {"case", "CASE WHEN ", NULL, " END"},
 };

@@ -3,7 +3,7 @@
 
 #include "operators/functions/comparison.h"
 #include "operators/functions/functions.h"
-#include "operators/functions/loops.h"
+#include "operators/functions/list.h"
 
 static hr_status require_pairs(hr_binding *binding, const hr_expr *call) {
     if (call->arg_count % 2 == 0) return HR_OK;
@@ -49,16 +49,28 @@ static hr_status bind_struct(hr_binding *binding, hr_expr *call) {
                           HR_ARGS_LAZY, make_struct);
 }
 
+/* Every `stride`th argument from `first` on, end to end. NULL if out of memory. */
+static const hr_column *join_arguments(const hr_call *call, const hr_type *type, uint32_t first,
+                                       uint32_t stride) {
+    const uint32_t count = call->expr->arg_count;
+    hr_builder *builder =
+        hr_builder_new(call->arena, type, &hr_usage_all, count / stride * call->rows);
+    for (uint32_t i = first; builder != NULL && i < count; i += stride)
+        hr_builder_copy_rows(builder, call->args[i], 0, call->rows);
+    return hr_builder_finish(builder);
+}
+
+/* `state` is how many columns the source joins. */
+static inline const hr_fault *pick_across(hr_picker *picker, uint32_t row) {
+    const uint32_t count = *(const uint32_t *)picker->state, rows = picker->call->rows;
+    for (uint32_t i = 0; i < count; i++) hr_pick(picker, i * rows + row);
+    return NULL;
+}
+
 static hr_status make_array(const hr_call *call, const hr_column **out) {
-    hr_builder *builder = hr_result_builder(call);
-    if (builder == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    for (uint32_t row = 0; row < call->rows; row++) {
-        for (uint32_t i = 0; i < call->expr->arg_count && hr_mask_has(call->valid, row); i++)
-            hr_builder_copy(builder->children[0], call->args[i], row);
-        hr_builder_end_list(builder);
-    }
-    *out = hr_builder_finish(builder);
-    return HR_OK;
+    uint32_t count = call->expr->arg_count;
+    return hr_pick_lists(call, pick_across, &count,
+                         join_arguments(call, hr_type_element(call->expr->type), 0, 1), out);
 }
 
 static hr_status bind_array(hr_binding *binding, hr_expr *call) {
@@ -68,43 +80,13 @@ static hr_status bind_array(hr_binding *binding, hr_expr *call) {
                           make_array);
 }
 
-/* Keys come from the query's text, so there are few enough to compare each pair. */
-static hr_status check_keys(const hr_call *call) {
-    const uint32_t count = call->expr->arg_count / 2;
-    const hr_column **keys = HR_ARENA_ARRAY(call->arena, const hr_column *, count);
-    if (keys == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    for (uint32_t i = 0; i < count; i++) {
-        const hr_column *key = call->args[2 * (size_t)i];
-        keys[i] = hr_ordered_bytes(call->arena, key);
-        if (keys[i] == NULL) return HR_FAIL_MEMORY(call->eval->err);
-        HR_FOR_EACH_SET (row, call->valid, call->rows) {
-            if (!hr_column_is_valid(key, row))
-                return HR_FAIL_ROW(call->eval, call->expr, row, "NULL_MAP_KEY",
-                                   "key %u of the map is NULL", i + 1);
-            for (uint32_t j = 0; j < i; j++)
-                if (hr_text_equal(hr_column_text(keys[i], row), hr_column_text(keys[j], row)))
-                    return HR_FAIL_ROW(call->eval, call->expr, row, "DUPLICATED_MAP_KEY",
-                                       "keys %u and %u of the map are equal", j + 1, i + 1);
-        }
-    }
-    return HR_OK;
-}
-
 static hr_status make_map(const hr_call *call, const hr_column **out) {
-    HR_TRY(check_keys(call));
-    hr_builder *builder = hr_result_builder(call);
-    if (builder == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    hr_builder *entries = builder->children[0];
-    for (uint32_t row = 0; row < call->rows; row++) {
-        for (uint32_t i = 0; i < call->expr->arg_count && hr_mask_has(call->valid, row); i += 2) {
-            hr_builder_copy(entries->children[0], call->args[i], row);
-            hr_builder_copy(entries->children[1], call->args[i + 1], row);
-            hr_builder_end_struct(entries);
-        }
-        hr_builder_end_list(builder);
-    }
-    *out = hr_builder_finish(builder);
-    return HR_OK;
+    const hr_type *type = call->expr->type;
+    uint32_t count = call->expr->arg_count / 2;
+    const hr_column *entries = hr_entries_new(call, join_arguments(call, hr_key_type(type), 0, 2),
+                                              join_arguments(call, hr_value_type(type), 1, 2));
+    HR_TRY(hr_pick_lists(call, pick_across, &count, entries, out));
+    return hr_check_map_keys(call, *out);
 }
 
 static hr_status bind_map(hr_binding *binding, hr_expr *call) {
@@ -116,66 +98,15 @@ static hr_status bind_map(hr_binding *binding, hr_expr *call) {
                                   &value));
         HR_TRY(hr_require_order(binding, call, 0));
     }
+    /* Adding zero makes a key of -0.0 into 0.0, as Spark does. */
+    for (uint32_t i = 0; hr_type_is_floating(key) && i < call->arg_count; i += 2) {
+        hr_expr *zero = hr_expr_integer(binding, hr_type_of(HR_INT), 0, call->place);
+        hr_expr *const terms[] = {call->args[i], hr_expr_cast(binding, zero, key)};
+        call->args[i] = hr_expr_call(binding, "+", terms, 2, call->place);
+        if (call->args[i] == NULL) return binding->err->status;
+    }
     return hr_bind_kernel(binding, call, hr_type_map(binding->arena, key, value), HR_ARGS_NULLABLE,
                           make_map);
-}
-
-/* A row number for each row, all HR_NULL_ROW at first. NULL if out of memory. */
-static uint32_t *new_picks(const hr_call *call) {
-    uint32_t *picks = HR_ARENA_ARRAY(call->arena, uint32_t, call->rows);
-    for (uint32_t row = 0; picks != NULL && row < call->rows; row++) picks[row] = HR_NULL_ROW;
-    return picks;
-}
-
-static hr_status array_element(const hr_call *call, const hr_column **out) {
-    const hr_column *array = call->args[0];
-    uint32_t *picks = new_picks(call);
-    if (picks == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    HR_FOR_EACH_SET (row, call->valid, call->rows) {
-        const int64_t index = HR_VALUES(call->args[1], int64_t)[row];
-        const int32_t size = array->offsets[row + 1] - array->offsets[row];
-        if (index < 0 || index >= size)
-            return HR_FAIL_ROW(call->eval, call->expr, row, "INVALID_ARRAY_INDEX",
-                               "index %lld is outside an array of size %d; the first index is 0",
-                               (long long)index, size);
-        picks[row] = (uint32_t)(array->offsets[row] + index);
-    }
-    *out = hr_column_gather(call->arena, array->children[0], picks, call->rows);
-    return HR_OK;
-}
-
-static hr_status map_value(const hr_call *call, const hr_column **out) {
-    const hr_column *map = call->args[0], *entries = map->children[0];
-    const hr_column *keys = hr_ordered_bytes(call->arena, entries->children[0]);
-    const hr_column *wanted = hr_ordered_bytes(call->arena, call->args[1]);
-    uint32_t *picks = new_picks(call);
-    if (keys == NULL || wanted == NULL || picks == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    HR_FOR_EACH_SET (row, call->valid, call->rows) {
-        const hr_text key = hr_column_text(wanted, row);
-        const uint32_t end = (uint32_t)map->offsets[row + 1];
-        uint32_t entry = (uint32_t)map->offsets[row];
-        while (entry < end && !hr_text_equal(hr_column_text(keys, entry), key)) entry++;
-        if (entry < end) picks[row] = entry;
-    }
-    *out = hr_column_gather(call->arena, entries->children[1], picks, call->rows);
-    return HR_OK;
-}
-
-static hr_status bind_subscript(hr_binding *binding, hr_expr *call) {
-    const hr_type *base = call->args[0]->type, *index = call->args[1]->type;
-    if (!hr_type_is_list(base))
-        return HR_FAIL_QUERY(binding->err, call->place, "INVALID_EXTRACT_BASE_FIELD_TYPE",
-                             "only a struct, an array or a map has parts, but this is %s",
-                             hr_type_name(binding->arena, base));
-    const hr_type *element = hr_type_element(base);
-    if (base->id == HR_MAP) {
-        HR_TRY(hr_coerce_argument(binding, call, 1, element->fields[0].type));
-        return hr_bind_kernel(binding, call, element->fields[1].type, HR_ARGS_STRICT, map_value);
-    }
-    if (!hr_type_is_integer(index) && index->id != HR_VOID)
-        return hr_refuse_argument(binding, call, 1, "an integer");
-    HR_TRY(hr_coerce_to(binding, &call->args[1], hr_type_of(HR_BIGINT)));
-    return hr_bind_kernel(binding, call, element, HR_ARGS_STRICT, array_element);
 }
 
 /* The same lists over one field's column. `data` is the field's index. */
@@ -235,9 +166,6 @@ const hr_function hr_collection_functions[] = {
      "An array of the arguments, in their common type."},
     {"map", 0, HR_MANY_ARGS, bind_map, 0, 0, "map(key, value, ...)",
      "A map. A NULL or repeated key is an error."},
-    {"subscript", 2, 2, bind_subscript, 0, 0, "array[index], map[key]",
-     "An element, counted from 0, or a key's value. A missing index is an error; a missing key "
-     "gives NULL."},
     {"extract_field", 2, 2, bind_extract_field, 0, 0, "array.field",
      "An array of that field of each struct in the array."},
     {NULL},

@@ -103,19 +103,18 @@ hr_status hr_require_order(hr_binding *binding, const hr_expr *call, uint32_t ar
     return hr_refuse_argument(binding, call, arg, "of a type that compares, without maps");
 }
 
-/* Structs compare by position, whatever their fields are called. */
-static bool same_shape(const hr_type *a, const hr_type *b) {
+bool hr_same_shape(const hr_type *a, const hr_type *b) {
     if (a->field_count == 0) return hr_type_equal(a, b);
     if (a->id != b->id || a->field_count != b->field_count) return false;
     for (uint32_t i = 0; i < a->field_count; i++)
-        if (!same_shape(a->fields[i].type, b->fields[i].type)) return false;
+        if (!hr_same_shape(a->fields[i].type, b->fields[i].type)) return false;
     return true;
 }
 
 static hr_status make_comparable(hr_binding *binding, hr_expr *call) {
     const hr_type *type = call->args[0]->type;
     bool same = true;
-    for (uint32_t i = 1; i < call->arg_count; i++) same &= same_shape(type, call->args[i]->type);
+    for (uint32_t i = 1; i < call->arg_count; i++) same &= hr_same_shape(type, call->args[i]->type);
     if (!same)
         HR_TRY(hr_coerce_together(binding, call->args, call->arg_count, 1, "the compared values",
                                   &type));

@@ -6,6 +6,9 @@
 /* Refuses an argument that is or holds a map, since maps do not compare. */
 hr_status hr_require_order(hr_binding *binding, const hr_expr *call, uint32_t arg);
 
+/* Whether the types are equal, whatever their structs' fields are called. */
+bool hr_same_shape(const hr_type *a, const hr_type *b);
+
 /* A column of bytes that compare as the values do. NULL if out of memory. */
 const hr_column *hr_ordered_bytes(hr_arena *arena, const hr_column *column);
 

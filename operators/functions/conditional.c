@@ -1,9 +1,10 @@
 /* Functions that choose among their arguments. Each argument is computed only for the rows that
  * reach it, so a branch that is not taken never fails. */
 #include "operators/functions/functions.h"
-#include "operators/functions/loops.h"
+#include "operators/functions/list.h"
 
 enum { CASE, IF };
+enum { NVL2, NULL_IF_ZERO, ZERO_IF_NULL, EQUAL_NULL };
 
 /* Values, and the rows that take them. No row is in two branches; one in none is NULL. */
 typedef struct branch {
@@ -199,6 +200,65 @@ static hr_status bind_nullif(hr_binding *binding, hr_expr *call) {
     return hr_bind_kernel(binding, call, call->args[0]->type, HR_ARGS_NULLABLE, null_if_equal);
 }
 
+/* The functions that are short for other calls. */
+static hr_status bind_shorthand(hr_binding *binding, hr_expr *call) {
+    static const char *const targets[] = {[NVL2] = "if",
+                                          [NULL_IF_ZERO] = "nullif",
+                                          [ZERO_IF_NULL] = "coalesce",
+                                          [EQUAL_NULL] = "<=>"};
+    const int variant = call->function->variant;
+    hr_expr *args[3] = {0};
+    for (uint32_t i = 0; i < call->arg_count; i++) args[i] = call->args[i];
+    if (variant == NVL2) args[0] = hr_expr_call(binding, "isnotnull", args, 1, call->place);
+    if (call->arg_count == 1)
+        args[1] = hr_expr_integer(binding, hr_type_of(HR_INT), 0, call->place);
+    return hr_bind_as(
+        binding, call,
+        hr_expr_call(binding, targets[variant], args, HR_MAX(call->arg_count, 2), call->place));
+}
+
+static hr_status bind_decode(hr_binding *binding, hr_expr *call) {
+    hr_expr **branches = call->args + 1;
+    for (uint32_t i = 0; i + 2 < call->arg_count; i += 2) {
+        branches[i] = hr_expr_call(binding, "<=>", (hr_expr *[]){call->args[0], branches[i]}, 2,
+                                   branches[i]->place);
+        if (branches[i] == NULL) return binding->err->status;
+    }
+    return hr_bind_as(binding, call,
+                      hr_expr_call(binding, "case", branches, call->arg_count - 1, call->place));
+}
+
+static hr_status raise_error(const hr_call *call, const hr_column **out) {
+    enum { SHOWN_BYTES = 1000 };
+    HR_FOR_EACH_SET (row, call->valid, call->rows) {
+        const hr_text message = hr_holds_secret(call->expr) ? hr_text_of("[redacted]")
+                                : hr_column_is_valid(call->args[0], row)
+                                    ? hr_column_text(call->args[0], row)
+                                    : hr_text_of("null");
+        return HR_FAIL_ROW(call->eval, call->expr, row, "USER_RAISED_EXCEPTION", "%.*s",
+                           (int)HR_MIN(message.size, SHOWN_BYTES), message.data);
+    }
+    *out = hr_column_nulls(call->arena, call->expr->type, call->rows);
+    return HR_OK;
+}
+
+static hr_status bind_raise_error(hr_binding *binding, hr_expr *call) {
+    HR_TRY(hr_coerce_argument(binding, call, 0, hr_type_of(HR_STRING)));
+    return hr_bind_kernel(binding, call, hr_type_of(HR_VOID), HR_ARGS_NULLABLE, raise_error);
+}
+
+static hr_status bind_assert_true(hr_binding *binding, hr_expr *call) {
+    HR_TRY(hr_require_boolean(binding, call, 0));
+    hr_expr *message =
+        call->arg_count > 1
+            ? call->args[1]
+            : hr_expr_string(binding, hr_text_of("the condition of assert_true is not true"),
+                             call->place);
+    hr_expr *const args[] = {call->args[0], hr_expr_null(binding, hr_type_of(HR_VOID), call->place),
+                             hr_expr_call(binding, "raise_error", &message, 1, call->place)};
+    return hr_bind_as(binding, call, hr_expr_call(binding, "if", args, 3, call->place));
+}
+
 const hr_function hr_conditional_functions[] = {
     {"case", 2, HR_MANY_ARGS, bind_case, CASE, 0, "CASE [a] WHEN b THEN c ... [ELSE d] END",
      "The value of the first branch that holds. The other branches are not computed."},
@@ -209,5 +269,18 @@ const hr_function hr_conditional_functions[] = {
     {"nvl", 2, 2, bind_coalesce, 0, 0, "nvl(a, b)", "The same as `coalesce(a, b)`."},
     {"ifnull", 2, 2, bind_coalesce, 0, 0, "ifnull(a, b)", "The same as `coalesce(a, b)`."},
     {"nullif", 2, 2, bind_nullif, 0, 0, "nullif(a, b)", "NULL where `a = b`, else `a`."},
+    {"nvl2", 3, 3, bind_shorthand, NVL2, 0, "nvl2(a, b, c)",
+     "`b` where `a` is not NULL, else `c`."},
+    {"nullifzero", 1, 1, bind_shorthand, NULL_IF_ZERO, 0, "nullifzero(a)",
+     "The same as `nullif(a, 0)`."},
+    {"zeroifnull", 1, 1, bind_shorthand, ZERO_IF_NULL, 0, "zeroifnull(a)",
+     "The same as `coalesce(a, 0)`."},
+    {"equal_null", 2, 2, bind_shorthand, EQUAL_NULL, 0, "equal_null(a, b)",
+     "The same as `a <=> b`."},
+    {"decode_search", 3, HR_MANY_ARGS, bind_decode},
+    {"raise_error", 1, 1, bind_raise_error, 0, 0, "raise_error(message)",
+     "Fails with `USER_RAISED_EXCEPTION` and the message, in any row that reaches it."},
+    {"assert_true", 1, 2, bind_assert_true, 0, 0, "assert_true(condition[, message])",
+     "NULL where the condition is true; elsewhere as `raise_error`."},
     {NULL},
 };

@@ -19,9 +19,9 @@ const hr_fault *hr_overflow_of(const hr_type *type) {
     return hr_type_is_datetime(type) ? &datetime : &integer;
 }
 
-static bool holds_secret(const hr_expr *expr) {
+bool hr_holds_secret(const hr_expr *expr) {
     for (uint32_t i = 0; i < expr->arg_count; i++)
-        if (holds_secret(expr->args[i])) return true;
+        if (hr_holds_secret(expr->args[i])) return true;
     return expr->secret;
 }
 
@@ -32,7 +32,7 @@ hr_status hr_raise(const hr_call *call, uint32_t row, const hr_fault *fault) {
         HR_FAIL_ROW(call->eval, expr, row, fault->error_class, "%s in \"%s\", which gives %s",
                     fault->cause, expr->function->name, hr_type_name(call->arena, expr->type));
     const bool shown =
-        call->args != NULL && expr->arg_count <= SHOWN_ARGUMENTS && !holds_secret(expr);
+        call->args != NULL && expr->arg_count <= SHOWN_ARGUMENTS && !hr_holds_secret(expr);
     for (uint32_t arg = 0; shown && arg < expr->arg_count; arg++) {
         hr_buffer value = {.arena = call->arena};
         hr_format_value(&value, call->args[arg], row);

@@ -1,6 +1,6 @@
 /* Functions that make or match strings. */
 #include "operators/functions/functions.h"
-#include "operators/functions/loops.h"
+#include "operators/functions/list.h"
 
 static hr_status concat_bytes(const hr_call *call, const hr_column **out) {
     const uint32_t count = call->expr->arg_count;
@@ -15,22 +15,6 @@ static hr_status concat_bytes(const hr_call *call, const hr_column **out) {
             hr_buffer_append(&builder->bytes, part.data, part.size);
         }
         hr_builder_end_bytes(builder);
-    }
-    *out = hr_builder_finish(builder);
-    return HR_OK;
-}
-
-static hr_status concat_arrays(const hr_call *call, const hr_column **out) {
-    hr_builder *builder = hr_result_builder(call);
-    if (builder == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    for (uint32_t row = 0; row < call->rows; row++) {
-        for (uint32_t i = 0; i < call->expr->arg_count && hr_mask_has(call->valid, row); i++) {
-            const hr_column *array = call->args[i];
-            for (int32_t element = array->offsets[row]; element < array->offsets[row + 1];
-                 element++)
-                hr_builder_copy(builder->children[0], array->children[0], (uint32_t)element);
-        }
-        hr_builder_end_list(builder);
     }
     *out = hr_builder_finish(builder);
     return HR_OK;
@@ -52,7 +36,7 @@ static hr_status bind_concat(hr_binding *binding, hr_expr *call) {
     const hr_type *type = hr_type_of(all_arguments_are(call, HR_BINARY) ? HR_BINARY : HR_STRING);
     if (all_arguments_are(call, HR_ARRAY)) {
         HR_TRY(hr_coerce_together(binding, call->args, call->arg_count, 1, "the arrays", &type));
-        return hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, concat_arrays);
+        return hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, hr_concat_lists);
     }
     HR_TRY(coerce_all(binding, call, type));
     return hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, concat_bytes);

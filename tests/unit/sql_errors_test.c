@@ -144,8 +144,6 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"SELECT (1, 2) IN (SELECT 1, 2)", "several columns"},
         {"SELECT count(DISTINCT 1)", "DISTINCT"},
         {"SELECT sum(1) OVER ()", "OVER"},
-        {"SELECT transform(a, x -> x)", "lambda"},
-        {"SELECT transform(a, (x, i) -> x)", "lambda"},
         {"SELECT 1::VARIANT", "VARIANT"},
         {"WITH RECURSIVE a AS (SELECT 1) SELECT 1", "RECURSIVE"},
         {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 hour')", "session_window"},
