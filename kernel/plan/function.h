@@ -40,6 +40,11 @@ typedef struct hr_accumulator {
     bool (*load)(void *state, hr_text saved, size_t *heap_bytes);
 } hr_accumulator;
 
+/* The `index` of an aggregate's call: what it means besides its function and arguments. */
+enum { HR_CALL_DISTINCT = 1, HR_CALL_IGNORES_NULLS = 2, HR_CALL_DESCENDING = 4 };
+/* How a key of listagg_within sorts. */
+enum hr_direction { HR_DESCENDING = 1, HR_NULLS_FIRST = 2 };
+
 #define HR_MANY_ARGS UINT32_MAX
 
 typedef enum hr_function_flags {

@@ -43,6 +43,8 @@ static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *e
         return key == NULL ? 0 : hr_key_hash_mix(meaning, hr_key_hash_one(hr_column_text(key, 0)));
     }
     meaning = mix_name(meaning, expr->function->name);
+    if ((expr->function->flags & HR_AGGREGATE) && expr->index != 0)
+        meaning = hr_key_hash_mix(meaning, expr->index);
     const bool skips_constants = is_base && (expr->function->flags & HR_NAMED_FIELDS);
     for (uint32_t i = 0; i < expr->arg_count; i++)
         if (!skips_constants || expr->args[i]->kind != HR_EXPR_LITERAL)

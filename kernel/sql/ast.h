@@ -18,6 +18,18 @@ typedef struct hr_ast_names {
     uint32_t count;
 } hr_ast_names;
 
+typedef struct hr_ast_order {
+    const hr_ast *key;
+    bool is_descending, has_nulls_first;
+} hr_ast_order;
+
+typedef struct hr_ast_order_list {
+    const hr_ast_order *items;
+    uint32_t count;
+} hr_ast_order_list;
+
+typedef enum hr_ast_nulls { HR_NULLS_UNSAID, HR_NULLS_IGNORED, HR_NULLS_RESPECTED } hr_ast_nulls;
+
 typedef enum hr_ast_kind {
     HR_AST_LITERAL,
     HR_AST_NAME,      /* `path`. */
@@ -44,6 +56,9 @@ struct hr_ast {
     hr_ast_names path;
     hr_ast_list args;
     const hr_ast *filter;
+    bool is_distinct;          /* FUNCTION: name(DISTINCT args). */
+    hr_ast_nulls nulls;        /* FUNCTION: IGNORE NULLS or RESPECT NULLS. */
+    hr_ast_order_list within;  /* FUNCTION: WITHIN GROUP (ORDER BY ...). */
     const hr_column *value;    /* LITERAL. */
     const hr_type *type;       /* CAST. */
     const char *alias;         /* It was followed by AS alias. */
@@ -82,17 +97,13 @@ typedef struct hr_ast_table {
     bool is_natural;
 } hr_ast_table;
 
-typedef struct hr_ast_order {
-    const hr_ast *key;
-    bool is_descending, has_nulls_first;
-} hr_ast_order;
-
-typedef struct hr_ast_order_list {
-    const hr_ast_order *items;
-    uint32_t count;
-} hr_ast_order_list;
-
 typedef enum hr_set_kind { HR_SET_NONE, HR_SET_UNION, HR_SET_INTERSECT, HR_SET_EXCEPT } hr_set_kind;
+
+/* A grouping set, as places in `group_by`. */
+typedef struct hr_ast_set {
+    const uint32_t *keys;
+    uint32_t count;
+} hr_ast_set;
 
 struct hr_ast_query {
     hr_place place;
@@ -102,6 +113,8 @@ struct hr_ast_query {
     const hr_ast_table *from; /* The rest may be NULL. */
     const hr_ast *where, *having;
     hr_ast_list group_by;
+    const hr_ast_set *sets; /* None without ROLLUP, CUBE or GROUPING SETS. */
+    uint32_t set_count;
     bool grouped, group_by_all;
     bool is_distinct, is_within_watermark;
     hr_ast_list distinct_on;

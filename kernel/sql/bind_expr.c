@@ -70,6 +70,7 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
     if (function == NULL && needs_over_clause(ast->name))
         return hr_scope_fail(scope, ast->place, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE",
                              "\"%s\" needs an OVER clause, which is not supported", ast->name);
+    if (hr_names_grouping(ast->name)) return hr_bind_grouping_call(scope, ast);
     if (function == NULL && hr_find_generator(ast->name) != NULL)
         return hr_scope_fail(scope, ast->place, "UNSUPPORTED_GENERATOR",
                              "\"%s\" makes rows, so it stands only by itself in a SELECT list, or "
@@ -80,7 +81,8 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
         return hr_scope_fail(scope, ast->place, "UNRESOLVED_ROUTINE", "function \"%s\" is internal",
                              ast->name);
     if (function == NULL) return hr_expr_call(binding, ast->name, NULL, 0, ast->place);
-    if ((function->flags & HR_AGGREGATE) != 0) return hr_bind_aggregate(scope, ast, function);
+    if ((function->flags & HR_AGGREGATE) != 0) return hr_bind_aggregate(scope, ast);
+    if (hr_has_modifiers(ast)) return hr_refuse_modifiers(scope, ast);
     if (ast->filter != NULL)
         return hr_scope_fail(scope, ast->place, "INVALID_SQL_SYNTAX",
                              "\"%s\" is not an aggregate function, so it takes no FILTER",

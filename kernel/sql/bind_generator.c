@@ -138,6 +138,11 @@ static hr_status generate(hr_binder *binder, hr_relation *relation, const hr_gen
     return HR_OK;
 }
 
+hr_status hr_generate_positions(hr_binder *binder, hr_relation *relation, hr_expr *list) {
+    return generate(binder, relation, hr_find_generator("posexplode"), list, false,
+                    (hr_ast_names){0}, NULL, list->place);
+}
+
 hr_status hr_bind_lateral(hr_binder *binder, const hr_ast_table *table, hr_relation *out) {
     const hr_generator *generator = hr_find_generator(table->name);
     if (generator == NULL)

@@ -58,29 +58,13 @@ static hr_expr *lift_aggregates(hr_planner *planner, hr_expr *expr, void *contex
                           expr->type, expr->place);
 }
 
-/* count(*) and count(1) read nothing, so they are bound without arguments. */
-static hr_expr *bind_count(const hr_scope *scope, const hr_ast *ast) {
-    const hr_ast *arg = ast->args.count == 1 ? ast->args.items[0] : NULL;
-    if (ast->args.count == 0)
-        return hr_scope_fail(scope, ast->place, "WRONG_NUM_ARGS", "write count(*) to count rows");
-    if (arg == NULL || arg->parameter.text != NULL) return hr_bind_call(scope, ast);
-    if (arg->kind == HR_AST_STAR && (arg->path.count > 0 || arg->args.count > 0))
-        return hr_scope_fail(scope, arg->place, "INVALID_USAGE_OF_STAR_OR_REGEX",
-                             "write count(*), or list the columns");
-    if (arg->kind == HR_AST_STAR ||
-        (arg->kind == HR_AST_LITERAL && hr_column_is_valid(arg->value, 0)))
-        return hr_planner_call(hr_scope_planner(scope), "count", NULL, 0, ast->place);
-    return hr_bind_call(scope, ast);
-}
-
-hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast, const hr_function *function) {
+hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast) {
     if (scope->clause != HR_CLAUSE_SELECT && scope->clause != HR_CLAUSE_HAVING &&
         scope->clause != HR_CLAUSE_ORDER_BY)
         return refuse_aggregate(scope, ast);
     hr_scope inner = *scope;
     inner.clause = HR_CLAUSE_AGGREGATE;
-    hr_expr *call =
-        strcmp(function->name, "count") == 0 ? bind_count(&inner, ast) : hr_bind_call(&inner, ast);
+    hr_expr *call = hr_bind_aggregate_call(&inner, ast);
     if (call == NULL) return NULL;
     inner.clause = HR_CLAUSE_FILTER;
     lifting lift = {scope, ast->filter ? hr_bind_condition(&inner, ast->filter, "FILTER") : NULL};
@@ -114,7 +98,7 @@ bool hr_is_key(const hr_scope *scope, const hr_expr *expr) {
 
 static hr_status add_key(const hr_scope *scope, hr_expr *key, hr_place place) {
     hr_planner *planner = hr_scope_planner(scope);
-    if (hr_has_aggregate(scope, key))
+    if (hr_has_aggregate(scope, key) || hr_expr_find(key, hr_is_grouping_call, NULL) != NULL)
         return HR_FAIL_QUERY(planner->binding.err, place, "GROUP_BY_AGGREGATE",
                              "an aggregate cannot stand in GROUP BY");
     if (key_count(scope->select) == HR_SQL_MAX_KEYS)
@@ -143,7 +127,13 @@ static hr_expr *bind_position(const hr_scope *scope, const hr_ast *ast) {
     return hr_measure(hr_scope_planner(scope), item->expr);
 }
 
-static hr_status bind_keys(const hr_scope *outer, const hr_ast_query *query) {
+static hr_status bind_keys(const hr_scope *outer, const hr_ast_query *query,
+                           hr_grouping_sets *sets) {
+    if (query->set_count > 0 && key_count(outer->select) > 0)
+        return HR_FAIL_QUERY(hr_scope_binding(outer)->err, query->place, HR_CORRELATION_CLASS,
+                             "a correlated subquery is not supported with grouping sets");
+    hr_expr **written = HR_PLANNER_NEW(hr_scope_planner(outer), hr_expr *, query->group_by.count);
+    if (written == NULL) return HR_ERR_MEMORY;
     hr_scope scope = *outer;
     scope.clause = HR_CLAUSE_GROUP_BY;
     const hr_item *items = HR_BUFFER_ITEMS(&scope.select->items, hr_item);
@@ -157,8 +147,9 @@ static hr_status bind_keys(const hr_scope *outer, const hr_ast_query *query) {
         hr_expr *key = is_position ? bind_position(&scope, ast) : hr_bind_expr(&scope, ast);
         if (key == NULL) return hr_planner_failure(hr_scope_planner(&scope));
         HR_TRY(add_key(&scope, key, ast->place));
+        written[i] = key;
     }
-    return HR_OK;
+    return query->set_count > 0 ? hr_bind_sets(&scope, query, written, sets) : HR_OK;
 }
 
 static bool is_window(const hr_select *select, const hr_expr *expr) {
@@ -184,6 +175,8 @@ typedef struct regrouping {
     const hr_scope *scope;
     const hr_ast_query *query;
     uint32_t first_key; /* 1 if the window comes before the keys. */
+    uint32_t first_call;
+    const hr_grouping_sets *sets;
 } regrouping;
 
 static hr_expr *refuse_ungrouped(const regrouping *group, const hr_expr *expr) {
@@ -206,15 +199,18 @@ static hr_expr *refuse_ungrouped(const regrouping *group, const hr_expr *expr) {
 static hr_expr *regroup(hr_planner *planner, hr_expr *expr, void *context) {
     const regrouping *group = context;
     const hr_scope *scope = group->scope;
-    if (expr->kind == HR_EXPR_LITERAL) return expr; /* A function may need it to stay one. */
+    /* A function may need a literal to stay one. */
+    if (expr->kind == HR_EXPR_LITERAL && !(scope->select->has_sets && hr_is_key(scope, expr)))
+        return expr;
+    if (hr_is_grouping_call(expr, NULL))
+        return hr_grouping_value(scope, group->sets, expr, group->first_call - 1);
     uint32_t index = find_key(scope, expr);
     if (group->first_key > 0 && is_window(scope->select, expr))
         index = 0;
     else if (index != UINT32_MAX)
         index += group->first_key;
     else if (is_aggregate_result(expr, scope))
-        index = group->first_key + key_count(scope->select) + expr->index -
-                hr_scope_schema(scope)->field_count;
+        index = group->first_call + expr->index - hr_scope_schema(scope)->field_count;
     if (index != UINT32_MAX)
         return hr_expr_column(&planner->binding, index, expr->type, expr->place);
     if (expr->kind == HR_EXPR_COLUMN) return refuse_ungrouped(group, expr);
@@ -243,13 +239,18 @@ hr_status hr_bind_grouping(const hr_scope *scope, const hr_ast_query *query, hr_
     hr_planner *planner = hr_scope_planner(scope);
     hr_scope having_scope = *scope;
     having_scope.clause = HR_CLAUSE_HAVING;
-    HR_TRY(bind_keys(scope, query));
+    hr_grouping_sets sets = {0};
+    HR_TRY(bind_keys(scope, query, &sets));
     hr_expr *having = query->having != NULL ? bind_having(&having_scope, query->having) : NULL;
     if (query->having != NULL && having == NULL) return hr_planner_failure(planner);
     const bool windowed = take_window_key(scope);
-    HR_TRY(hr_build_aggregate(scope, windowed, query->place, out));
+    hr_select select = *scope->select;
+    hr_relation input = *scope->input;
+    if (query->set_count > 0) HR_TRY(hr_expand_sets(scope, &sets, &select, &input));
+    HR_TRY(hr_build_aggregate(&(hr_scope){scope->binder, &input, &select, scope->clause}, windowed,
+                              query->place, out));
 
-    regrouping group = {scope, query, windowed};
+    regrouping group = {scope, query, windowed, windowed + key_count(&select), &sets};
     HR_TRY(hr_rewrite_items(planner, &scope->select->items, regroup, &group));
     group.scope = &having_scope;
     HR_TRY(hr_rewrite_items(planner, &scope->select->extras, regroup, &group));

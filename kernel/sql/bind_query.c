@@ -184,7 +184,7 @@ static hr_status bind_select(hr_binder *binder, const hr_ast_query *query,
     *out = input;
     if (query->select.count == 0) return order_result(binder, query, out);
 
-    hr_select select = {0};
+    hr_select select = {.has_sets = query->set_count > 0};
     const hr_scope scope = {binder, &input, &select, HR_CLAUSE_SELECT};
     HR_TRY(bind_select_list(&scope, query));
     const bool generates = has_generator(&select);

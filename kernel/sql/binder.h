@@ -69,6 +69,7 @@ typedef struct hr_select {
     hr_buffer aggregates; /* hr_aggregate_call */
     hr_expr *window;      /* Its one call of window(), as if that were tumbling; or NULL. */
     int64_t size_us, slide_us, offset_us;
+    bool has_sets; /* ROLLUP, CUBE or GROUPING SETS. */
     /* Set if an alias hides a column from HAVING, for errors of bindings that are only tried. */
     hr_error *trial_error;
 } hr_select;
@@ -173,6 +174,8 @@ hr_status hr_qualify(hr_binder *binder, hr_relation *relation, const char *quali
 const hr_generator *hr_find_generator(const char *name); /* NULL if it is none. */
 hr_expr *hr_bind_list(const hr_scope *scope, const hr_generator *generator, hr_ast_list args,
                       hr_place place);
+/* Repeats each row for each element of `list`. The last two columns are position and element. */
+hr_status hr_generate_positions(hr_binder *binder, hr_relation *relation, hr_expr *list);
 hr_status hr_bind_lateral(hr_binder *binder, const hr_ast_table *table, hr_relation *out);
 /* Puts the select's generators on top of `*relation`, and their columns in the place of its items.
  */
@@ -218,6 +221,29 @@ hr_expr *hr_bind_higher_order(const hr_scope *scope, const hr_ast *ast,
 bool hr_bind_in_lambda(const hr_scope *scope, const hr_ast *ast, hr_expr **out);
 hr_expr *hr_refuse_lambda(const hr_scope *scope, hr_place place);
 
+/* ---- Grouping sets ---- */
+
+typedef struct hr_grouping_sets {
+    hr_expr **keys;
+    uint32_t key_count;
+    uint64_t optional; /* The bits, as in an id, of the keys that some set leaves out. */
+    hr_expr *ids;      /* An array of each set's grouping_id. */
+} hr_grouping_sets;
+
+bool hr_names_grouping(const char *name); /* grouping or grouping_id. */
+hr_expr *hr_bind_grouping_call(const hr_scope *scope, const hr_ast *ast);
+bool hr_is_grouping_call(const hr_expr *expr, const void *unused);
+/* What takes the place of such a call, where that column holds the set's id. */
+hr_expr *hr_grouping_value(const hr_scope *scope, const hr_grouping_sets *sets, const hr_expr *call,
+                           uint32_t id_column);
+/* Once the select has its keys. `written` has the bound form of each of query->group_by. */
+hr_status hr_bind_sets(const hr_scope *scope, const hr_ast_query *query, hr_expr *const *written,
+                       hr_grouping_sets *out);
+/* What to aggregate in the place of the scope's own select and input. It has two more keys, of
+ * which the last is the id. */
+hr_status hr_expand_sets(const hr_scope *scope, const hr_grouping_sets *sets, hr_select *select,
+                         hr_relation *input);
+
 /* ---- Grouping ---- */
 
 hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast);
@@ -226,7 +252,13 @@ hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node);
 /* Filters out the rows whose time is NULL, which are not in the SELECT's window. */
 hr_status hr_drop_timeless_rows(const hr_scope *scope, hr_node **node);
 
-hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast, const hr_function *function);
+hr_expr *hr_bind_aggregate(const hr_scope *scope, const hr_ast *ast);
+/* The call itself, with its DISTINCT, IGNORE NULLS and WITHIN GROUP, but not its FILTER. */
+hr_expr *hr_bind_aggregate_call(const hr_scope *scope, const hr_ast *ast);
+static inline bool hr_has_modifiers(const hr_ast *ast) {
+    return ast->is_distinct || ast->nulls != HR_NULLS_UNSAID || ast->within.count > 0;
+}
+hr_expr *hr_refuse_modifiers(const hr_scope *scope, const hr_ast *ast);
 bool hr_has_aggregate(const hr_scope *scope, const hr_expr *expr);
 bool hr_is_key(const hr_scope *scope, const hr_expr *expr);
 /* Binds GROUP BY and HAVING, and rewrites the SELECT list to read `*out`. */

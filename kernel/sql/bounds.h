@@ -12,6 +12,7 @@
 #define HR_SQL_MAX_SET_OPERATIONS 200 /* In a row. */
 #define HR_SQL_MAX_COLUMNS 10000      /* Of a SELECT list, a row of VALUES or a struct type. */
 #define HR_SQL_MAX_KEYS 1000          /* Of GROUP BY. */
+#define HR_SQL_MAX_GROUPING_SETS 4096
 #define HR_SQL_MAX_STEPS 256 /* Projections, filters and so on, above one source, as bound. */
 /* Of an expression once casts are added and aliases are written out. */
 #define HR_SQL_MAX_BOUND_DEPTH 512

@@ -105,6 +105,12 @@ static const struct completion {
       " IS NULL), 1, (IF((" VARIABLE " IS NULL), -1, (IF((" VARIABLE " < " VARIABLE
       "), -1, (IF((" VARIABLE " > " VARIABLE "), 1, 0)))))))))), " VARIABLE ", " VARIABLE ")"}},
     {"to_varchar", "to_char"},
+    {"array_agg", "collect_list"},
+    {"listagg", NULL, 1, {"NULL"}},
+    {"string_agg", NULL, 1, {"NULL"}},
+    {"percentile", NULL, 2, {"1"}},
+    {"percentile_approx", NULL, 2, {"10000"}},
+    {"approx_percentile", NULL, 2, {"10000"}},
 };
 
 static bool spell_completed(namer *name, const hr_ast *ast) {
@@ -137,9 +143,56 @@ static void spell_assertion(namer *name, const hr_ast *condition) {
     spell_between(name, "", condition, "' is not true!)");
 }
 
+/* Spark shows the order of a mode the other way round, and only listagg's in full. */
+static void spell_within(namer *name, const char *function, hr_ast_order_list order) {
+    const bool is_mode = strcasecmp(function, "mode") == 0;
+    for (uint32_t i = 0; i < order.count; i++) {
+        const hr_ast_order *key = &order.items[i];
+        spell_between(name, i > 0 ? ", " : " WITHIN GROUP (ORDER BY ", key->key,
+                      key->is_descending != is_mode ? " DESC" : "");
+        if (!is_mode && strncasecmp(function, "percentile", strlen("percentile")) != 0)
+            hr_buffer_printf(&name->text, "%s NULLS %s", key->is_descending ? "" : " ASC",
+                             key->has_nulls_first ? "FIRST" : "LAST");
+    }
+    if (order.count > 0) put(name, ")");
+}
+
+static bool spell_without_option(namer *name, const hr_ast *ast) {
+    static const char *const functions[] = {
+        "first", "last", "first_value", "last_value", "any_value", "mode", "approx_count_distinct"};
+    for (size_t i = 0; i < HR_COUNT_OF(functions) && ast->args.count == 2; i++) {
+        if (strcasecmp(ast->name, functions[i]) != 0) continue;
+        const hr_ast *option = ast->args.items[1];
+        const bool is_ordered = strcasecmp(ast->name, "mode") == 0 &&
+                                option->kind == HR_AST_LITERAL && hr_column_bool(option->value, 0);
+        spell_call(name, ast->name, (hr_ast_list){ast->args.items, !is_ordered});
+        spell_within(name, ast->name,
+                     (hr_ast_order_list){&(hr_ast_order){ast->args.items[0]}, is_ordered});
+        return true;
+    }
+    return false;
+}
+
+/* Puts the word after the first parenthesis from `start` on. */
+static void insert_distinct(namer *name, size_t start) {
+    static const char word[] = "DISTINCT ";
+    const size_t end = name->text.size;
+    put(name, word);
+    char *open = name->text.failed ? NULL : memchr(name->text.data + start, '(', end - start);
+    if (open++ == NULL) return;
+    memmove(open + sizeof word - 1, open, (size_t)(name->text.data + end - open));
+    memcpy(open, word, sizeof word - 1);
+}
+
 static void spell_function(namer *name, const hr_ast *ast) {
-    if (strcasecmp(ast->name, "count") == 0 && ast->args.items[0]->kind == HR_AST_STAR)
+    const size_t start = name->text.size;
+    if (strcasecmp(ast->name, "count") == 0 && !ast->is_distinct &&
+        ast->args.items[0]->kind == HR_AST_STAR)
         put(name, "count(1)");
+    else if (ast->nulls == HR_NULLS_IGNORED && strcasecmp(ast->name, "first_value") == 0)
+        spell_call(name, "first", ast->args);
+    else if (ast->nulls == HR_NULLS_IGNORED && strcasecmp(ast->name, "last_value") == 0)
+        spell_call(name, "last", ast->args);
     else if (is_type_name(ast->name))
         spell(name, ast->args.items[0]);
     else if (strcasecmp(ast->name, "window") == 0)
@@ -152,7 +205,11 @@ static void spell_function(namer *name, const hr_ast *ast) {
     else if (strcasecmp(ast->name, "assert_true") == 0 && ast->args.count == 1)
         spell_assertion(name, ast->args.items[0]);
     else if (!spell_completed(name, ast) && !spell_trim(name, ast))
+    else if (!spell_completed(name, ast) && !spell_trim(name, ast) &&
+             !spell_without_option(name, ast))
         spell_operator(name, ast->name, ast->args);
+    if (ast->is_distinct) insert_distinct(name, start);
+    spell_within(name, ast->name, ast->within);
     if (ast->filter != NULL) spell_between(name, " FILTER (WHERE ", ast->filter, ")");
 }
 

@@ -3,9 +3,6 @@
 
 static const hr_refusal after_call[] = {
     {"OVER", NULL, "OVER (a window function)", "For windows of time, GROUP BY window(...)."},
-    {"WITHIN", "GROUP", "WITHIN GROUP"},
-    {"IGNORE", "NULLS", "IGNORE NULLS"},
-    {"RESPECT", "NULLS", "RESPECT NULLS"},
     {0},
 };
 
@@ -126,20 +123,44 @@ static hr_ast *parse_argument(hr_parser *parser) {
     return argument;
 }
 
-hr_ast_list hr_parse_arguments(hr_parser *parser) {
+static void accept_nulls(hr_parser *parser, hr_ast_nulls *nulls) {
+    if (!hr_token_is(hr_peek(parser, 1), "NULLS")) return;
+    const bool ignores = hr_accept(parser, "IGNORE");
+    if (!ignores && !hr_accept(parser, "RESPECT")) return;
+    hr_next(parser);
+    *nulls = ignores ? HR_NULLS_IGNORED : HR_NULLS_RESPECTED;
+}
+
+/* `call`, unless it is NULL, gets the words that only a function's arguments may have. */
+static hr_ast_list parse_arguments(hr_parser *parser, hr_ast *call) {
     hr_buffer args = {0};
     hr_expect(parser, "(");
-    if (hr_token_is(parser->token, "DISTINCT"))
-        hr_parser_unsupported(parser, "DISTINCT inside an aggregate function", NULL);
+    if (call != NULL) call->is_distinct = hr_accept(parser, "DISTINCT");
     if (hr_token_is(parser->token, "ALL") && hr_peek(parser, 1)->kind != HR_TOKEN_SYMBOL)
         hr_next(parser);
     if (!hr_at(parser, ")")) {
         do hr_parser_push(parser, &args, parse_argument(parser));
         while (hr_accept(parser, ","));
     }
-    hr_parser_refuses(parser, after_call);
+    if (call != NULL) accept_nulls(parser, &call->nulls);
     if (!hr_accept(parser, ")")) hr_parser_expected(parser, "\",\" or \")\"");
     return hr_ast_list_of(&args);
+}
+
+hr_ast_list hr_parse_arguments(hr_parser *parser) { return parse_arguments(parser, NULL); }
+
+static void accept_within_group(hr_parser *parser, hr_ast *call) {
+    if (!hr_token_is(hr_peek(parser, 1), "GROUP") || !hr_token_is(hr_peek(parser, 2), "(") ||
+        !hr_accept(parser, "WITHIN"))
+        return;
+    hr_next(parser);
+    hr_next(parser);
+    hr_expect(parser, "ORDER");
+    hr_expect(parser, "BY");
+    call->within = hr_parse_order(parser);
+    if (!hr_expect(parser, ")")) return;
+    for (uint32_t i = 0; i < call->within.count; i++)
+        call->depth = HR_MAX(call->depth, call->within.items[i].key->depth + 1);
 }
 
 /* trim([BOTH | LEADING | TRAILING] [characters] FROM text), from after the parenthesis. */
@@ -201,16 +222,22 @@ static hr_ast *parse_call(hr_parser *parser) {
             first_argument_ends_with(parser, worded_calls[i].separators[0]))
             return parse_worded_call(parser, &worded_calls[i]);
     const hr_token *name = hr_next(parser);
-    const hr_ast_list args = hr_parse_arguments(parser);
+    hr_ast words = {0};
+    const hr_ast_list args = parse_arguments(parser, &words);
     hr_ast *call =
         hr_ast_new(parser, HR_AST_FUNCTION, name->text, name->place, args.items, args.count);
-    if (call != NULL && hr_at(parser, "FILTER") && hr_token_is(hr_peek(parser, 1), "(")) {
+    if (call == NULL) return NULL;
+    call->is_distinct = words.is_distinct;
+    call->nulls = words.nulls;
+    accept_within_group(parser, call);
+    if (hr_at(parser, "FILTER") && hr_token_is(hr_peek(parser, 1), "(")) {
         hr_next(parser);
         hr_next(parser);
         hr_expect(parser, "WHERE");
         call->filter = hr_parse_expression(parser);
         if (hr_expect(parser, ")")) call->depth = HR_MAX(call->depth, call->filter->depth + 1);
     }
+    accept_nulls(parser, &call->nulls);
     hr_parser_refuses(parser, after_call);
     return call;
 }

@@ -11,11 +11,6 @@ static const hr_refusal after_query[] = {
     {0},
 };
 
-static const hr_refusal grouping_sets[] = {
-    {"ROLLUP", "(", "ROLLUP"},    {"CUBE", "(", "CUBE"},    {"GROUPING", "SETS", "GROUPING SETS"},
-    {"WITH", "ROLLUP", "ROLLUP"}, {"WITH", "CUBE", "CUBE"}, {0},
-};
-
 bool hr_starts_query(const hr_token *token) {
     static const char *const starts[] = {"SELECT", "WITH", "VALUES", "TABLE", "FROM", NULL};
     return hr_token_in(token, starts);
@@ -28,18 +23,13 @@ hr_ast_list hr_parse_list(hr_parser *parser, hr_ast *(*rule)(hr_parser *)) {
     return hr_ast_list_of(&items);
 }
 
-static hr_ast *parse_grouping_key(hr_parser *parser) {
-    return hr_parser_refuses(parser, grouping_sets) ? NULL : hr_parse_expression(parser);
-}
-
 static void parse_group_by(hr_parser *parser, hr_ast_query *query) {
     query->grouped = hr_expect(parser, "BY");
     const hr_token *after = hr_peek(parser, 1);
     if (hr_at(parser, "ALL") && (after->kind != HR_TOKEN_SYMBOL || hr_token_is(after, ")")))
         query->group_by_all = hr_accept(parser, "ALL");
     else
-        query->group_by = hr_parse_list(parser, parse_grouping_key);
-    hr_parser_refuses(parser, grouping_sets);
+        hr_parse_grouping_keys(parser, query);
 }
 
 /* A generator may have several aliases, in parentheses. */

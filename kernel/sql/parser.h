@@ -89,7 +89,8 @@ hr_ast *hr_parse_subquery(hr_parser *parser, const char *kind, hr_place place, h
 const hr_ast_table *hr_parse_from(hr_parser *parser); /* With joins. */
 hr_ast_table *hr_parse_table(hr_parser *parser);
 hr_ast_names hr_parse_column_names(hr_parser *parser); /* In parentheses, if any come. */
-hr_ast_order_list hr_parse_order(hr_parser *parser);   /* After ORDER BY. */
+void hr_parse_grouping_keys(hr_parser *parser, hr_ast_query *query);        /* After GROUP BY. */
+hr_ast_order_list hr_parse_order(hr_parser *parser);                        /* After ORDER BY. */
 hr_ast_list hr_parse_list(hr_parser *parser, hr_ast *(*rule)(hr_parser *)); /* Between commas. */
 hr_ast *hr_parse_alias_of(hr_parser *parser, hr_ast *ast); /* Adds the alias, if one comes. */
 hr_ast *hr_parse_expression(hr_parser *parser);

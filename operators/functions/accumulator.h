@@ -71,3 +71,13 @@ static inline hr_status hr_bind_accumulator(hr_binding *binding, hr_expr *call, 
     call->data = accumulator;
     return hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, NULL);
 }
+
+/* The value of an argument that must be a constant. */
+static inline hr_status hr_constant_argument(hr_binding *binding, const hr_expr *call, uint32_t arg,
+                                             const hr_column **value) {
+    if (!hr_expr_is_constant(call->args[arg]))
+        return HR_FAIL_QUERY(binding->err, call->args[arg]->place, "DATATYPE_MISMATCH",
+                             "argument %u of \"%s\" must be a constant", arg + 1,
+                             call->function->name);
+    return hr_expr_constant(binding, call->args[arg], "it", value);
+}

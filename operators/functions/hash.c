@@ -1,4 +1,6 @@
 /* Spark's hash and xxhash64. Each value's hash is the seed of the next, and a NULL is skipped. */
+#include "operators/functions/hash.h"
+
 #include <endian.h>
 
 #define XXH_INLINE_ALL
@@ -86,6 +88,7 @@ static uint64_t of_value(bool wide, const hr_column *column, size_t row, uint64_
         return of_bytes(wide, bytes.data, bytes.size, seed);
     }
     case HR_ARRAY:
+    case HR_MAP:
         for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++)
             seed = of_value(wide, column->children[0], (size_t)i, seed);
         return seed;
@@ -115,6 +118,14 @@ INLINE void add_column(bool wide, const hr_column *column, uint32_t rows,
         for (uint32_t row = 0; row < rows; row++)
             hashes[row] = of_value(wide, column, row, hashes[row]);
     }
+}
+
+const uint64_t *hr_xxhash64_rows(hr_arena *arena, const hr_column *column) {
+    uint64_t *hashes = HR_ARENA_ARRAY(arena, uint64_t, column->length);
+    if (hashes == NULL) return NULL;
+    for (size_t row = 0; row < column->length; row++) hashes[row] = FIRST_SEED;
+    add_column(true, column, column->length, hashes);
+    return hashes;
 }
 
 static hr_status hash(const hr_call *call, const hr_column **out) {

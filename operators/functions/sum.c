@@ -23,11 +23,36 @@ static hr_status bind_count(hr_binding *binding, hr_expr *call) {
     return hr_bind_accumulator(binding, call, hr_type_of(HR_BIGINT), &count);
 }
 
+static hr_status count_if_update(const hr_call *call, char *const *entries, size_t offset,
+                                 HR_UNUSED size_t *heap_bytes) {
+    HR_FOR_EACH_SET (row, call->valid, call->rows)
+        *HR_STATE(int64_t, entries[row], offset) += hr_column_bool(call->args[0], row);
+    return HR_OK;
+}
+
+static hr_status bind_count_if(hr_binding *binding, hr_expr *call) {
+    static const hr_accumulator count = {sizeof(int64_t), count_if_update, count_merge,
+                                         count_finish};
+    HR_TRY(hr_coerce_argument(binding, call, 0, hr_type_of(HR_BOOLEAN)));
+    return hr_bind_accumulator(binding, call, hr_type_of(HR_BIGINT), &count);
+}
+
+static bool is_try(const hr_call *call) { return call->expr->function->flags & HR_NULL_ON_FAULT; }
+
+/* For try_sum and try_avg it sets no error. */
 static hr_status overflow(const hr_call *call, uint32_t row) {
+    if (is_try(call)) return HR_ERR_DATA;
     static const hr_fault number = {"ARITHMETIC_OVERFLOW", "overflow",
                                     "Cast the argument to a wider type, such as DOUBLE."};
     const hr_type *type = call->expr->type;
     return hr_raise(call, row, hr_type_is_interval(type) ? hr_overflow_of(type) : &number);
+}
+
+/* A try_ function notes an overflow as a count that stays below zero. */
+static hr_status spoil(const hr_call *call, uint32_t row, int64_t *count) {
+    if (!is_try(call)) return overflow(call, row);
+    *count = INT64_MIN;
+    return HR_OK;
 }
 
 static bool add_doubles(double a, double b, double *sum) {
@@ -36,24 +61,24 @@ static bool add_doubles(double a, double b, double *sum) {
 }
 
 /* sum and avg keep the same state. `add` is true if it overflowed. */
-#define TOTAL(suffix, T, Stored, add)                                                 \
-    typedef struct total_##suffix {                                                   \
-        Stored sum;                                                                   \
-        int64_t count;                                                                \
-    } total_##suffix;                                                                 \
-                                                                                      \
-    static inline bool grow_##suffix(total_##suffix *state, T value, int64_t count) { \
-        T sum;                                                                        \
-        if (HR_UNLIKELY(add(state->sum, value, &sum))) return false;                  \
-        state->sum = sum;                                                             \
-        state->count += count;                                                        \
-        return true;                                                                  \
-    }                                                                                 \
-    HR_UPDATE(update_##suffix, total_##suffix, T,                                     \
-              if (!grow_##suffix(state, value, 1)) return overflow(call, row))        \
-    HR_MERGE(                                                                         \
-        merge_##suffix, total_##suffix,                                               \
-        if (!grow_##suffix(state, other->sum, other->count)) return overflow(call, HR_NULL_ROW))
+#define TOTAL(suffix, T, Stored, add)                                                       \
+    typedef struct total_##suffix {                                                         \
+        Stored sum;                                                                         \
+        int64_t count;                                                                      \
+    } total_##suffix;                                                                       \
+                                                                                            \
+    static inline bool grow_##suffix(total_##suffix *state, T value, int64_t count) {       \
+        T sum;                                                                              \
+        if (HR_UNLIKELY(add(state->sum, value, &sum))) return false;                        \
+        state->sum = sum;                                                                   \
+        state->count += count;                                                              \
+        return true;                                                                        \
+    }                                                                                       \
+    HR_UPDATE(update_##suffix, total_##suffix, T,                                           \
+              if (!grow_##suffix(state, value, 1)) HR_TRY(spoil(call, row, &state->count))) \
+    HR_MERGE(merge_##suffix, total_##suffix,                                                \
+             if (other->count < 0 || !grow_##suffix(state, other->sum, other->count))       \
+                 HR_TRY(spoil(call, HR_NULL_ROW, &state->count)))
 
 TOTAL(i32, int32_t, int32_t, __builtin_add_overflow)
 TOTAL(i64, int64_t, int64_t, __builtin_add_overflow)
@@ -68,9 +93,8 @@ static hr_status decimal_average(const hr_call *call, const total_decimal *state
     const hr_type *from = call->expr->args[0]->type, *to = call->expr->type;
     if (from->precision > DOUBLE_AVERAGE_PRECISION) {
         if (!hr_decimal_fits(state->sum, HR_MAX_PRECISION)) return overflow(call, HR_NULL_ROW);
-        return hr_decimal_divide(state->sum, from->scale, state->count, 0, to, result)
-                   ? HR_OK
-                   : hr_raise(call, HR_NULL_ROW, hr_overflow_of(to));
+        if (hr_decimal_divide(state->sum, from->scale, state->count, 0, to, result)) return HR_OK;
+        return is_try(call) ? HR_ERR_DATA : hr_raise(call, HR_NULL_ROW, hr_overflow_of(to));
     }
     hr_buffer digits = {.arena = call->arena};
     hr_format_double(&digits, (double)state->sum / (double)state->count /
@@ -87,19 +111,24 @@ static hr_status decimal_sum(const hr_call *call, const total_decimal *state, hr
                                                                  : overflow(call, HR_NULL_ROW);
 }
 
-#define FINISH(name, suffix, R, step)                                                       \
-    HR_FINISH(finish_##name##_##suffix, total_##suffix, R, state->count == 0, step)         \
-    static const hr_accumulator name##_##suffix = {sizeof(total_##suffix), update_##suffix, \
+#define FINISH_UNLESS(name, suffix, R, is_null, step)                                            \
+    HR_FINISH(finish_##name##_##suffix, total_##suffix, R, state->count <= 0 || (is_null), step) \
+    static const hr_accumulator name##_##suffix = {sizeof(total_##suffix), update_##suffix,      \
                                                    merge_##suffix, finish_##name##_##suffix};
+#define FINISH(name, suffix, R, step) FINISH_UNLESS(name, suffix, R, false, step)
+#define FINISH_DECIMAL(name)                                                          \
+    FINISH_UNLESS(name, decimal, hr_int128,                                           \
+                  is_try(call) && decimal_##name(call, state, result) == HR_ERR_DATA, \
+                  HR_TRY(decimal_##name(call, state, result)))
 
 FINISH(sum, i32, int32_t, *result = state->sum)
 FINISH(sum, i64, int64_t, *result = state->sum)
 FINISH(sum, f64, double, *result = state->sum)
-FINISH(sum, decimal, hr_int128, HR_TRY(decimal_sum(call, state, result)))
+FINISH_DECIMAL(sum)
 FINISH(average, i32, int32_t, *result = (int32_t)hr_divide_half_up(state->sum, state->count))
 FINISH(average, i64, int64_t, *result = (int64_t)hr_divide_half_up(state->sum, state->count))
 FINISH(average, f64, double, *result = state->sum / (double)state->count)
-FINISH(average, decimal, hr_int128, HR_TRY(decimal_average(call, state, result)))
+FINISH_DECIMAL(average)
 
 static const hr_type *widen(hr_arena *arena, const hr_type *decimal, int digits, int places) {
     return hr_type_decimal(arena, HR_MIN(decimal->precision + digits, HR_MAX_PRECISION),
@@ -140,5 +169,11 @@ const hr_function hr_sum_functions[] = {
     {"avg", 1, 1, bind_total, AVERAGE, HR_AGGREGATE, "avg(a)",
      "The mean of numbers or intervals. Integers give a double; decimals gain four places."},
     {"mean", 1, 1, bind_total, AVERAGE, HR_AGGREGATE, "mean(a)", "The same as `avg`."},
+    {"try_sum", 1, 1, bind_total, SUM, HR_AGGREGATE | HR_NULL_ON_FAULT, "try_sum(a)",
+     "As `sum`, but NULL if it overflows."},
+    {"try_avg", 1, 1, bind_total, AVERAGE, HR_AGGREGATE | HR_NULL_ON_FAULT, "try_avg(a)",
+     "As `avg`, but NULL if it overflows."},
+    {"count_if", 1, 1, bind_count_if, 0, HR_AGGREGATE, "count_if(condition)",
+     "The number of rows in which it is true."},
     {NULL},
 };
