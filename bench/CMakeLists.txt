@@ -18,6 +18,10 @@ foreach(program headrace-sockets headrace-cost)
   target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# This one holds the engine, to feed it from memory.
+add_executable(headrace-queries queries/main.c)
+target_link_libraries(headrace-queries PRIVATE headrace_allocator headrace_internal)
+
 if(HEADRACE_MICROBENCH)
   add_subdirectory(micro)
 endif()

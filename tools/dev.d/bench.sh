@@ -17,3 +17,9 @@ command_bench() {
     fi
     PYTHONPATH=$root/bench python -m driver "$@"
 }
+
+command_bench_sql() {
+    need_python bench
+    build_for_use headrace-queries
+    PYTHONPATH=$root/bench python -m queries "$@"
+}

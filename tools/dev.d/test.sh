@@ -79,3 +79,11 @@ command_soak() {
     HEADRACE_KILLS=$kills HEADRACE_SEED=${HEADRACE_SEED-$RANDOM} \
         pytest --quiet -rP --show-capture=log tests/e2e/test_kafka_crash.py::test_kills
 }
+
+command_differ() {
+    build_for_use headrace
+    need_python spark
+    need_java
+    python "$root/tests/conformance/differ_sql.py" --headrace "$root/build/headrace" \
+        --answers "$root/build/spark-answers" "$@"
+}
