@@ -125,7 +125,7 @@ static hr_status check_columns(const hr_delta_sink_config *config,
                      ? hr_delta_acquire(caller->shared, config->folder, caller->host,
                                         caller->loop_kind, &table, err)
                      : hr_delta_acquire(NULL, config->folder, NULL, HR_LOOP_EPOLL, &table, err);
-    if (status == HR_OK) status = hr_delta_latest(table, disk, false, arena, &stored, err);
+    if (status == HR_OK) status = hr_delta_latest_writable(table, disk, arena, &stored, err);
     hr_delta_release(table);
     hr_disk_close(disk);
     if (status != HR_OK) return hr_error_locate(err, config->place);

@@ -131,6 +131,16 @@ hr_status hr_delta_latest(hr_delta_table *table, hr_disk *disk, bool with_files,
     return leave(table, status, err);
 }
 
+hr_status hr_delta_latest_writable(hr_delta_table *table, hr_disk *disk, hr_arena *arena,
+                                   hr_delta_snapshot *out, hr_error *err) {
+    hr_delta_state *state = &table->log.state;
+    hr_status status = enter(table, disk, err);
+    if (status == HR_OK) status = hr_delta_state_snapshot(state, false, arena, out, err);
+    if (status == HR_OK && state->version != HR_DELTA_NO_VERSION)
+        status = hr_delta_check_writer(state->protocol, state->metadata_action, state->schema, err);
+    return leave(table, status, err);
+}
+
 /* Sets `*is_done` if the newest state tells enough about `version`. */
 static hr_status recall(hr_delta_state *state, int64_t version, bool with_files, hr_arena *arena,
                         hr_delta_snapshot *out, bool *is_done, hr_error *err) {

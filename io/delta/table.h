@@ -68,7 +68,11 @@ hr_status hr_delta_refresh(hr_delta_table *table, hr_disk *disk, int64_t *versio
 /* Catches up, and gives the newest state. Refuses, by name, a table that we can't read. */
 hr_status hr_delta_latest(hr_delta_table *table, hr_disk *disk, bool with_files, hr_arena *arena,
                           hr_delta_snapshot *out, hr_error *err);
-/* The same at `version`. Fails if that does not exist yet, or the log no longer reaches it. */
+/* The same without files, and also refuses a table that we can't write. */
+hr_status hr_delta_latest_writable(hr_delta_table *table, hr_disk *disk, hr_arena *arena,
+                                   hr_delta_snapshot *out, hr_error *err);
+/* As hr_delta_latest, at `version`. Fails if that does not exist yet, or the log no longer reaches
+ * it. */
 hr_status hr_delta_at(hr_delta_table *table, hr_disk *disk, int64_t version, bool with_files,
                       hr_arena *arena, hr_delta_snapshot *out, hr_error *err);
 /* The first version committed at or after `time_us`, or one past the newest if there is none. */

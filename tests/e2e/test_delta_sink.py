@@ -22,6 +22,7 @@ from support.delta import (
     UTC,
     actions,
     append,
+    commit,
     commits,
     ids,
     into_delta,
@@ -244,6 +245,14 @@ def test_refused_at_validation(headrace, tmp_path, strict_table, name, query, op
     assert refused.returncode != 0
     assert message in refused.stderr
     assert not (tmp_path / "fresh").exists()
+
+
+def test_a_writer_feature_is_refused_at_validation(headrace, tmp_path, strict_table):
+    shutil.copytree(strict_table, tmp_path / "t")
+    protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["rowTracking"]}
+    commit(tmp_path / "t", {"protocol": protocol})
+    sql = into_delta("t", "SELECT 1 AS id, 'a' AS p")
+    assert "rowTracking" in headrace.run("dry-run", "-", stdin=sql, status=1).stderr
 
 
 @pytest.mark.parametrize("bad", [{"p": "a"}, {"id": 2, "p": ""}])
