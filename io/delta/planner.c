@@ -22,6 +22,11 @@ hr_delta_span hr_delta_file_span(const hr_delta_step *step, size_t file) {
 
 /* ---- Looking ---- */
 
+/* Takes the flow's name twice. */
+#define START_OVER                                                                               \
+    "run with --full-refresh %s, which rebuilds what the flow writes; or, to keep that and add " \
+    "to it, run: headrace reset %s"
+
 static hr_status check_identity(const hr_delta_planner *self, const hr_delta_snapshot *newest,
                                 hr_error *err) {
     if (!hr_text_equal(self->resumed.table_id, hr_text_of(newest->metadata.id)))
@@ -37,7 +42,7 @@ static hr_status check_identity(const hr_delta_planner *self, const hr_delta_sna
                       self->config->folder, newest->version, self->next_version - 1);
     else
         return HR_OK;
-    return hr_error_hint(err, "To read it from its start, run: headrace reset %s",
+    return hr_error_hint(err, "To read it from its start, " START_OVER, self->context->flow,
                          self->context->flow);
 }
 
@@ -74,8 +79,8 @@ static hr_status refuse_change(const hr_delta_planner *self, int64_t version,
                  version, self->config->folder, adds ? "changes" : "deletes", change->removed_path);
     return hr_error_hint(err,
                          "To pass over such commits, set the option skipChangeCommits to true. To "
-                         "read the table afresh, run: headrace reset %s",
-                         self->context->flow);
+                         "read the table afresh, " START_OVER,
+                         self->context->flow, self->context->flow);
 }
 
 /* Versions up to the one that it opened at may have any columns: files are matched by name. */
