@@ -68,6 +68,8 @@ static hr_status check_target(const hr_pipeline_flow *flow, const hr_manifest *s
 static hr_status check_fit(hr_agenda *agenda, const hr_pipeline_flow *flow, hr_error *err) {
     const hr_store *store = assignment_of(agenda, flow)->store;
     if (store == NULL || flow->is_reset || !hr_pipeline_runs(agenda->pipeline, flow)) return HR_OK;
+    if (!hr_store_has_files(store))
+        HR_TRY(hr_upkeep_warn_of_renaming(agenda->pipeline, agenda->disk, flow, err));
     if (hr_manifest_match(store, &flow->spec, err) == HR_OK &&
         check_target(flow, hr_store_current(store), err) == HR_OK)
         return HR_OK;

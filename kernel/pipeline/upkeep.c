@@ -131,6 +131,27 @@ static hr_status forget_orphans(hr_pipeline *pipeline, hr_disk *disk, const char
     return HR_OK;
 }
 
+hr_status hr_upkeep_warn_of_renaming(hr_pipeline *pipeline, hr_disk *disk,
+                                     const hr_pipeline_flow *flow, hr_error *err) {
+    const hr_pipeline_target *table = flow->target;
+    if (!hr_target_is_dataset(table) || hr_target_is_view(table) || table->is_cleared ||
+        !table->stored.exists)
+        return HR_OK;
+    hr_buffer orphans;
+    HR_TRY(list_orphans(pipeline, disk, &orphans, err));
+    HR_FOR_EACH_NAME (folder, &orphans) {
+        bool writes = false;
+        HR_TRY(writes_table(pipeline, disk, folder, hr_target_name(table), &writes, err));
+        if (!writes) continue;
+        hr_log(pipeline->host, HR_LOG_WARNING,
+               "flow \"%s\" is new, so it starts from the beginning; if it is the flow of \"%s\" "
+               "under another name, \"%s\" gets its rows twice, which --full-refresh %s puts right",
+               flow->spec.name, folder, hr_target_name(table), hr_target_name(table));
+        break;
+    }
+    return HR_OK;
+}
+
 static hr_status define(hr_pipeline *pipeline, hr_disk *disk, hr_pipeline_target *dataset,
                         hr_error *err) {
     const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);

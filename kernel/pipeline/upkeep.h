@@ -6,6 +6,9 @@
 
 /* Fails if a stored table is not the dataset's own, or can't take its definition. */
 hr_status hr_upkeep_check(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
+/* For a flow without a checkpoint: warns if one that is no longer declared wrote its table. */
+hr_status hr_upkeep_warn_of_renaming(hr_pipeline *pipeline, hr_disk *disk,
+                                     const hr_pipeline_flow *flow, hr_error *err);
 /* Records the datasets and memos, and that a full refresh has begun: after a crash, the next run
  * does that again. Resetting the flows comes between this and hr_upkeep_finish. */
 hr_status hr_upkeep_begin(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);

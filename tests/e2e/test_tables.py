@@ -307,3 +307,15 @@ def test_prune(headrace):
     headrace.run_pipeline(TABLE + gone)
     assert table_rows(headrace, "a.gone") == numbered(1)
     assert commit_count(headrace, "t") == commits
+
+
+def test_a_renamed_flow_is_warned_of(headrace):
+    put(headrace, "in/1.json", [{"n": 1}])
+    headrace.run_pipeline(TABLE)
+    renamed = EMPTY + into("t", "fill", f"SELECT * FROM {NUMBERS}")
+    warning = '"t" gets its rows twice, which --full-refresh t puts right'
+    assert headrace.run("dry-run", "-", stdin=renamed).stderr.count(warning) == 1
+    assert headrace.run_pipeline(renamed).stderr.count(warning) == 1
+    assert warning not in headrace.run_pipeline(renamed).stderr
+    headrace.run_pipeline(renamed, "--full-refresh", "t")
+    assert table_rows(headrace, "t") == numbered(1)
