@@ -131,7 +131,7 @@ static hr_status insert_kernel(const hr_call *call, const hr_column **out) {
 static hr_status bind_insert(hr_binding *binding, hr_expr *call) {
     HR_TRY(hr_require_list(binding, call, 0, HR_ARRAY));
     if (call->function->variant == INSERT) HR_TRY(hr_require_int(binding, call, 1));
-    HR_TRY(hr_coerce_elements(binding, call, call->arg_count - 1, false));
+    HR_TRY(hr_coerce_elements(binding, call, call->arg_count - 1, HR_WITH_VALUE));
     return hr_bind_kernel(binding, call, call->args[0]->type, HR_ARGS_NULLABLE, insert_kernel);
 }
 

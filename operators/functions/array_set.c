@@ -95,7 +95,7 @@ static hr_status bind_set(hr_binding *binding, hr_expr *call) {
     } else {
         HR_TRY(hr_require_list(binding, call, 0, HR_ARRAY));
         HR_TRY(hr_require_list(binding, call, 1, HR_ARRAY));
-        HR_TRY(hr_coerce_elements(binding, call, 1, true));
+        HR_TRY(hr_coerce_elements(binding, call, 1, HR_WITH_LIST));
     }
     HR_TRY(hr_require_order(binding, call, 0));
     if (call->function->variant == OVERLAP)
@@ -124,7 +124,7 @@ static hr_status remove_kernel(const hr_call *call, const hr_column **out) {
 
 static hr_status bind_remove(hr_binding *binding, hr_expr *call) {
     HR_TRY(hr_require_list(binding, call, 0, HR_ARRAY));
-    HR_TRY(hr_coerce_elements(binding, call, 1, false));
+    HR_TRY(hr_coerce_elements(binding, call, 1, HR_WITH_VALUE));
     HR_TRY(hr_require_order(binding, call, 1));
     return hr_bind_kernel(binding, call, call->args[0]->type, HR_ARGS_STRICT, remove_kernel);
 }

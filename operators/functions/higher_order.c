@@ -338,7 +338,7 @@ static hr_status bind_zip_with(hr_binding *binding, hr_expr *call) {
 static hr_status bind_map_zip_with(hr_binding *binding, hr_expr *call) {
     HR_TRY(hr_require_list(binding, call, 0, HR_MAP));
     HR_TRY(hr_require_list(binding, call, 1, HR_MAP));
-    HR_TRY(hr_coerce_elements(binding, call, 1, true));
+    HR_TRY(hr_coerce_elements(binding, call, 1, HR_WITH_LIST | HR_WIDEN_DECIMALS));
     const hr_type *left = call->args[0]->type;
     const hr_type *const types[] = {hr_key_type(left), hr_value_type(left),
                                     hr_value_type(call->args[1]->type)};

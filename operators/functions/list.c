@@ -183,17 +183,20 @@ static hr_status coerce_compared(hr_binding *binding, hr_expr **list, const hr_t
                                           : hr_type_array(binding->arena, type));
 }
 
-static bool parses_strings(const hr_type *from, const hr_type *to) {
+static bool is_too_far(const hr_type *from, const hr_type *to, unsigned how) {
     for (uint32_t i = 0; i < from->field_count; i++)
-        if (parses_strings(from->fields[i].type, to->fields[i].type)) return true;
-    return from->id == HR_STRING && to->id != HR_STRING;
+        if (is_too_far(from->fields[i].type, to->fields[i].type, how)) return true;
+    const bool must_stay =
+        from->id == HR_STRING || (from->id == HR_DECIMAL && !(how & HR_WIDEN_DECIMALS));
+    return must_stay && !hr_type_equal(from, to);
 }
 
-hr_status hr_coerce_elements(hr_binding *binding, hr_expr *call, uint32_t arg, bool is_list) {
+hr_status hr_coerce_elements(hr_binding *binding, hr_expr *call, uint32_t arg, unsigned how) {
+    const bool is_list = how & HR_WITH_LIST;
     const hr_type *own = compared_type(call->args[0]->type), *other = call->args[arg]->type;
     if (is_list) other = compared_type(other);
     const hr_type *common = hr_common_type(binding->arena, own, other);
-    if (common == NULL || parses_strings(own, common) || parses_strings(other, common))
+    if (common == NULL || is_too_far(own, common, how) || is_too_far(other, common, how))
         return HR_FAIL_QUERY(binding->err, call->args[arg]->place, "DATATYPE_MISMATCH",
                              "the arguments of \"%s\" do not go together: %s and %s",
                              call->function->name,

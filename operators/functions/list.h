@@ -124,9 +124,16 @@ hr_pick_lists(const hr_call *call, hr_pick_step *step, void *state, const hr_col
 hr_status hr_require_list(hr_binding *binding, const hr_expr *call, uint32_t arg, hr_type_id id);
 /* The same, but takes a bare NULL as one. */
 hr_status hr_coerce_list(hr_binding *binding, hr_expr *call, uint32_t arg, hr_type_id id);
-/* Brings the elements of the first argument, or its keys, to one type with argument `arg`, or with
- * its elements or keys if `is_list`. Unlike a comparison, this never parses a string. */
-hr_status hr_coerce_elements(hr_binding *binding, hr_expr *call, uint32_t arg, bool is_list);
+
+typedef enum hr_element_coercion {
+    HR_WITH_VALUE = 0,
+    HR_WITH_LIST = 1,      /* The other argument is a list too. */
+    HR_WIDEN_DECIMALS = 2, /* Spark's other functions want a decimal to hold both already. */
+} hr_element_coercion;
+
+/* Brings the elements of the first argument, or its keys, to one type with argument `arg`. Unlike a
+ * comparison, this never parses a string. `how` is a set of hr_element_coercion. */
+hr_status hr_coerce_elements(hr_binding *binding, hr_expr *call, uint32_t arg, unsigned how);
 /* Refuses an argument that is neither a boolean nor a bare NULL. */
 hr_status hr_require_boolean(hr_binding *binding, hr_expr *call, uint32_t arg);
 /* Casts to INT an argument that is an integer no wider than that, and refuses any other. */

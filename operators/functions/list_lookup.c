@@ -137,7 +137,7 @@ static hr_status bind_element(hr_binding *binding, hr_expr *call) {
                              hr_type_name(binding->arena, base));
     if (base->id == HR_MAP && variant != GET) {
         HR_TRY(variant == SUBSCRIPT ? hr_coerce_argument(binding, call, 1, hr_key_type(base))
-                                    : hr_coerce_elements(binding, call, 1, false));
+                                    : hr_coerce_elements(binding, call, 1, HR_WITH_VALUE));
         return hr_bind_kernel(binding, call, hr_value_type(base), HR_ARGS_LAZY, map_value);
     }
     HR_TRY(hr_require_list(binding, call, 0, HR_ARRAY));
@@ -156,7 +156,8 @@ static hr_status bind_search(hr_binding *binding, hr_expr *call) {
     HR_TRY(hr_require_list(binding, call, 0, variant == CONTAINS_KEY ? HR_MAP : HR_ARRAY));
     if (variant != POSITION && call->args[1]->type->id == HR_VOID)
         return hr_refuse_argument(binding, call, 1, "a value with a type");
-    HR_TRY(hr_coerce_elements(binding, call, 1, false));
+    HR_TRY(hr_coerce_elements(binding, call, 1,
+                              variant == POSITION ? HR_WITH_VALUE : HR_WIDEN_DECIMALS));
     HR_TRY(hr_require_order(binding, call, 1));
     return hr_bind_kernel(binding, call, hr_type_of(variant == POSITION ? HR_BIGINT : HR_BOOLEAN),
                           HR_ARGS_LAZY, variant == POSITION ? position : contains);
