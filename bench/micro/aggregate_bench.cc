@@ -23,17 +23,32 @@ bool run(const std::string &sql, hr_error *err) {
     return is_ok;
 }
 
-// `keys` is SQL over k, which takes state.range(0) values in a scattered order, and the time ts.
-void aggregate(benchmark::State &state, const std::string &keys) {
+// `keys` is SQL over k, which takes `key_count` values in a scattered order, and the time ts.
+void count_and_sum(benchmark::State &state, const std::string &keys, int64_t key_count,
+                   int64_t step_us) {
     const std::string sql =
         "SELECT sum(n), sum(total) FROM (SELECT count(*) AS n, sum(k) AS total FROM ("
         "SELECT id * 7919 % " +
-        std::to_string(state.range(0)) + " AS k, timestamp_micros(id * 100) AS ts FROM range(" +
-        std::to_string(rows) + "))" + (keys.empty() ? "" : " GROUP BY " + keys) + ")";
+        std::to_string(key_count) + " AS k, timestamp_micros(id * " + std::to_string(step_us) +
+        ") AS ts FROM range(" + std::to_string(rows) + "))" +
+        (keys.empty() ? "" : " GROUP BY " + keys) + ")";
     hr_error err;
     while (state.KeepRunning())
         if (!run(sql, &err)) state.SkipWithError(err.message);
     state.SetItemsProcessed(state.iterations() * rows);
+}
+
+void aggregate(benchmark::State &state, const std::string &keys) {
+    count_and_sum(state, keys, state.range(0), 100);
+}
+
+// Final rows, as in an append flow, for 10,000 keys that each have state.range(0) rows a minute.
+void panes(benchmark::State &state, const std::string &durations) {
+    count_and_sum(state, "window(ts, " + durations + "), k", 10'000, 6000 / state.range(0));
+}
+
+void by_density(benchmark::internal::Benchmark *benchmark) {
+    benchmark->Unit(benchmark::kMillisecond)->MeasureProcessCPUTime()->Arg(1)->Arg(10)->Arg(100);
 }
 
 void by_key_count(benchmark::internal::Benchmark *benchmark) {
@@ -51,5 +66,9 @@ BENCHMARK_CAPTURE(aggregate, string_key, "CAST(k AS STRING)")->Apply(up_to_ten_m
 BENCHMARK_CAPTURE(aggregate, tumbling, "window(ts, '1 minute'), k")->Apply(by_key_count);
 BENCHMARK_CAPTURE(aggregate, sliding, "window(ts, '5 minutes', '1 minute'), k")
     ->Apply(by_key_count);
+BENCHMARK_CAPTURE(aggregate, sessions, "session_window(ts, '1 minute'), k")->Apply(by_key_count);
+BENCHMARK_CAPTURE(panes, tumbling_hour, "'1 hour'")->Apply(by_density);
+BENCHMARK_CAPTURE(panes, tumbling_minute, "'1 minute'")->Apply(by_density);
+BENCHMARK_CAPTURE(panes, sliding_hour, "'1 hour', '1 minute'")->Apply(by_density);
 
 } // namespace

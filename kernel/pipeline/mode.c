@@ -25,6 +25,9 @@ static hr_status refuse_endless(const hr_flow_spec *spec, const hr_node *aggrega
                  "append flow \"%s\" aggregates without a watermark on its grouping time, so no "
                  "row would ever be final",
                  spec->name);
+    if (aggregate->aggregate.time == HR_TIME_SESSION)
+        return hr_error_hint(err, "Put WATERMARK ... DELAY OF INTERVAL ... on the time of "
+                                  "session_window, after the source.");
     if (time != NULL)
         return hr_error_hint(
             err, "The watermark is on \"%s\": GROUP BY window(%s, ...). Or use UPDATE INTO.", time,
@@ -72,6 +75,13 @@ static hr_status check_step(const hr_pipeline_flow *flow, const hr_node *node, b
         return hr_error_hint(err, "Use INSERT INTO with a watermark and windows; or write the "
                                   "first to a topic, and read that in another flow.");
     }
+    if (spec->emits_updates && node->kind == HR_NODE_AGGREGATE &&
+        node->aggregate.time == HR_TIME_SESSION) {
+        hr_error_set(err, HR_ERR_QUERY, node->place, "STREAMING_OUTPUT_MODE.UNSUPPORTED_OPERATION",
+                     "sessions can't be given as updates: when two merge, the rows that were "
+                     "given for them could not be taken back");
+        return hr_error_hint(err, "Use INSERT INTO with a watermark, or a materialized view.");
+    }
     if (node->kind != HR_NODE_AGGREGATE || spec->emits_updates || node->aggregate.expires)
         return HR_OK;
     return refuse_endless(spec, node, err);
@@ -81,6 +91,18 @@ static hr_status check_step(const hr_pipeline_flow *flow, const hr_node *node, b
 static bool keeps_stream(const hr_node *node) {
     return hr_node_is_keyed(node) && node->input->streaming &&
            (node->second == NULL || node->second->streaming);
+}
+
+static bool needs_final_rows(const hr_node *node, HR_UNUSED const void *unused) {
+    if (!keeps_stream(node) || node->kind == HR_NODE_SORT) return false;
+    const hr_node *below = hr_streaming_aggregate(node->input);
+    if (below == NULL) below = hr_streaming_aggregate(node->second);
+    return (below != NULL && below->aggregate.expires) ||
+           (node->kind == HR_NODE_AGGREGATE && node->aggregate.time == HR_TIME_SESSION);
+}
+
+bool hr_needs_final_rows(const hr_node *root) {
+    return hr_node_find(root, needs_final_rows, NULL) != NULL;
 }
 
 static hr_status check_steps(const hr_pipeline_flow *flow, const hr_node *node, bool is_last,

@@ -90,6 +90,8 @@ static hr_status build_node(hr_binding *binding, const hr_layout *layout, hr_nod
         const hr_field ends[] = {{"start", layout->time_key.type}, {"end", layout->time_key.type}};
         fields[count++] = (hr_field){"window", hr_type_struct(arena, ends, 2)};
     }
+    if (layout->time == HR_TIME_SESSION)
+        fields[count++] = (hr_field){"session_window", layout->time_key.type};
     for (uint32_t i = 0; i < layout->key_count; i++)
         fields[count++] = (hr_field){layout->keys[i].name, layout->keys[i].type};
     for (uint32_t i = 0; i < layout->call_count; i++) {
@@ -140,6 +142,10 @@ static hr_status restore(void *context, hr_store *store, hr_error *err) {
     const hr_layout *layout = &stored->layouts[state->index];
     hr_node *node;
     HR_TRY(build_node(&(hr_binding){&state->arena, state->registry, err}, layout, &node));
+    state->vtable = hr_registry_find(state->registry, HR_ENTRY_OPERATOR, hr_node_operator(node));
+    if (state->vtable == NULL)
+        return HR_FAIL(err, HR_ERR_USAGE, "the engine has no \"%s\" operator",
+                       hr_node_operator(node));
     uint32_t *stored_calls = HR_ARENA_ARRAY(&state->arena, uint32_t, layout->call_count);
     state->scan = hr_node_new(&state->arena, HR_NODE_SCAN, NULL, node->schema, hr_nowhere());
     if (stored_calls == NULL || state->scan == NULL) return HR_FAIL_MEMORY(err);
@@ -153,11 +159,8 @@ static hr_status restore(void *context, hr_store *store, hr_error *err) {
 
 static hr_status load(hr_stored_state *state, const hr_pipeline *pipeline, const char *flow,
                       hr_error *err) {
-    const char *storage = pipeline->engine.storage, *name = hr_node_name(HR_NODE_AGGREGATE);
+    const char *storage = pipeline->engine.storage;
     state->registry = pipeline->registry;
-    state->vtable = hr_registry_find(pipeline->registry, HR_ENTRY_OPERATOR, name);
-    if (state->vtable == NULL)
-        return HR_FAIL(err, HR_ERR_USAGE, "the engine has no \"%s\" operator", name);
     const char *folder = hr_storage_flow_folder(&state->arena, storage, flow);
     if (folder == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(hr_disk_open(pipeline->engine.loop, &state->disk, err));

@@ -112,7 +112,8 @@ static hr_status bind_query(hr_table_search *search, hr_pipeline_flow *flow, hr_
     const bool is_query = statement->kind == HR_STATEMENT_QUERY,
                is_streaming = flow->plan.root->streaming;
     spec->root = flow->plan.root;
-    spec->emits_updates = is_streaming && (statement->update || is_query);
+    spec->emits_updates =
+        is_streaming && (statement->update || (is_query && !hr_needs_final_rows(spec->root)));
     /* Someone is watching a query, so its rows come at once unless it asks for micro-batches. */
     if (is_query && !hr_settings_name_trigger(flow->settings)) spec->is_real_time = true;
     spec->is_real_time &= is_streaming && !spec->is_once;

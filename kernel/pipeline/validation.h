@@ -23,6 +23,8 @@ hr_status hr_dataset_check_nesting(const hr_pipeline_target *dataset, const char
 
 /* The topmost aggregate at or below `node` that works on a stream, or NULL. */
 const hr_node *hr_streaming_aggregate(const hr_node *node);
+/* It has sessions, or state that follows an aggregate, so it can't give updates. */
+bool hr_needs_final_rows(const hr_node *root);
 /* Refuses a plan that can't run in its flow's mode. */
 hr_status hr_flow_check_mode(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                              hr_error *err);

@@ -167,12 +167,11 @@ bool hr_layout_of(hr_arena *arena, const hr_node *root, const hr_node *node, boo
     if (out->keys == NULL || out->calls == NULL) return false;
     if (plan->time != HR_TIME_NONE)
         out->time_key = key_item(&trace, node->input, plan->time_column, "window");
-    uint32_t output = 0;
+    uint32_t output = hr_has_window(plan->time);
     if (plan->time == HR_TIME_WINDOW) {
         out->size_us = plan->size_us;
         out->slide_us = plan->slide_us;
         out->offset_us = plan->offset_us;
-        output++;
     }
 
     for (uint32_t i = 0; i < plan->key_count; i++)
@@ -221,10 +220,12 @@ static hr_status match_keys(const hr_layout *stored, const hr_layout *wanted, hr
 }
 
 static hr_status match_time(const hr_layout *stored, const hr_layout *wanted, hr_error *err) {
-    const bool had_window = stored->time == HR_TIME_WINDOW,
-               has_window = wanted->time == HR_TIME_WINDOW;
+    const bool had_window = hr_has_window(stored->time), has_window = hr_has_window(wanted->time);
     if (had_window != has_window)
         return DIFFERS(err, "the window was %s", has_window ? "added" : "removed");
+    if ((stored->time == HR_TIME_SESSION || wanted->time == HR_TIME_SESSION) &&
+        stored->time_key.meaning != wanted->time_key.meaning)
+        return DIFFERS(err, "the window is of another kind, or has another time or gap");
     if (stored->size_us != wanted->size_us || stored->slide_us != wanted->slide_us ||
         stored->offset_us != wanted->offset_us)
         return DIFFERS(err, "the window has another length, slide or start");

@@ -27,6 +27,12 @@ const char *hr_node_name(hr_node_kind kind) {
     return names[kind];
 }
 
+const char *hr_node_operator(const hr_node *node) {
+    const bool has_sessions =
+        node->kind == HR_NODE_AGGREGATE && node->aggregate.time == HR_TIME_SESSION;
+    return has_sessions ? "session" : hr_node_name(node->kind);
+}
+
 uint32_t hr_node_key_count(const hr_node *node) {
     switch (node->kind) {
     case HR_NODE_AGGREGATE: return node->aggregate.key_count;

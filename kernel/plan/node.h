@@ -66,13 +66,18 @@ typedef enum hr_grouping_time {
     HR_TIME_NONE,
     HR_TIME_WINDOW,  /* Groups are also split by a window over `time_column`. */
     HR_TIME_INSTANT, /* `time_column` is one of the keys, and carries the watermark. */
+    HR_TIME_SESSION, /* It is a window for each row, and those of a key that meet become one. */
 } hr_grouping_time;
+
+static inline bool hr_has_window(hr_grouping_time time) {
+    return time == HR_TIME_WINDOW || time == HR_TIME_SESSION;
+}
 
 /* A row is in at most this many sliding windows. */
 #define HR_MAX_WINDOW_OVERLAP 10000
 
 /* Input: the keys come first, and then any other columns.
- * Output: under HR_TIME_WINDOW a struct<start, end>; then the keys; then the calls' results. */
+ * Output: if it has a window, a struct<start, end>; then the keys; then the calls' results. */
 typedef struct hr_aggregate {
     uint32_t key_count;
     /* Calls of aggregate functions, over the input. They are evaluated after the exchange, so their
@@ -81,7 +86,7 @@ typedef struct hr_aggregate {
     hr_expr **filters; /* For each call, a boolean column in the same way, or NULL. */
     uint32_t call_count;
     hr_grouping_time time;
-    uint32_t time_column; /* A timestamp, with or without zone. */
+    uint32_t time_column; /* A timestamp, with or without zone; or a window of them. */
     /* 0 < slide <= size and 0 <= offset < slide. Windows start at offset + n * slide. */
     int64_t size_us, slide_us, offset_us;
     bool expires; /* The watermark is on `time_column`, so it closes groups. */
@@ -208,8 +213,9 @@ hr_node *hr_node_new(hr_arena *arena, hr_node_kind kind, hr_node *input, const h
 /* A scan of rows that the plan itself holds, such as VALUES. NULL if out of memory. */
 hr_node *hr_node_values(hr_arena *arena, const hr_type *schema, const hr_batch *rows,
                         hr_place place);
-/* "scan", "project" and so on: the name under which its operator is registered. */
-const char *hr_node_name(hr_node_kind kind);
+const char *hr_node_name(hr_node_kind kind); /* "scan", "project" and so on. */
+/* The name under which its operator is registered: that, or "session". */
+const char *hr_node_operator(const hr_node *node);
 
 static inline bool hr_node_is_keyed(const hr_node *node) { return node->kind >= HR_NODE_AGGREGATE; }
 /* The second input, or the root of a lookup's side; or NULL. */

@@ -15,7 +15,7 @@ static hr_status fill_step(const hr_graph *graph, const hr_node *node, hr_step *
                            hr_error *err) {
     step->node = node;
     if (node->kind == HR_NODE_SCAN || node->kind == HR_NODE_WATERMARK) return HR_OK;
-    const char *name = hr_node_name(node->kind);
+    const char *name = hr_node_operator(node);
     step->vtable = hr_registry_find(graph->home->registry, HR_ENTRY_OPERATOR, name);
     return step->vtable != NULL ? HR_OK
                                 : HR_FAIL_QUERY(err, node->place, "UNSUPPORTED_FEATURE",

@@ -51,51 +51,78 @@ static hr_status lay_out_calls(layout *plan) {
     return planner->binding.arena->failed ? HR_FAIL_MEMORY(planner->binding.err) : HR_OK;
 }
 
-static hr_time_role role_of(const hr_scope *scope, const hr_expr *expr) {
-    return expr->kind == HR_EXPR_COLUMN ? scope->input->traits[expr->index].role : HR_ROLE_NONE;
-}
+static hr_expr **inputs_of(const layout *plan) { return HR_BUFFER_ITEMS(&plan->inputs, hr_expr *); }
 
 static hr_status lay_out_time(layout *plan, bool windowed) {
     const hr_select *select = plan->scope->select;
+    const hr_relation *input = plan->scope->input;
     hr_aggregate *aggregate = &plan->aggregate;
-    hr_expr *time = windowed ? select->window->args[0] : NULL;
-    for (uint32_t i = 0; !windowed && i < aggregate->key_count; i++) {
-        hr_expr *key = HR_BUFFER_ITEMS(&select->keys, hr_expr *)[i];
-        if (role_of(plan->scope, key) == HR_ROLE_EVENT_TIME) time = key;
-        if (role_of(plan->scope, key) == HR_ROLE_WINDOW)
-            return HR_FAIL_QUERY(hr_scope_binding(plan->scope)->err, key->place,
-                                 "UNSUPPORTED_FEATURE",
-                                 "grouping a stream by a subquery's window is not supported: call "
-                                 "window() in this GROUP BY");
-    }
+    const bool is_session = windowed && hr_is_session(input, select->window);
+    hr_expr *time = is_session ? select->window : windowed ? select->window->args[0] : NULL;
+    for (uint32_t i = 0; !windowed && i < aggregate->key_count; i++)
+        if (hr_role_of(input, inputs_of(plan)[i]) != HR_ROLE_NONE) time = inputs_of(plan)[i];
     if (time == NULL) return HR_OK;
     const hr_expr *column = feed(hr_scope_planner(plan->scope), time, plan);
     if (column == NULL) return HR_ERR_MEMORY;
-    aggregate->time = windowed ? HR_TIME_WINDOW : HR_TIME_INSTANT;
+    aggregate->time = is_session ? HR_TIME_SESSION : windowed ? HR_TIME_WINDOW : HR_TIME_INSTANT;
     aggregate->time_column = column->index;
-    aggregate->expires = role_of(plan->scope, time) == HR_ROLE_EVENT_TIME;
-    if (!windowed) return HR_OK;
+    aggregate->expires = hr_role_of(input, time) != HR_ROLE_NONE;
+    if (aggregate->time != HR_TIME_WINDOW) return HR_OK;
     aggregate->size_us = select->size_us;
     aggregate->slide_us = select->slide_us;
     aggregate->offset_us = select->offset_us;
     return HR_OK;
 }
 
+static bool reads_window(const hr_expr *expr) {
+    return expr != NULL && hr_expr_find(expr, hr_is_call_of, "window") != NULL;
+}
+
+/* Then rows can't share a pane: each is repeated for its windows, which are keys like any other. */
+static bool reads_sliding_window(const hr_select *select) {
+    if (select->slide_us == select->size_us) return false;
+    HR_FOR_EACH_ITEM (hr_expr *, key, &select->keys)
+        if (reads_window(*key)) return true;
+    HR_FOR_EACH_ITEM (hr_aggregate_call, call, &select->aggregates)
+        if (reads_window(call->call) || reads_window(call->filter)) return true;
+    return false;
+}
+
 static hr_status project_inputs(const layout *plan, bool windowed, hr_place place, hr_node **node) {
     hr_planner *planner = hr_scope_planner(plan->scope);
-    hr_expr *const *inputs = HR_BUFFER_ITEMS(&plan->inputs, hr_expr *);
+    hr_expr **inputs = inputs_of(plan);
+    hr_relation input = {*node, plan->scope->input->traits};
+    hr_buffer items = {0};
     bool computes_window = !windowed, can_fail = false;
     for (uint32_t i = 0; i < input_count(plan); i++) {
-        computes_window |= hr_expr_find(inputs[i], hr_is_call_of, "window") != NULL;
+        HR_TRY(hr_scope_append(plan->scope, &items, &(hr_item){inputs[i]}, sizeof(hr_item)));
+        computes_window |= reads_window(inputs[i]);
         can_fail |= i != plan->aggregate.time_column && hr_can_fail(inputs[i]);
     }
     /* The aggregate drops a row without a time, but that would be after its inputs had failed. */
     if (computes_window)
-        HR_TRY(hr_bind_ungrouped_window(plan->scope, node));
+        HR_TRY(hr_expand_windows(plan->scope, &input, &items, &(hr_buffer){0}));
     else if (can_fail)
-        HR_TRY(hr_drop_timeless_rows(plan->scope, node));
-    *node = hr_node_project(planner, *node, inputs, NULL, input_count(plan), place);
+        HR_TRY(hr_drop_timeless_rows(plan->scope, &input.node));
+    HR_FOR_EACH_ITEM (hr_item, item, &items) *inputs++ = item->expr;
+    *node = hr_node_project(planner, input.node, inputs_of(plan), NULL, input_count(plan), place);
     return *node == NULL ? hr_planner_failure(planner) : HR_OK;
+}
+
+/* What closes the groups is the event time of the output. */
+static hr_traits traits_of(const layout *plan, bool windowed, uint32_t column) {
+    const hr_aggregate *aggregate = &plan->aggregate;
+    hr_traits traits = {++plan->scope->binder->origins,
+                        .grouping = column < windowed + aggregate->key_count};
+    if (windowed && column == 0) {
+        traits.role = aggregate->expires ? HR_ROLE_WINDOW : HR_ROLE_NONE;
+        traits.is_session = aggregate->time == HR_TIME_SESSION;
+    } else if (traits.grouping && aggregate->time == HR_TIME_INSTANT &&
+               hr_expr_equal(inputs_of(plan)[column], inputs_of(plan)[aggregate->time_column])) {
+        traits.role =
+            inputs_of(plan)[column]->type->id == HR_STRUCT ? HR_ROLE_WINDOW : HR_ROLE_EVENT_TIME;
+    }
+    return traits;
 }
 
 static const char *result_name(hr_arena *arena, const hr_expr *call, uint32_t slot) {
@@ -108,6 +135,11 @@ hr_status hr_build_aggregate(const hr_scope *scope, bool windowed, hr_place plac
     const hr_select *select = scope->select;
     layout plan = {scope};
     hr_aggregate *aggregate = &plan.aggregate;
+    if (windowed && reads_sliding_window(select)) {
+        HR_TRY(
+            hr_scope_append(scope, &plan.inputs, (const void *)&select->window, sizeof(hr_expr *)));
+        windowed = false;
+    }
     HR_TRY(hr_scope_append(scope, &plan.inputs, select->keys.data, select->keys.size));
     aggregate->key_count = input_count(&plan);
     HR_TRY(lay_out_calls(&plan));
@@ -121,7 +153,7 @@ hr_status hr_build_aggregate(const hr_scope *scope, bool windowed, hr_place plac
     hr_traits *traits = HR_ARENA_NEW(binding->arena, hr_traits, count);
     if (fields == NULL || traits == NULL) return HR_FAIL_MEMORY(binding->err);
     for (uint32_t i = 0; i < count; i++) {
-        traits[i] = (hr_traits){++scope->binder->origins, .grouping = i < first_call};
+        traits[i] = traits_of(&plan, windowed, i);
         if (i >= first_call) {
             const hr_expr *call = aggregate->calls[i - first_call];
             fields[i] = (hr_field){result_name(binding->arena, call, i - first_call), call->type};

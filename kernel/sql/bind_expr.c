@@ -77,7 +77,7 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
                              "after FROM or LATERAL VIEW",
                              ast->name);
     /* The unknown name is the likelier cause of any error in the arguments. */
-    if (function != NULL && (function->flags & HR_READS_SIDE) != 0)
+    if (function != NULL && ((function->flags & HR_READS_SIDE) != 0 || function->name[0] == '#'))
         return hr_scope_fail(scope, ast->place, "UNRESOLVED_ROUTINE", "function \"%s\" is internal",
                              ast->name);
     if (function == NULL) return hr_expr_call(binding, ast->name, NULL, 0, ast->place);
@@ -89,7 +89,7 @@ static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
                              ast->name);
     if ((function->flags & HR_TAKES_LAMBDAS) != 0)
         return hr_bind_higher_order(scope, ast, function);
-    if (strcmp(function->name, "window") == 0) return hr_bind_window(scope, ast);
+    if (hr_names_a_window(function->name)) return hr_bind_window(scope, ast);
     if (strcmp(function->name, "cast") == 0 || strcmp(function->name, "try_cast") == 0)
         return hr_scope_fail(scope, ast->place, "PARSE_SYNTAX_ERROR", "write %s(value AS type)",
                              ast->name);

@@ -159,6 +159,8 @@ static bool is_window(const hr_select *select, const hr_expr *expr) {
 /* Takes the window out of the keys, along with its start and end, which it determines. */
 static bool take_window_key(const hr_scope *scope) {
     hr_select *select = scope->select;
+    HR_FOR_EACH_ITEM (hr_expr *, key, &select->keys)
+        if (select->window == NULL && hr_is_session(scope->input, *key)) select->window = *key;
     if (select->window == NULL || !hr_is_key(scope, select->window)) return false;
     hr_expr **keys = HR_BUFFER_ITEMS(&select->keys, hr_expr *);
     size_t kept = 0;

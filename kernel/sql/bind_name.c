@@ -162,7 +162,8 @@ static hr_expr *refuse_name(const hr_scope *scope, hr_ast_names path) {
     const hr_item *items = HR_BUFFER_ITEMS(&scope->select->items, hr_item);
     for (size_t i = 0; i < HR_BUFFER_COUNT(&scope->select->items, hr_item); i++)
         if (items[i].ast->alias != NULL) hr_suggestion_offer(&suggestion, items[i].name);
-    if (scope->select->window != NULL) hr_suggestion_offer(&suggestion, "window");
+    if (scope->select->window != NULL)
+        hr_suggestion_offer(&suggestion, scope->select->window->function->name);
     for (uint32_t i = 0; path.count > 1 && !qualified && i < schema->field_count; i++)
         if (scope->input->traits[i].qualifier != NULL)
             hr_suggestion_offer(&suggestion, scope->input->traits[i].qualifier);
@@ -189,7 +190,7 @@ bool hr_names_a_call(const hr_scope *scope, hr_ast_names path) {
 static hr_expr *bind_head(const hr_scope *scope, hr_ast_names path, uint32_t head) {
     const hr_name name = path.items[head];
     if (head == 0 && scope->select->window != NULL && !scope->in_window &&
-        strcasecmp(name.text, "window") == 0)
+        strcasecmp(name.text, scope->select->window->function->name) == 0)
         return hr_measure(hr_scope_planner(scope), scope->select->window);
     const hr_item *item = head == 0 ? find_alias(scope, name.text, NULL) : NULL;
     const uint32_t index = find_column(scope, path, head, 0);

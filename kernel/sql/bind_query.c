@@ -26,8 +26,9 @@ static hr_traits traits_of(const hr_relation *input, const bool *grouping, const
     hr_traits traits = {.grouping = hr_expr_find(expr, hr_is_column, NULL) != NULL &&
                                     hr_reads_only(expr, grouping) &&
                                     hr_expr_find(expr, hr_is_volatile, NULL) == NULL};
+    traits.role = hr_role_of(input, expr);
+    traits.is_session = hr_is_session(input, expr);
     if (expr->kind == HR_EXPR_COLUMN) {
-        traits.role = input->traits[expr->index].role;
         if (item->ast == NULL) {
             traits.is_hidden = input->traits[expr->index].is_hidden;
             traits.needs_qualifier = input->traits[expr->index].needs_qualifier;
@@ -35,9 +36,6 @@ static hr_traits traits_of(const hr_relation *input, const bool *grouping, const
         }
         if (item->ast == NULL || item->ast->alias == NULL)
             traits.origin = input->traits[expr->index].origin;
-    } else if (hr_is_call_of(expr, "window") && expr->args[0]->kind == HR_EXPR_COLUMN &&
-               input->traits[expr->args[0]->index].role == HR_ROLE_EVENT_TIME) {
-        traits.role = HR_ROLE_WINDOW;
     }
     return traits;
 }
@@ -87,7 +85,9 @@ static hr_status bind_where(hr_binder *binder, const hr_ast *where, hr_correlati
     }
     hr_expr *condition = hr_bind_condition(&scope, where, "WHERE");
     if (condition == NULL) return hr_planner_failure(&binder->planner);
-    HR_TRY(hr_bind_ungrouped_window(&scope, &relation->node));
+    HR_TRY(hr_scope_append(&scope, &select.items, &(hr_item){condition}, sizeof(hr_item)));
+    HR_TRY(hr_expand_windows(&scope, relation, &select.items, &select.extras));
+    condition = HR_BUFFER_ITEMS(&select.items, hr_item)->expr;
     relation->node = hr_node_filter(&binder->planner, relation->node, condition);
     return relation->node == NULL ? HR_ERR_MEMORY : HR_OK;
 }
@@ -121,7 +121,7 @@ static hr_status bind_select_list(const hr_scope *scope, const hr_ast_query *que
     group_by.clause = HR_CLAUSE_GROUP_BY;
     for (uint32_t i = 0; i < query->group_by.count; i++) {
         const hr_ast *key = query->group_by.items[i];
-        if (key->kind == HR_AST_FUNCTION && strcasecmp(key->name, "window") == 0 &&
+        if (key->kind == HR_AST_FUNCTION && hr_names_a_window(key->name) &&
             hr_bind_expr(&group_by, key) == NULL)
             return hr_planner_failure(planner);
     }
@@ -193,7 +193,7 @@ static hr_status bind_select(hr_binder *binder, const hr_ast_query *query,
     if (query->grouped || query->having != NULL || select.aggregates.size > 0)
         HR_TRY(hr_bind_grouping(&scope, query, out));
     else
-        HR_TRY(hr_bind_ungrouped_window(&scope, &out->node));
+        HR_TRY(hr_expand_windows(&scope, out, &select.items, &select.extras));
     if (!generates) return project_result(&scope, query, query->is_distinct, out);
     HR_TRY(hr_bind_generators(&scope, out));
     HR_TRY(project_result(&scope, &(hr_ast_query){query->place}, query->is_distinct, out));

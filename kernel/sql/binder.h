@@ -14,6 +14,7 @@ typedef enum hr_time_role {
 typedef struct hr_traits {
     uint32_t origin; /* Columns that share one, other than 0, are the same column twice. */
     hr_time_role role;
+    bool is_session;       /* Grouping by it merges the windows that meet. */
     bool grouping;         /* See hr_plan. */
     bool is_hidden;        /* It can be named, but is no part of `*`. */
     bool needs_qualifier;  /* With that: it is only part of `table.*`, and only named as table.name.
@@ -67,7 +68,9 @@ typedef struct hr_select {
     hr_buffer order;      /* hr_sort_key, counting the items and then the extras. */
     hr_buffer keys;       /* hr_expr * */
     hr_buffer aggregates; /* hr_aggregate_call */
-    hr_expr *window;      /* Its one call of window(), as if that were tumbling; or NULL. */
+    /* Its one call of window(), as if that were tumbling, or of session_window(); or NULL. In the
+     * end it may also be a key that is a subquery's session. */
+    hr_expr *window;
     int64_t size_us, slide_us, offset_us;
     bool has_sets; /* ROLLUP, CUBE or GROUPING SETS. */
     /* Set if an alias hides a column from HAVING, for errors of bindings that are only tried. */
@@ -246,7 +249,13 @@ hr_status hr_expand_sets(const hr_scope *scope, const hr_grouping_sets *sets, hr
 
 /* ---- Grouping ---- */
 
+bool hr_names_a_window(const char *function); /* window or session_window. */
 hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast);
+hr_time_role hr_role_of(const hr_relation *input, const hr_expr *expr);
+bool hr_is_session(const hr_relation *input, const hr_expr *expr);
+/* Gives each row of `*relation` once for each of its windows, and makes the items read that one. */
+hr_status hr_expand_windows(const hr_scope *scope, hr_relation *relation, hr_buffer *items,
+                            hr_buffer *more_items);
 /* Refuses a sliding window, or else drops the rows of `*node` whose time is NULL, as Spark does. */
 hr_status hr_bind_ungrouped_window(const hr_scope *scope, hr_node **node);
 /* Filters out the rows whose time is NULL, which are not in the SELECT's window. */

@@ -195,8 +195,8 @@ static void spell_function(namer *name, const hr_ast *ast) {
         spell_call(name, "last", ast->args);
     else if (is_type_name(ast->name))
         spell(name, ast->args.items[0]);
-    else if (strcasecmp(ast->name, "window") == 0)
-        put(name, "window");
+    else if (hr_names_a_window(ast->name))
+        put(name, strcasecmp(ast->name, "window") == 0 ? "window" : "session_window");
     else if (strcasecmp(ast->name, "from_json") == 0 || strcasecmp(ast->name, "to_json") == 0)
         spell_call(name, ast->name, (hr_ast_list){ast->args.items, 1});
     else if (strcasecmp(ast->name, "raise_error") == 0)

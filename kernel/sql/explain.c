@@ -173,6 +173,8 @@ static void explain_aggregate(hr_buffer *out, const hr_node *node) {
         hr_buffer_string(out, i == 0 ? " by " : ", ");
         if (i == 0 && aggregate->time == HR_TIME_WINDOW)
             explain_window(out, aggregate, input->fields[aggregate->time_column].name);
+        else if (i == 0 && aggregate->time == HR_TIME_SESSION)
+            hr_buffer_printf(out, "sessions of %s", input->fields[aggregate->time_column].name);
         else
             hr_buffer_string(out, node->schema->fields[i].name);
     }

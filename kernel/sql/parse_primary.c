@@ -7,8 +7,6 @@ static const hr_refusal after_call[] = {
 };
 
 static const hr_refusal before_value[] = {
-
-    {"session_window", "(", "session_window"},
     {"?", NULL, "a parameter marker", "Use a setting: ${key}."},
     {":", NULL, "a parameter marker", "Use a setting: ${key}."},
     {0},

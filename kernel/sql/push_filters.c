@@ -21,7 +21,7 @@ static bool is_call(const hr_expr *expr, HR_UNUSED const void *unused) {
 
 /* The column of an aggregate's input that is passed on as its output `column`, or UINT32_MAX. */
 static uint32_t key_behind(const hr_aggregate *aggregate, uint32_t column) {
-    const uint32_t key = column - (aggregate->time == HR_TIME_WINDOW);
+    const uint32_t key = column - hr_has_window(aggregate->time);
     return key < aggregate->key_count ? key : UINT32_MAX;
 }
 

@@ -2,27 +2,11 @@
  * snapshot.c and restore.c take its state to and from a checkpoint.
  *
  * When updates are emitted, each window has a bucket, and a row changes every window that it is in.
- * Otherwise sliding windows share panes: a row changes one bucket, and a window's panes are merged
- * when it closes. */
+ * Otherwise sliding windows share panes: a row changes one bucket, and slider.c adds them up
+ * as windows close. */
 #pragma once
 
-#include "kernel/plan/function.h"
-#include "operators/aggregate/buckets.h"
-
-/* A call whose result is read, and where its state is in an entry. */
-typedef struct hr_aggregate_slot {
-    const hr_expr *call, *filter;
-    const hr_accumulator *accumulator;
-    uint32_t offset, column;
-} hr_aggregate_slot;
-
-/* The window that is being closed. */
-typedef struct hr_closing {
-    int64_t window;
-    hr_bucket_list panes; /* Taken from the queue, and not yet dealt with. */
-    hr_bucket *merged;    /* Their sum, if there were several. */
-    hr_table_cursor cursor;
-} hr_closing;
+#include "operators/aggregate/slider.h"
 
 /* A snapshot is saved in small steps while rows go on. An entry that is about to change saves
  * itself first, so all are saved as they were at the barrier. */
@@ -46,13 +30,12 @@ typedef struct hr_aggregator {
     hr_operator_context context;
     const hr_aggregate *plan;
     hr_windows windows;
-    hr_aggregate_slot *slots;
-    uint32_t slot_count;
-    bool owns_memory; /* Some accumulator has to be released. */
+    hr_slots slots;
 
     hr_buckets buckets;
-    hr_bucket_list changed; /* Those with changes. */
-    hr_closing closing;
+    hr_bucket_list changed;         /* Those with changes. */
+    hr_table_cursor closing_cursor; /* In the earliest bucket. */
+    hr_slider slider;
     hr_bucket_list retired; /* Emitted, and waiting to be freed. */
     hr_table_cursor retired_cursor;
     hr_snapshot snapshot;
@@ -68,10 +51,8 @@ typedef struct hr_aggregator {
 
 /* The bucket of `span` whose next window is `window`, made if need be. NULL if out of memory. */
 hr_bucket *hr_aggregator_bucket(hr_aggregator *self, hr_window_span span, int64_t window);
-/* Puts the bucket in the queue for its `window`. False if out of memory. */
-bool hr_aggregator_schedule(hr_aggregator *self, hr_bucket *bucket);
+bool hr_aggregator_is_due(const hr_aggregator *self); /* The watermark has closed a window. */
 void hr_aggregator_retire(hr_aggregator *self, hr_bucket *bucket);
-void hr_aggregator_release(hr_aggregator *self, char *entry); /* Leaves its states empty. */
 /* Frees retired buckets, releasing at most `budget` entries. True if none is left. */
 bool hr_aggregator_sweep(hr_aggregator *self, size_t budget);
 

@@ -8,7 +8,7 @@
 typedef struct hr_bucket {
     hr_key_table table;
     hr_window_span span;
-    int64_t window;               /* The first of the span that has not closed. */
+    int64_t window;               /* The first of the span that was open when it was made. */
     int64_t due_us;               /* The watermark that closes that window. */
     struct hr_bucket *next_alike; /* In the same hash chain. */
     struct hr_bucket *next;       /* In whichever hr_bucket_list holds it. */

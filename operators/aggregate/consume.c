@@ -18,6 +18,7 @@ static void assign_windows(hr_aggregator *self, intake *in) {
     const hr_batch *batch = in->batch;
     const hr_column *times =
         self->plan->time == HR_TIME_NONE ? NULL : batch->columns[self->plan->time_column];
+    const int64_t *times_us = times != NULL ? hr_event_times(times) : NULL;
     hr_pane pane = {.from_us = 1, .to_us = 0};
     in->active_count = batch->rows;
     for (uint32_t row = 0; row < batch->rows; row++) {
@@ -26,7 +27,7 @@ static void assign_windows(hr_aggregator *self, intake *in) {
             in->spans[row] = HR_TIMELESS;
             is_dropped = self->plan->time == HR_TIME_WINDOW;
         } else {
-            const int64_t time_us = HR_VALUES(times, int64_t)[row];
+            const int64_t time_us = times_us[row];
             if (time_us < pane.from_us || time_us > pane.to_us)
                 pane = hr_pane_at(&self->windows, time_us);
             in->spans[row] =
@@ -90,24 +91,6 @@ static bool find_entries(hr_aggregator *self, intake *in) {
     return true;
 }
 
-static hr_status accumulate(hr_aggregator *self, hr_eval *eval, const intake *in) {
-    const hr_batch *batch = in->batch;
-    for (const hr_aggregate_slot *slot = self->slots; slot < self->slots + self->slot_count;
-         slot++) {
-        const uint64_t *active = in->active_count == batch->rows ? NULL : in->active;
-        if (slot->filter != NULL) {
-            const hr_column *kept;
-            HR_TRY(hr_evaluate(eval, slot->filter, batch, active, &kept));
-            active = hr_mask_and(eval->arena, active, kept->values, batch->rows);
-            active = hr_mask_and(eval->arena, active, kept->validity, batch->rows);
-        }
-        hr_call call;
-        HR_TRY(hr_call_prepare(eval, slot->call, batch, active, &call));
-        HR_TRY(slot->accumulator->update(&call, in->entries, slot->offset, &self->heap_bytes));
-    }
-    return HR_OK;
-}
-
 static void go_to_next_windows(intake *in) {
     HR_FOR_EACH_SET (row, in->active, in->batch->rows) {
         if (in->spans[row].first < in->spans[row].last) {
@@ -136,7 +119,9 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint3
         self->context.emits_updates && self->windows.slide_us < self->windows.size_us;
     for (assign_windows(self, &in); in.active_count > 0; go_to_next_windows(&in)) {
         if (!find_buckets(self, &in) || !find_entries(self, &in)) return HR_FAIL_MEMORY(eval->err);
-        HR_TRY(accumulate(self, eval, &in));
+        HR_TRY(hr_slots_update(&self->slots, eval, batch,
+                               in.active_count == batch->rows ? NULL : in.active, in.entries,
+                               &self->heap_bytes));
         if (!takes_passes) break;
     }
     return HR_OK;

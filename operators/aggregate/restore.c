@@ -17,16 +17,7 @@ typedef struct restorer {
     hr_window_span span;
     int64_t first_open[HR_MAX_WORKERS];     /* For each lane of the checkpoint. */
     hr_bucket *last_bucket[HR_MAX_WORKERS]; /* For each of ours, in this span. */
-    hr_text *states;                        /* For each stored call. */
 } restorer;
-
-static void split_states(const restorer *self, hr_decoder *in) {
-    const hr_layout *stored = self->plan->stored;
-    for (uint32_t i = 0; i < stored->call_count; i++) {
-        const uint32_t size = stored->calls[i].state_size;
-        self->states[i] = size > 0 ? hr_get_bytes(in, size) : hr_get_text(in);
-    }
-}
 
 /* Leaves `out->bucket` NULL for a change of span, and for an entry whose windows have all closed.
  * False if out of memory. */
@@ -42,9 +33,7 @@ static bool read_entry(restorer *self, arrival *out) {
         return true;
     }
     out->key = hr_get_bytes(in, tag - 1);
-    const hr_text rest = in->rest;
-    split_states(self, in);
-    out->states = (hr_text){rest.data, rest.size - in->rest.size};
+    out->states = hr_slots_take_saved(plan->stored, in);
     out->hash = hr_key_hash_one(out->key);
 
     /* Lanes may have stood at different watermarks, and each had emitted what its own closed. */
@@ -65,19 +54,8 @@ static bool store_entry(const restorer *self, const arrival *saved) {
     hr_aggregator *lane = saved->lane;
     char *entry = hr_table_upsert(&saved->bucket->table, saved->hash, saved->key);
     if (entry == NULL) return false;
-    if (lane->owns_memory) hr_aggregator_release(lane, entry);
-    split_states(self, &(hr_decoder){saved->states});
-    for (uint32_t i = 0; i < lane->slot_count; i++) {
-        if (self->plan->stored_calls[i] == HR_NEW_CALL) continue;
-        const hr_text state = self->states[self->plan->stored_calls[i]];
-        const hr_accumulator *accumulator = lane->slots[i].accumulator;
-        char *to = entry + lane->slots[i].offset;
-        if (accumulator->load == NULL)
-            memcpy(to, state.data, HR_MIN(state.size, accumulator->size));
-        else if (!accumulator->load(to, state, &lane->heap_bytes))
-            return false;
-    }
-    return true;
+    hr_slots_release(&lane->slots, entry, &lane->heap_bytes);
+    return hr_slots_load(&lane->slots, self->plan, saved->states, entry, &lane->heap_bytes);
 }
 
 static bool restore_run(restorer *self) {
@@ -96,16 +74,15 @@ static bool restore_run(restorer *self) {
 hr_status hr_aggregator_restore(const hr_restoration *restoration, hr_text block, hr_error *err) {
     const hr_layout *stored = restoration->stored;
     const hr_windows *windows = &((const hr_aggregator *)restoration->lanes[0])->windows;
-    restorer self = {restoration, {block}, .states = HR_NEW(hr_text, stored->call_count)};
+    restorer self = {restoration, {block}};
     for (uint32_t i = 0; i < stored->lane_count; i++) {
         const int64_t watermark_us = stored->expires ? stored->watermarks_us[i] : HR_NO_WATERMARK;
         self.first_open[i] = watermark_us == HR_NO_WATERMARK
                                  ? INT64_MIN
                                  : hr_window_after(windows, watermark_us, windows->closes_after_us);
     }
-    bool is_ok = self.states != NULL;
+    bool is_ok = true;
     while (is_ok && self.in.rest.size > 0) is_ok = restore_run(&self);
-    hr_free(self.states);
     if (!is_ok) return HR_FAIL_MEMORY(err);
     return self.in.failed ? HR_FAIL(err, HR_ERR_CHECKPOINT, "an entry is cut short") : HR_OK;
 }

@@ -17,18 +17,7 @@ static void put_entry(hr_aggregator *self, const hr_bucket *bucket, char *entry)
     const hr_text key = hr_entry_key(&bucket->table, entry);
     hr_put_varint(out, key.size + 1);
     hr_buffer_append(out, key.data, key.size);
-    for (const hr_aggregate_slot *slot = self->slots; slot < self->slots + self->slot_count;
-         slot++) {
-        if (slot->accumulator->save == NULL) {
-            hr_buffer_append(out, entry + slot->offset, slot->accumulator->size);
-            continue;
-        }
-        hr_put_u64(out, 0);
-        const size_t start = out->size;
-        slot->accumulator->save(entry + slot->offset, out);
-        const uint64_t size = out->size - start;
-        if (!out->failed) memcpy(out->data + start - sizeof size, &size, sizeof size);
-    }
+    hr_slots_save(&self->slots, entry, out);
 }
 
 bool hr_aggregator_mark(hr_aggregator *self, hr_bucket *bucket, char *entry, bool is_new) {
@@ -41,18 +30,22 @@ bool hr_aggregator_mark(hr_aggregator *self, hr_bucket *bucket, char *entry, boo
     return !bucket->unsaved.failed;
 }
 
-void hr_aggregator_freeze(void *aggregator, bool is_whole) {
-    hr_aggregator *self = aggregator;
-    hr_snapshot *snapshot = &self->snapshot;
-    snapshot->mark ^= 3;
-    snapshot->is_whole = is_whole;
-    for (size_t i = 0; i < HR_BUFFER_COUNT(&self->buckets.heap, hr_bucket *); i++) {
-        hr_bucket *bucket = HR_BUFFER_ITEMS(&self->buckets.heap, hr_bucket *)[i];
+static void freeze_buckets(hr_snapshot *snapshot, const hr_buffer *buckets) {
+    HR_FOR_EACH_ITEM (hr_bucket *, each, buckets) {
+        hr_bucket *bucket = *each;
         bucket->frozen_count = HR_BUFFER_COUNT(&bucket->unsaved, char *);
-        if (!is_whole && bucket->frozen_count == 0) continue;
+        if (!snapshot->is_whole && bucket->frozen_count == 0) continue;
         hr_buffer_append(&snapshot->buckets, (const void *)&bucket, sizeof(hr_bucket *));
         bucket->is_frozen = !snapshot->buckets.failed;
     }
+}
+
+void hr_aggregator_freeze(void *aggregator, bool is_whole) {
+    hr_aggregator *self = aggregator;
+    self->snapshot.mark ^= 3;
+    self->snapshot.is_whole = is_whole;
+    freeze_buckets(&self->snapshot, &self->buckets.heap);
+    freeze_buckets(&self->snapshot, &self->slider.active);
 }
 
 /* The next entry that the snapshot may need, or NULL. */

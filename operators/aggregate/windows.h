@@ -16,6 +16,10 @@ typedef struct hr_window_span {
     int64_t first, last;
 } hr_window_span;
 
+typedef struct hr_bounds {
+    int64_t start_us, end_us;
+} hr_bounds;
+
 /* A pane: the times that are in just the same windows. Both ends are included. */
 typedef struct hr_pane {
     hr_window_span span;
@@ -38,6 +42,11 @@ static inline int64_t hr_windows_clamp(hr_int128 value) {
 static inline int64_t hr_window_time(const hr_windows *windows, int64_t number,
                                      hr_int128 after_us) {
     return hr_windows_clamp((hr_int128)number * windows->slide_us + windows->offset_us + after_us);
+}
+
+static inline hr_bounds hr_window_bounds(const hr_windows *windows, int64_t number) {
+    return (hr_bounds){hr_window_time(windows, number, 0),
+                       hr_window_time(windows, number, windows->size_us)};
 }
 
 /* The first window that starts less than `within_us` before `time_us`, or later. */

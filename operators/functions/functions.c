@@ -25,6 +25,7 @@ hr_status hr_register_functions(hr_registry *registry, hr_error *err) {
         hr_percentile_functions,    hr_percentile_approx_functions,
         hr_pick_functions,          hr_truth_functions,
         hr_time_functions,
+        hr_time_window_functions,
     };
     for (size_t i = 0; i < HR_COUNT_OF(families); i++)
         HR_TRY(hr_registry_add_functions(registry, families[i], err));

@@ -45,3 +45,4 @@ extern const hr_function hr_string_search_functions[];
 extern const hr_function hr_string_slice_functions[];
 extern const hr_function hr_sum_functions[];
 extern const hr_function hr_time_functions[];
+extern const hr_function hr_time_window_functions[];

@@ -45,6 +45,17 @@ def test_a_watermark_that_evicts_nothing_is_pointed_out(headrace, group, warns):
     assert ("never expires" in log) == warns
 
 
+@pytest.mark.parametrize(
+    ("keys", "warns"), [("(value)", True), ("(value, ts)", False), ("(value) WITHIN WATERMARK", False)]
+)
+def test_a_deduplication_that_never_forgets_is_pointed_out(headrace, keys, warns):
+    source = "STREAM rate() WATERMARK timestamp AS ts DELAY OF INTERVAL 1 SECOND"
+    query = f"SELECT DISTINCT ON {keys} value FROM {source}"
+    log = dry_run(headrace, f"{SINK} CREATE FLOW f AS INSERT INTO s {query}", 0)
+    assert ("never expires" in log) == warns
+    assert ("dropDuplicatesWithinWatermark" in log) == warns
+
+
 def test_cluster_settings_get_one_notice(headrace):
     settings = "SET spark.sql.shuffle.partitions = 8; SET channel = PREVIEW;"
     log = dry_run(headrace, f"{settings} {SINK} CREATE FLOW f AS UPDATE INTO s {COUNT} ts", 0)

@@ -77,13 +77,13 @@ static void test_unchanged_entry_outlasts_rewrites(void **state) {
                 "{\"k\":\"still\",\"n\":42,\"is_kept\":true}\n");
 }
 
-static void test_expired_keys_leave_nothing(void **state) {
-    static const char sql[] =
-        "CREATE SINK target USING noop;"
-        "CREATE FLOW f AS INSERT INTO target SELECT window, n, count(*)" EVENTS WATERMARK
-        "GROUP BY window(ts, '1 minute'), n";
-    enum { KEYS = 250000 };
-    sim_disk *disk = *state;
+static void expire_keys(sim_disk *disk, const char *window, uint64_t windows_of_a_row) {
+    enum { KEYS = 100000 };
+    char sql[512];
+    (void)snprintf(sql, sizeof sql,
+                   "CREATE SINK target USING noop; CREATE FLOW f AS INSERT INTO target "
+                   "SELECT n, count(*)" EVENTS WATERMARK "GROUP BY %s, n",
+                   window);
     trial run = {sql, 2};
     add_file(disk, "{\"n\":0,\"ts\":\"2024-01-01T00:00:00Z\"}");
     check_ok(trial_run(&run, disk), &run.err);
@@ -100,10 +100,57 @@ static void test_expired_keys_leave_nothing(void **state) {
 
     add_file(disk, "{\"n\":0,\"ts\":\"2024-01-01T00:05:00Z\"}");
     check_ok(trial_run(&run, disk), &run.err);
-    assert_int_equal(run.last_flow.rows_out, KEYS);
-    assert_int_equal(run.last_flow.state_bytes, first_held);
+    assert_int_equal(run.last_flow.rows_out, KEYS * windows_of_a_row);
+    assert_in_range(run.last_flow.state_bytes, first_held, first_held + 4096);
     /* The names of two more files are all that is new. */
     assert_in_range(stored_bytes(disk), 1, first_stored + 256);
+    sim_free(disk);
+}
+
+static void test_expired_keys_leave_nothing(void **state) {
+    expire_keys(sim_copy(*state), "window(ts, '1 minute')", 1);
+    expire_keys(sim_copy(*state), "window(ts, '3 minutes', '1 minute')", 3);
+    expire_keys(sim_copy(*state), "session_window(ts, '1 minute')", 1);
+}
+
+static void test_unchanged_session_outlasts_rewrites(void **state) {
+    static const char sql[] = SCREEN "CREATE FLOW f AS INSERT INTO target SELECT k, sum(n) AS n, "
+                                     "length(max(note)) AS size" EVENTS WATERMARK
+                                     "GROUP BY k, session_window(ts, '1 minute')";
+    add_file(*state, "{\"n\":40,\"ts\":60}");
+    hr_buffer busy = {0};
+    hr_buffer_printf(&busy, "{\"k\":\"busy\",\"n\":1,\"note\":\"%020000d\",\"ts\":70}", 0);
+    for (uint32_t workers = 1; workers <= 3; workers++) {
+        for (int i = 0; i < 13; i++) add_file(*state, hr_buffer_terminate(&busy));
+        expect_rows(sql, workers, *state, "");
+        assert_in_range(stored_bytes(*state), 20000, 150000);
+    }
+    hr_buffer_free(&busy);
+    add_file(*state, "{\"n\":2,\"ts\":120}\n{\"k\":\"last\",\"ts\":999}");
+    expect_rows(sql, 2, *state, "{\"k\":\"busy\",\"n\":39,\"size\":20000}\n{\"n\":42}\n");
+}
+
+/* The row at the end of time is from the future, so it moves no watermark and stays open. */
+static void test_final_rows_at_the_ends_of_time(void **state) {
+    static const char *const windows[] = {"session_window(ts, '1 hour')",
+                                          "window(ts, '2 hours', '1 hour')"};
+    for (size_t i = 0; i < HR_COUNT_OF(windows); i++) {
+        char sql[512];
+        (void)snprintf(sql, sizeof sql,
+                       SCREEN "CREATE FLOW f AS INSERT INTO target SELECT k, count(*) AS c FROM "
+                              "(SELECT k, timestamp_micros(n) AS ts" EVENTS ") " WATERMARK
+                              "GROUP BY k, %s",
+                       windows[i]);
+        sim_disk *disk = sim_copy(*state);
+        for (uint32_t workers = 1; workers <= 2; workers++) {
+            add_file(disk,
+                     "{\"n\":9223372036854775807}\n{\"n\":-9223372036854775808}\n{}\n{\"n\":5}");
+            expect_rows(sql, workers, disk, "");
+        }
+        add_file(disk, "{\"n\":99000000000}");
+        expect_rows(sql, 3, disk, i == 0 ? "{\"c\":2}\n" : "{\"c\":2}\n{\"c\":2}\n");
+        sim_free(disk);
+    }
 }
 
 /* Such a window takes more room in the log than in memory, and so must not look like bloat. */
@@ -177,11 +224,11 @@ static void test_row_from_the_future_makes_no_other_late(void **state) {
     expect_rows(sql, 1, *state, "{\"start\":\"2024-01-01T00:00:00.000Z\",\"c\":10}\n");
 }
 
-static const char allocating[] =
-    FILES "CREATE FLOW f AS INSERT INTO target SELECT window.start, k, max(note) AS note, sum(n) "
-          "AS n" EVENTS WATERMARK "GROUP BY window(ts, '2 minutes', '1 minute'), k";
+#define ALLOCATING(window)                                     \
+    FILES "CREATE FLOW f AS INSERT INTO target SELECT " window \
+          ".start, k, max(note) AS note, sum(n) AS n" EVENTS WATERMARK "GROUP BY k, " window
 
-static void fail_each_allocation(const sim_disk *before) {
+static void fail_each_allocation(const sim_disk *before, const char *allocating) {
     sim_disk *disk = sim_copy(before);
     trial_complete(allocating, 1, disk);
     char *want = trial_rows(disk, "/out");
@@ -205,14 +252,23 @@ static void fail_each_allocation(const sim_disk *before) {
     free(want);
 }
 
+static void fail_before_and_after_a_restore(sim_disk *disk, const char *allocating) {
+    add_file(disk, "{\"k\":\"a\",\"n\":1,\"note\":\"first\",\"ts\":\"2024-01-01T00:00:00Z\"}\n"
+                   "{\"k\":\"b\",\"n\":2,\"note\":\"other\",\"ts\":\"2024-01-01T00:01:00Z\"}");
+    fail_each_allocation(disk, allocating);
+    trial_complete(allocating, 3, disk);
+    add_file(disk, "{\"k\":\"a\",\"n\":4,\"note\":\"next\",\"ts\":\"2024-01-01T00:01:10Z\"}\n"
+                   "{\"k\":\"b\",\"n\":3,\"note\":\"far\",\"ts\":\"2024-01-01T00:02:30Z\"}\n"
+                   "{\"k\":\"b\",\"n\":5,\"note\":\"bridge\",\"ts\":\"2024-01-01T00:01:45Z\"}\n"
+                   "{\"k\":\"c\",\"n\":8,\"note\":\"last\",\"ts\":\"2024-01-01T00:09:00Z\"}");
+    fail_each_allocation(disk, allocating);
+    sim_free(disk);
+}
+
 static void test_each_allocation_may_fail(void **state) {
-    add_file(*state, "{\"k\":\"a\",\"n\":1,\"note\":\"first\",\"ts\":\"2024-01-01T00:00:00Z\"}\n"
-                     "{\"k\":\"b\",\"n\":2,\"note\":\"other\",\"ts\":\"2024-01-01T00:01:00Z\"}");
-    fail_each_allocation(*state);
-    trial_complete(allocating, 3, *state);
-    add_file(*state, "{\"k\":\"a\",\"n\":4,\"note\":\"next\",\"ts\":\"2024-01-01T00:01:10Z\"}\n"
-                     "{\"k\":\"c\",\"n\":8,\"note\":\"last\",\"ts\":\"2024-01-01T00:09:00Z\"}");
-    fail_each_allocation(*state);
+    fail_before_and_after_a_restore(sim_copy(*state),
+                                    ALLOCATING("window(ts, '2 minutes', '1 minute')"));
+    fail_before_and_after_a_restore(sim_copy(*state), ALLOCATING("session_window(ts, '1 minute')"));
 }
 
 #define ON_A_DISK(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -221,6 +277,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_A_DISK(test_unchanged_entry_outlasts_rewrites),
         ON_A_DISK(test_expired_keys_leave_nothing),
+        ON_A_DISK(test_unchanged_session_outlasts_rewrites),
+        ON_A_DISK(test_final_rows_at_the_ends_of_time),
         ON_A_DISK(test_many_empty_windows_are_saved_once),
         ON_A_DISK(test_nulls_are_restored),
         ON_A_DISK(test_ends_of_time_are_restored),

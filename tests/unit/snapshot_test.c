@@ -1,4 +1,4 @@
-/* The aggregate operator against a table of plain totals, while rows arrive, windows close,
+/* The aggregate operators against a table of plain totals, while rows arrive, windows close,
  * snapshots are saved step by step, and crashes restore the last one to other lanes. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +19,7 @@ typedef struct shape {
     /* Window w starts at w * slide - lead. With size 0 it is an instant; with slide 0 there is
      * only one, for good. */
     int size, slide, lead;
+    bool has_sessions; /* Then w is the one that starts at second w, if there is one. */
     bool emits_updates;
 } shape;
 
@@ -26,6 +27,7 @@ typedef struct shape {
 typedef struct cell {
     int32_t count, sum;
     int16_t note; /* The greatest, by its length plus one. 0 is NULL. */
+    int16_t end;  /* Of a session. */
     bool is_owed; /* It has changed since it was emitted. */
 } cell;
 
@@ -62,7 +64,7 @@ typedef struct world {
     checkpoint saving, saved;
 } world;
 
-static const hr_operator_vtable *const vtable = &hr_aggregate_operator;
+static const hr_operator_vtable *vtable;
 static uint64_t first_seed;
 static char notes[LONGEST_NOTE];
 
@@ -94,6 +96,7 @@ static bool holds(const shape *of, int window, int second) {
 static bool is_closed(const world *self, int key, int window) {
     const int64_t watermark_us = self->lanes.watermarks_us[lane_of(self, key, window)];
     const shape *of = self->shape;
+    if (of->has_sessions) return cell_at(self, key, window)->end * HR_SECOND <= watermark_us;
     return of->slide == 0 ? watermark_us == HR_END_OF_TIME
                           : (start_of(of, window) + of->size) * HR_SECOND <= watermark_us;
 }
@@ -125,6 +128,20 @@ static void put_key(hr_builder *column, int key) {
         hr_builder_bytes(column, text, (size_t)snprintf(text, sizeof text, "%d", key));
 }
 
+static void add_to_session(world *self, int key, int start, cell joined) {
+    const int64_t watermark_us = self->lanes.watermarks_us[lane_of(self, key, start)];
+    if (joined.end == start || joined.end * HR_SECOND <= watermark_us) return;
+    for (int window = 0; window < self->window_count && window <= joined.end; window++) {
+        cell *other = cell_at(self, key, window);
+        if (!other->is_owed || other->end < start) continue;
+        start = HR_MIN(start, window);
+        joined = (cell){joined.count + other->count, joined.sum + other->sum,
+                        HR_MAX(joined.note, other->note), HR_MAX(joined.end, other->end), true};
+        *other = (cell){0};
+    }
+    *cell_at(self, key, start) = joined;
+}
+
 static void add_event(world *self, const events *to, int key, int second) {
     const int number = below(self, 100), note = below(self, 3) ? 0 : below(self, LONGEST_NOTE);
     put_key(to->columns[0], key);
@@ -134,11 +151,17 @@ static void add_event(world *self, const events *to, int key, int second) {
         hr_builder_null(to->columns[3]);
     else
         hr_builder_bytes(to->columns[3], notes, (size_t)note - 1);
+    if (self->shape->has_sessions) {
+        const int gap = number > 95 ? 9 : number % 3;
+        add_to_session(self, key, second,
+                       (cell){1, number, (int16_t)note, (int16_t)(second + gap), true});
+        return;
+    }
     for (int window = 0; window < self->window_count; window++) {
         if (!holds(self->shape, window, second) || is_closed(self, key, window)) continue;
         cell *total = cell_at(self, key, window);
-        *total =
-            (cell){total->count + 1, total->sum + number, (int16_t)HR_MAX(total->note, note), true};
+        *total = (cell){total->count + 1, total->sum + number, (int16_t)HR_MAX(total->note, note),
+                        0, true};
     }
 }
 
@@ -192,6 +215,8 @@ static void check_row(world *self, uint32_t lane, const hr_batch *batch, uint32_
                 hr_column_integer(columns[3], row) == want->sum && note == (size_t)want->note &&
                 (note == 0 || memcmp(hr_column_text(columns[4], row).data, notes, note - 1) == 0),
             "has other totals", key, window);
+    require(self, !of->has_sessions || hr_column_integer(columns[5], row) == want->end * HR_SECOND,
+            "has another end", key, window);
     want->is_owed = false;
 }
 
@@ -327,9 +352,10 @@ static void plan(world *self) {
     hr_arena *arena = &self->dice.arena;
     const char *query =
         hr_arena_printf(arena,
-                        "SELECT k, %s, count(*), sum(n), max(value) FROM STREAM read_events() "
+                        "SELECT k, %s, count(*), sum(n), max(value)%s FROM STREAM read_events() "
                         "WATERMARK ts DELAY OF INTERVAL 1 SECOND GROUP BY k%s",
-                        self->shape->time, self->shape->grouping);
+                        self->shape->time, self->shape->has_sessions ? ", session_window.end" : "",
+                        self->shape->grouping);
     hr_plan planned;
     check_ok(planning_plan(arena, query, &planned, &self->err), &self->err);
     self->root = self->aggregate = planned.root;
@@ -352,7 +378,7 @@ static void play_round(const shape *of, uint64_t seed) {
     world self = {of, seed, {.random = seed}};
     self.eval = (hr_eval){&self.scratch, &self.err};
     /* Some need several steps and blocks to be saved, and have tables that split. */
-    self.key_count = seed % 20 == 0 ? 5000 : 1 + below(&self, 60);
+    self.key_count = seed % 20 == 0 && of->size < 10 ? 5000 : 1 + below(&self, 60);
     self.window_count = of->slide == 0 ? 1 : (SECONDS - 1 + of->lead) / of->slide + 1;
     plan(&self);
     cell **tables[] = {&self.cells, &self.saving.cells, &self.saved.cells};
@@ -375,9 +401,10 @@ static void play_round(const shape *of, uint64_t seed) {
 
 static void test_shape(void **state) {
     shape *of = *state;
+    vtable = of->has_sessions ? &hr_session_operator : &hr_aggregate_operator;
     for (uint64_t round = 0; round < ROUNDS; round++) {
         allocator_install(0, false);
-        of->emits_updates = round >= ROUNDS / 2;
+        of->emits_updates = round >= ROUNDS / 2 && !of->has_sessions;
         play_round(of, first_seed * ROUNDS + round);
         allocator_remove();
     }
@@ -387,6 +414,10 @@ static shape tumbling = {"window.start", ", window(ts, '5 seconds')", 5, 5};
 static shape sliding = {"window.start", ", window(ts, '6 seconds', '2 seconds')", 6, 2, 4};
 static shape uneven = {"window.start", ", window(ts, '7 seconds', '3 seconds', '1 second')", 7, 3,
                        5};
+static shape long_sliding = {"window.start", ", window(ts, '14 seconds', '1 second')", 14, 1, 13};
+static shape sessions = {"session_window.start",
+                         ", session_window(ts, if(n > 95, 9, n % 3) * INTERVAL 1 SECOND)", 1, 1,
+                         .has_sessions = true};
 static shape instant = {"ts", ", ts", 0, 1};
 static shape timeless = {"0", ""};
 
@@ -396,7 +427,8 @@ static shape timeless = {"0", ""};
 int main(void) {
     first_seed = trial_seed();
     for (size_t i = 0; i < sizeof notes; i++) notes[i] = (char)('a' + i % 23);
-    const struct CMUnitTest tests[] = {SHAPE(tumbling), SHAPE(sliding), SHAPE(uneven),
-                                       SHAPE(instant), SHAPE(timeless)};
+    const struct CMUnitTest tests[] = {SHAPE(tumbling),     SHAPE(sliding),  SHAPE(uneven),
+                                       SHAPE(long_sliding), SHAPE(sessions), SHAPE(instant),
+                                       SHAPE(timeless)};
     return cmocka_run_group_tests(tests, planning_setup, planning_teardown);
 }

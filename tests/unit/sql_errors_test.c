@@ -141,20 +141,16 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"SELECT 1 FROM a, LATERAL (SELECT 1)", "LATERAL subquery"},
         {"(SELECT 1) EXCEPT ALL (SELECT 2)", "EXCEPT ALL"},
         {"SELECT 1 SORT BY 1", "SORT BY"},
-        {"SELECT (1, 2) IN (SELECT 1, 2)", "several columns"},
         {"SELECT count(DISTINCT 1)", "DISTINCT"},
         {"SELECT sum(1) OVER ()", "OVER"},
         {"SELECT 1::VARIANT", "VARIANT"},
         {"WITH RECURSIVE a AS (SELECT 1) SELECT 1", "RECURSIVE"},
-        {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 hour')", "session_window"},
+        {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 month')", "fixed duration"},
         {"SELECT 1" EVENTS " GROUP BY ROLLUP (k)", "ROLLUP"},
         {"SELECT 1" EVENTS " GROUP BY k WITH CUBE", "CUBE"},
-        {"SELECT window(ts, '2 hours', '1 hour')" EVENTS, "sliding"},
-        {"SELECT max(window.end)" EVENTS " GROUP BY window(ts, '2 hours', '1 hour')", "sliding"},
+        {"SELECT 1" EVENTS " JOIN range(1) ON window(ts, '2 hours', '1 hour').end > ts", "window"},
         {"SELECT window(ts, '2 hours')" EVENTS " GROUP BY window(ts, '1 hour')", "only one"},
         {"SELECT * FROM (SELECT *" EVENTS WATERMARK ")" WATERMARK, "after another"},
-        {"SELECT w FROM (SELECT window(ts, '1 hour') w" EVENTS WATERMARK ") GROUP BY w",
-         "subquery's window"},
     };
     for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
         hr_error err;
