@@ -15,16 +15,16 @@ typedef struct discovery {
     const hr_option *options;
     hr_file_source_config *config;
     hr_error *err;
-    bool is_listed, needs_one_file;
+    bool is_listed, needs_one_file, needs_only_names;
     hr_arena paths;
-    hr_buffer files; /* The hr_listed_files that are not empty. */
+    hr_buffer files; /* Of hr_listed_file. Empty ones are of use only for their names. */
 } discovery;
 
 /* ---- The files ---- */
 
 static hr_status note_file(hr_listing *listing, const hr_listed_file *file, hr_error *err) {
     discovery *self = listing->context;
-    if (file->size == 0) return HR_OK;
+    if (file->size == 0 && !self->needs_only_names) return HR_OK;
     hr_listed_file kept = *file;
     kept.path.data = hr_arena_string(&self->paths, file->path);
     hr_buffer_append(&self->files, &kept, sizeof kept);
@@ -126,7 +126,7 @@ static hr_status tell_format(discovery *self) {
         witness = path;
     }
     if (witness != NULL) return HR_OK;
-    return refuse_format(self, file_count(self) == 0 ? "it has no files with data"
+    return refuse_format(self, file_count(self) == 0 ? "it has no files"
                                                      : "no file has a known extension");
 }
 
@@ -137,7 +137,7 @@ hr_status hr_file_discover_format(const hr_source_binding *binding, hr_file_sour
     if (files->file_name.count == 1)
         config->format = hr_file_format_of(files->file_name.choices[0]);
     if (config->format != NULL) return HR_OK;
-    discovery self = {binding, NULL, config, err};
+    discovery self = {binding, NULL, config, err, .needs_only_names = true};
     const char *key = memo_key(&self, "format", 0), *known = recall(&self, key);
     if (known != NULL)
         return hr_file_format_named(&(hr_option){"format", known}, &config->format, err);

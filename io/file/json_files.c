@@ -1,6 +1,7 @@
 /* json_files.c: JSON Lines, and files of documents: objects over any number of lines, on their own
  * or as the elements of an array. */
 #include "io/file/records.h"
+#include "io/formats/csv/scan.h"
 #include "io/formats/json/decoder.h"
 #include "io/formats/json/options.h"
 #include "io/formats/json/syntax.h"
@@ -18,8 +19,14 @@ typedef struct json_reading {
 /* After the string that starts at `at`. One that is not closed ends with its line. */
 static inline size_t pass_string(hr_text text, size_t at) {
     const char quote = text.data[at++];
-    while (at < text.size && text.data[at] != quote && text.data[at] != '\n')
-        at += text.data[at] == '\\' ? 2 : 1;
+    const hr_csv_stops stops = {{hr_csv_spread(quote), hr_csv_spread('\\'), hr_csv_spread('\n')}};
+    while (at < text.size) {
+        const uint64_t found = hr_csv_match(text.data + at, &stops, 3);
+        at += found != 0 ? (size_t)__builtin_ctzll(found) : sizeof(hr_csv_block);
+        if (found == 0) continue;
+        if (at >= text.size || text.data[at] != '\\') break;
+        at += 2;
+    }
     return HR_MIN(at + 1, text.size);
 }
 

@@ -14,6 +14,7 @@
 #define MOST_COUNTED_BYTES ((uint64_t)64 << 20)
 
 #define SAMPLE_BYTES ((size_t)64 << 20)
+#define SAMPLE_BYTES_PER_FILE ((size_t)8 << 20)
 
 bool hr_option_default(hr_arena *arena, const hr_option **options, const char *key,
                        const char *value) {
@@ -174,7 +175,8 @@ static hr_status sample_file(const hr_file_sample *sample, hr_text_stream *strea
                              hr_inference *inference, hr_text_sampler *add, hr_error *err) {
     const hr_file_source_config *config = sample->config;
     bool needs_more = true;
-    for (size_t size = SAMPLE_BYTES / sample->count; needs_more; size *= 2) {
+    for (size_t size = HR_MIN(SAMPLE_BYTES / sample->count, SAMPLE_BYTES_PER_FILE); needs_more;
+         size *= 2) {
         stream->eager_end = size;
         if (hr_text_stream_fill(stream, size, err) != HR_OK) {
             const bool is_excused = err->status == HR_ERR_DATA && config->ignores_corrupt;

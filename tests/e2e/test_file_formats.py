@@ -100,6 +100,12 @@ def test_each_form_gives_the_same_rows(headrace, form):
     assert sorted(got, key=lambda row: row["id"]) == rows
 
 
+def test_an_empty_file_has_a_format_and_no_rows(headrace):
+    for extension in ["json", "csv.gz", "txt", "parquet"]:
+        path = put(headrace, f"a.{extension}", "")
+        assert headrace.sql(f"SELECT * FROM read_files('{path}', schema => 's STRING')") == []
+
+
 def test_a_broken_document_spoils_only_itself(headrace):
     put(headrace, "in/a", '[\n{"id": 1,\n "s": "x"\n{"id": 2}, 7,\n{"id":\n "3"}, {"id": 4}\n]')
     result = headrace.run("sql", f"SELECT * FROM {read('json', '', 'id INT, _corrupt_record STRING')}")
