@@ -79,7 +79,7 @@ def compare_formats() -> None:
     compare(
         "`rows.csv` as text",
         "SELECT max(value) AS last FROM STREAM read_text('rows.csv')",
-        "SELECT max(v) FROM read_csv('rows.csv', columns={v: 'STRING'}, sep='|', auto_detect=false)",
+        "FROM read_csv('rows.csv', columns={v: 'TEXT'}, sep='|', auto_detect=false) SELECT max(v)",
     )
 
 

@@ -92,7 +92,9 @@ static hr_status parse_schema(const discovery *self, const char *ddl, hr_place p
                               const hr_type **out) {
     hr_binding *sql = self->binding->sql;
     *out = sql->parse_schema(sql, hr_text_of(ddl), place);
-    return *out != NULL ? HR_OK : self->err->status;
+    if (*out != NULL) return HR_OK;
+    assert(self->err->status != HR_OK);
+    return self->err->status;
 }
 
 static hr_status remember_schema(const discovery *self, const char *key, const hr_type *schema) {

@@ -127,7 +127,7 @@ static size_t pass_punctuation(hr_text text, size_t at) {
 /* After what is no object, and so makes a malformed record; or 0 if it has not ended. */
 static size_t pass_stray(hr_text text, size_t at) {
     do at = text.data[at] == '"' ? pass_string(text, at) : at + 1;
-    while (at < text.size && memchr(",]{\r\n", text.data[at], 5) == NULL);
+    while (at < text.size && (text.data[at] == '\0' || strchr(",]{\r\n", text.data[at]) == NULL));
     return at < text.size ? at : 0;
 }
 

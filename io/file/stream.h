@@ -43,8 +43,8 @@ hr_status hr_text_stream_fill(hr_text_stream *self, size_t size, hr_error *err);
 
 /* It may be read HR_PADDING too far, and lasts until the next step. */
 static inline hr_text hr_text_stream_pending(const hr_text_stream *self) {
-    return (hr_text){self->text.data != NULL ? self->text.data + self->cursor : "",
-                     self->text.size - self->cursor};
+    if (self->text.data == NULL) return (hr_text){"", 0};
+    return (hr_text){self->text.data + self->cursor, self->text.size - self->cursor};
 }
 /* Moves forward. Once there has been any text, it may go past what is pending. */
 void hr_text_stream_seek(hr_text_stream *self, uint64_t position);

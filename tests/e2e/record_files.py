@@ -75,8 +75,17 @@ FOLDERS = [
     ({"a=2/f.json": '{"a":1,"b":1}'}, "json", "", {}, "*"),
     ({"d=1/f.csv": "1,x\n"}, "csv", "", {"schema": "a INT, d INT, b STRING"}, "*"),
     ({"d=1/f.csv": "a,b\n1,x\n"}, "csv", "", {}, "*"),
-    *[({f"p={v}/f.json": ROW for v in values}, "json", "", {}, "p, typeof(p) AS t") for values in VALUES],
-    ({"f": '[\n {"a": 1,\n  "b": {"c": [1, "]"]}},\n {"a": 2}\n]\n'}, "json", "", {"multiLine": "true"}, "*"),
+    *[
+        ({f"p={v}/f.json": ROW for v in values}, "json", "", {}, "p, typeof(p) AS t")
+        for values in VALUES
+    ],
+    (
+        {"f": '[\n {"a": 1,\n  "b": {"c": [1, "]"]}},\n {"a": 2}\n]\n'},
+        "json",
+        "",
+        {"multiLine": "true"},
+        "*",
+    ),
     ({"f": '{\r\n "a": "}\\""\r\n}'}, "json", "", {"multiLine": "true"}, "*"),
 ]
 
@@ -87,7 +96,9 @@ def read_folder(spark, folder, files, kind, path, options, columns):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(text.encode())
         os.utime(file, (MODIFIED_S, MODIFIED_S))
-    options = {key: f"{folder}/{value}" if key == "basePath" else value for key, value in options.items()}
+    options = {
+        key: f"{folder}/{value}" if key == "basePath" else value for key, value in options.items()
+    }
     frame = spark.read.load(f"{folder}/in/{path}", kind, **options)
     rows = frame.selectExpr(columns.split(", ")).toJSON().collect()
     return sorted(row.replace(str(folder), "FOLDER") for row in rows)

@@ -30,7 +30,9 @@ def read(kind, options="", schema="id BIGINT, s STRING"):
 
 
 def flow(table, trigger="", columns="*"):
-    return f"{SINK} CREATE FLOW f {trigger} AS INSERT INTO out SELECT {columns} FROM STREAM {table};"
+    return (
+        f"{SINK} CREATE FLOW f {trigger} AS INSERT INTO out SELECT {columns} FROM STREAM {table};"
+    )
 
 
 def age(path, age_s):
@@ -108,7 +110,9 @@ def test_an_empty_file_has_a_format_and_no_rows(headrace):
 
 def test_a_broken_document_spoils_only_itself(headrace):
     put(headrace, "in/a", '[\n{"id": 1,\n "s": "x"\n{"id": 2}, 7,\n{"id":\n "3"}, {"id": 4}\n]')
-    result = headrace.run("sql", f"SELECT * FROM {read('json', '', 'id INT, _corrupt_record STRING')}")
+    result = headrace.run(
+        "sql", f"SELECT * FROM {read('json', '', 'id INT, _corrupt_record STRING')}"
+    )
     assert result.rows() == [
         {"_corrupt_record": '{"id": 1,  "s": "x"'},
         {"id": 2},
@@ -124,7 +128,10 @@ def test_lanes_share_lines_of_text_and_csv(headrace, end):
     """A line end straddles the first cut."""
     count = 17_000
     put(headrace, "in/a", " " + end.join(str(i).rjust(1024 - len(end)) for i in range(count)))
-    for table in ["read_text('in')", "read_csv('in', multiLine => false, schema => 'value STRING')"]:
+    for table in [
+        "read_text('in')",
+        "read_csv('in', multiLine => false, schema => 'value STRING')",
+    ]:
         query = f"SELECT count(*) AS n, sum(int(value)) AS total FROM {table}"
         assert headrace.sql(query, "--workers", 3) == [{"n": count, "total": sum(range(count))}]
 
@@ -260,7 +267,10 @@ def test_the_size_and_order_of_batches(headrace, options, batches):
     for i in range(5):
         put(headrace, f"in/{i}", f"{i}\r\n", age_s=100 - i)
     headrace.run_pipeline(flow(f"read_text('in', {options})"), "--workers", 1)
-    got = [[int(json.loads(row)["value"]) for row in part.read_text().split()] for part in parts(headrace)]
+    got = [
+        [int(json.loads(row)["value"]) for row in part.read_text().split()]
+        for part in parts(headrace)
+    ]
     assert got == batches
 
 
@@ -320,7 +330,11 @@ def test_a_file_that_is_plainly_cut_waits_and_is_reported(headrace, form):
 
 @pytest.mark.parametrize(
     ("table", "end"),
-    [("read_text('in')", "\r\n"), ("read_text('in', lineSep => ';;')", ";;"), (read("csv", "header => false", "value STRING"), "\n")],
+    [
+        ("read_text('in')", "\r\n"),
+        ("read_text('in', lineSep => ';;')", ";;"),
+        (read("csv", "header => false", "value STRING"), "\n"),
+    ],
 )
 def test_a_last_line_without_an_end(headrace, table, end):
     path = put(headrace, "in/a", "")
@@ -401,7 +415,7 @@ def test_kills_in_the_middle_of_a_file(headrace, form, workers):
     reading, writing = os.pipe()
     process = headrace.start_pipeline(pipeline, "--workers", workers, stdout=writing, wait=False)
     os.close(writing)
-    with open(reading, "rb") as printed:
+    with os.fdopen(reading, "rb") as printed:
         chunks = []
         wait_until(lambda: chunks.append(printed.read1(16384)) or rows_saved() > 0)
         process.kill()
