@@ -1,7 +1,7 @@
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 # Each unit/NAME_test.c is a program; the other files there are shared by all of them.
-file(GLOB programs CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB programs CONFIGURE_DEPENDS unit/${HEADRACE_UNIT_TESTS}_test.c)
 file(GLOB support CONFIGURE_DEPENDS unit/*.c)
 list(FILTER support EXCLUDE REGEX "_test\\.c$")
 add_library(test_support STATIC ${support})
@@ -18,10 +18,13 @@ foreach(source ${programs})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  if(name MATCHES "crash_test$")
+    # They start thousands of engines, which is slow under a sanitizer. The cost starts them first.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600 COST 100)
+  else()
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  endif()
 endforeach()
-# They start thousands of engines, which is slow under a sanitizer.
-set_tests_properties(crash_test dataset_crash_test PROPERTIES TIMEOUT 600)
 
 # The end-to-end tests run it. It sees only what a host does.
 add_executable(route_payments ../docs/examples/route_payments.c)

@@ -1,4 +1,6 @@
-# The unit tests and the end-to-end tests, on each event loop.
+# The unit tests, and the end-to-end tests on each event loop.
+
+same_on_any_loop=(tests/e2e/test_conformance.py::test_recorded_queries tests/e2e/test_dev_kafka.py)
 
 # io_uring_setup has the same number on every architecture.
 io_uring_is_allowed() {
@@ -25,13 +27,8 @@ need_current_rdkafka() {
     export CMAKE_PREFIX_PATH=$cache/current-rdkafka/prefix${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }
 
-command_test() {
-    local preset=release loops=(io_uring epoll) folder loop
-    while [[ ${1-} == --preset || ${1-} == --loop ]]; do
-        (($# > 1)) || wrong_usage "$1 needs a value."
-        if [[ $1 == --preset ]]; then preset=$2; else loops=("$2"); fi
-        shift 2
-    done
+build_for_tests() {
+    local preset=$1
     need_build_packages "${test_packages[@]}"
     case $preset in
         clang) need_packages clang:clang ;;
@@ -42,14 +39,27 @@ command_test() {
     need_kafka
 
     say "Building ($preset)"
-    folder=$(build_folder "$preset")
     configure "$preset"
-    compile "$folder"
+    compile "$(build_folder "$preset")"
+}
 
+# They choose their event loops themselves.
+run_unit_tests() {
+    say "Unit tests ($1)"
+    quietly ctest --test-dir "$(build_folder "$1")" --parallel $(($(nproc) + 1)) --no-tests=error \
+        --output-on-failure
+}
+
+# run_end_to_end_tests PRESET LOOP [PYTEST_ARGUMENT...]: an empty LOOP means both.
+run_end_to_end_tests() {
+    local preset=$1 loops=(io_uring epoll) loop not_again=()
+    if [[ -n $2 ]]; then loops=("$2"); fi
+    shift 2
     if [[ ${loops[0]} == io_uring ]] && ! io_uring_is_allowed; then
         say "io_uring is denied here, so only the epoll loop can be tested"
         loops=(epoll)
     fi
+    if (($# == 0)); then not_again=("${same_on_any_loop[@]/#/--deselect=}"); fi
     if [[ $preset == [at]san ]]; then
         say "A sanitizer has its own allocator, so the tests of resident memory are left out"
         set -- --deselect tests/e2e/test_memory.py "$@"
@@ -57,14 +67,30 @@ command_test() {
     share_broker
     cd "$root"
     for loop in "${loops[@]}"; do
-        export HEADRACE_EVENT_LOOP=$loop HEADRACE_BIN=$folder/headrace
-        say "Unit tests ($preset, $loop)"
-        quietly ctest --test-dir "$folder" --parallel "$(nproc)" --no-tests=error --output-on-failure
         say "End-to-end tests ($preset, $loop)"
+        if [[ $loop != "${loops[0]}" ]] && ((${#not_again[@]} > 0)); then
+            say "The loop has no part in these, so they do not run again: ${same_on_any_loop[*]}"
+            set -- "${not_again[@]}" "$@"
+        fi
         # Most of a test's time is spent waiting, so more of them run than there are cores.
-        pytest --quiet --numprocesses 4 --dist worksteal "$@"
+        HEADRACE_EVENT_LOOP=$loop HEADRACE_BIN=$(build_folder "$preset")/headrace \
+            pytest --quiet --numprocesses 6 --dist worksteal "$@"
     done
-    say "All tests passed ($preset)"
+}
+
+command_test() {
+    local preset=release loop='' only=''
+    while [[ ${1-} =~ ^--(preset|loop|only)$ ]]; do
+        (($# > 1)) || wrong_usage "$1 needs a value."
+        printf -v "${1#--}" %s "$2"
+        shift 2
+    done
+    [[ $only =~ ^(build|unit|e2e)?$ ]] || wrong_usage "--only takes build, unit or e2e."
+    build_for_tests "$preset"
+    [[ $only != build ]] || return 0
+    [[ $only == e2e ]] || run_unit_tests "$preset"
+    [[ $only == unit ]] || run_end_to_end_tests "$preset" "$loop" "$@"
+    say "All tests passed ($preset${only:+, $only only})"
 }
 
 command_soak() {
