@@ -173,13 +173,32 @@ typedef struct hr_sort {
     int64_t offset, limit; /* INT64_MAX for no limit. */
 } hr_sort;
 
+typedef enum hr_edge_kind {
+    HR_EDGE_UNBOUNDED,
+    HR_EDGE_ROWS,
+    HR_EDGE_PEERS, /* The first, or the last, of the rows that tie with this one. */
+    HR_EDGE_VALUE, /* The first, or the last, row whose key is not beyond this row's limit. */
+} hr_edge_kind;
+
+typedef struct hr_edge {
+    hr_edge_kind kind;
+    int64_t rows;                      /* ROWS: how far after this row; negative for before. */
+    uint32_t key_column, limit_column; /* VALUE: of one type, and in the node's order. */
+} hr_edge;
+
+/* The rows of its partition that a window function reads for one row. */
+typedef struct hr_row_frame {
+    hr_edge edges[2]; /* The first and the last. */
+    bool ignores_nulls;
+} hr_row_frame;
+
 /* Window functions over a batch, partitioned by the keys. Output: the payload, then the results. */
 typedef struct hr_over {
     uint32_t key_count;
     const hr_sort_key *order;
     uint32_t order_count;
-    hr_expr **calls;               /* Over the payload. */
-    const struct hr_frame *frames; /* One for each call. */
+    hr_expr **calls;            /* Their arguments are literals, or columns of the payload. */
+    const hr_row_frame *frames; /* One for each call. */
     uint32_t call_count;
 } hr_over;
 

@@ -56,9 +56,10 @@ struct hr_ast {
     hr_ast_names path;
     hr_ast_list args;
     const hr_ast *filter;
-    bool is_distinct;          /* FUNCTION: name(DISTINCT args). */
-    hr_ast_nulls nulls;        /* FUNCTION: IGNORE NULLS or RESPECT NULLS. */
-    hr_ast_order_list within;  /* FUNCTION: WITHIN GROUP (ORDER BY ...). */
+    bool is_distinct;         /* FUNCTION: name(DISTINCT args). */
+    hr_ast_nulls nulls;       /* FUNCTION: IGNORE NULLS or RESPECT NULLS. */
+    hr_ast_order_list within; /* FUNCTION: WITHIN GROUP (ORDER BY ...). */
+    const struct hr_ast_window *over;
     const hr_column *value;    /* LITERAL. */
     const hr_type *type;       /* CAST. */
     const char *alias;         /* It was followed by AS alias. */
@@ -97,6 +98,22 @@ typedef struct hr_ast_table {
     bool is_natural;
 } hr_ast_table;
 
+/* CURRENT ROW; or else PRECEDING or FOLLOWING by `offset`, which is NULL for UNBOUNDED. */
+typedef struct hr_ast_edge {
+    const hr_ast *offset;
+    bool is_current, is_following;
+} hr_ast_edge;
+
+typedef struct hr_ast_window {
+    hr_name reference; /* If it is nothing but the name of another. */
+    hr_ast_list partition;
+    hr_ast_order_list order;
+    bool has_frame, is_range;
+    hr_ast_edge edges[2];
+    hr_name name; /* These two in a WINDOW clause. */
+    const struct hr_ast_window *next;
+} hr_ast_window;
+
 typedef enum hr_set_kind { HR_SET_NONE, HR_SET_UNION, HR_SET_INTERSECT, HR_SET_EXCEPT } hr_set_kind;
 
 /* A grouping set, as places in `group_by`. */
@@ -111,7 +128,8 @@ struct hr_ast_query {
     uint32_t with_count;
     hr_ast_list select;       /* Empty if the query is nothing but `from`, as VALUES is. */
     const hr_ast_table *from; /* The rest may be NULL. */
-    const hr_ast *where, *having;
+    const hr_ast *where, *having, *qualify;
+    const hr_ast_window *windows;
     hr_ast_list group_by;
     const hr_ast_set *sets; /* None without ROLLUP, CUBE or GROUPING SETS. */
     uint32_t set_count;

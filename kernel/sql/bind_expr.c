@@ -1,7 +1,7 @@
 /* bind_expr.c: each kind of expression, to calls of the registry's functions. */
 #include <strings.h>
 
-#include "kernel/sql/binder.h"
+#include "kernel/sql/over.h"
 
 static hr_expr *call_two(const hr_scope *scope, const char *name, hr_expr *a, hr_expr *b,
                          hr_place place) {
@@ -56,20 +56,14 @@ hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast) {
     return name_zipped(planner, call, HR_BUFFER_ITEMS(&items, hr_item));
 }
 
-static bool needs_over_clause(const char *name) {
-    static const char *const names[] = {"row_number", "rank", "dense_rank", "percent_rank", "ntile",
-                                        "cume_dist",  "lag",  "lead",       "nth_value"};
-    for (size_t i = 0; i < HR_COUNT_OF(names); i++)
-        if (strcasecmp(name, names[i]) == 0) return true;
-    return false;
-}
-
 static hr_expr *bind_function(const hr_scope *scope, const hr_ast *ast) {
     hr_binding *binding = hr_scope_binding(scope);
     const hr_function *function = hr_registry_find(binding->registry, HR_ENTRY_FUNCTION, ast->name);
-    if (function == NULL && needs_over_clause(ast->name))
+    if (ast->over != NULL) return hr_bind_over(scope, ast);
+    const hr_window_function *windowed = hr_find_window_function(ast->name);
+    if (windowed != NULL && windowed->internal == NULL)
         return hr_scope_fail(scope, ast->place, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE",
-                             "\"%s\" needs an OVER clause, which is not supported", ast->name);
+                             "\"%s\" needs an OVER clause", ast->name);
     if (hr_names_grouping(ast->name)) return hr_bind_grouping_call(scope, ast);
     if (function == NULL && hr_find_generator(ast->name) != NULL)
         return hr_scope_fail(scope, ast->place, "UNSUPPORTED_GENERATOR",

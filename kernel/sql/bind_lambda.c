@@ -37,8 +37,8 @@ static bool has_flag(const hr_scope *scope, const hr_ast *ast, unsigned flag) {
 /* Whether it must be bound inside the lambda, even if it reads no parameter: a volatile function,
  * which runs for each element, or a subquery, which is refused. */
 static bool stays_inside(const hr_scope *scope, const hr_ast *ast) {
+    if (ast->over != NULL || has_flag(scope, ast, HR_AGGREGATE)) return false;
     if (ast->kind == HR_AST_SUBQUERY || has_flag(scope, ast, HR_VOLATILE)) return true;
-    if (has_flag(scope, ast, HR_AGGREGATE)) return false;
     for (uint32_t i = 0; i < ast->args.count; i++)
         if (stays_inside(scope, ast->args.items[i])) return true;
     return false;
@@ -71,7 +71,7 @@ bool hr_bind_in_lambda(const hr_scope *scope, const hr_ast *ast, hr_expr **out) 
         *out = hr_expr_outer(&planner->binding, hr_bind_expr(lambda->around, ast));
     } else if (ast->kind == HR_AST_NAME) {
         *out = bind_variable(scope, ast->path);
-    } else if (has_flag(scope, ast, HR_AGGREGATE)) {
+    } else if (ast->over != NULL || has_flag(scope, ast, HR_AGGREGATE)) {
         *out = hr_scope_fail(scope, ast->place, "UNSUPPORTED_FEATURE",
                              "\"%s\" works across rows, so it cannot read a lambda's parameter",
                              ast->name);

@@ -1,7 +1,7 @@
 /* bind_query.c: WITH and SELECT, clause by clause. */
 #include <strings.h>
 
-#include "kernel/sql/binder.h"
+#include "kernel/sql/over.h"
 
 #define MAX_NAMED_QUERIES 1000
 
@@ -184,18 +184,20 @@ static hr_status bind_select(hr_binder *binder, const hr_ast_query *query,
     *out = input;
     if (query->select.count == 0) return order_result(binder, query, out);
 
-    hr_select select = {.has_sets = query->set_count > 0};
+    hr_select select = {.windows = query->windows, .has_sets = query->set_count > 0};
     const hr_scope scope = {binder, &input, &select, HR_CLAUSE_SELECT};
     HR_TRY(bind_select_list(&scope, query));
     const bool generates = has_generator(&select);
     if (!generates) HR_TRY(hr_bind_order(&scope, query->order, query->is_distinct));
     if (correlation != NULL) HR_TRY(hr_add_correlation_keys(&scope, query, correlation));
+    HR_TRY(hr_bind_qualify(&scope, query));
     if (query->grouped || query->having != NULL || select.aggregates.size > 0)
         HR_TRY(hr_bind_grouping(&scope, query, out));
     else
         HR_TRY(hr_expand_windows(&scope, out, &select.items, &select.extras));
+    if (generates) HR_TRY(hr_bind_generators(&scope, out));
+    HR_TRY(hr_plan_overs(&scope, query, correlation, out));
     if (!generates) return project_result(&scope, query, query->is_distinct, out);
-    HR_TRY(hr_bind_generators(&scope, out));
     HR_TRY(project_result(&scope, &(hr_ast_query){query->place}, query->is_distinct, out));
     return order_result(binder, query, out);
 }

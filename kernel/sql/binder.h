@@ -63,11 +63,13 @@ typedef struct hr_aggregate_call {
 /* What one SELECT has gathered. Its expressions are bound over its input, and the result of
  * aggregate call i stands in them as the column i places past the input's last. */
 typedef struct hr_select {
-    hr_buffer items;      /* hr_item */
-    hr_buffer extras;     /* hr_item: computed with the items, for ORDER BY or a correlation. */
-    hr_buffer order;      /* hr_sort_key, counting the items and then the extras. */
-    hr_buffer keys;       /* hr_expr * */
-    hr_buffer aggregates; /* hr_aggregate_call */
+    hr_buffer items;       /* hr_item */
+    hr_buffer extras;      /* hr_item: computed with the items, for ORDER BY or a correlation. */
+    hr_buffer order;       /* hr_sort_key, counting the items and then the extras. */
+    hr_buffer keys;        /* hr_expr * */
+    hr_buffer aggregates;  /* hr_aggregate_call */
+    hr_buffer over_shapes; /* hr_over_shape */
+    const hr_ast_window *windows; /* Its WINDOW clause. */
     /* Its one call of window(), as if that were tumbling, or of session_window(); or NULL. In the
      * end it may also be a key that is a subquery's session. */
     hr_expr *window;

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "kernel/sql/binder.h"
+#include "kernel/sql/over.h"
 #include "kernel/sql/spelling.h"
 
 #define MAX_NAME_BYTES 4096 /* The parts that would start past this are left out. */
@@ -86,6 +86,12 @@ static const struct completion {
     {"position", NULL, 2, {"1"}},
     {"replace", NULL, 2, {""}},
     {"overlay", NULL, 3, {"-1"}},
+    {"lag", NULL, 1, {"1", "NULL"}},
+    {"lead", NULL, 1, {"1", "NULL"}},
+    {"ntile", NULL, 0, {"1"}},
+    {"rank", "RANK"},
+    {"dense_rank", "DENSE_RANK"},
+    {"percent_rank", "PERCENT_RANK"},
     {"mask", NULL, 1, {"X", "x", "n", "NULL"}},
     {"split", NULL, 2, {"-1"}},
     {"str_to_map", NULL, 1, {",", ":"}},
@@ -122,7 +128,8 @@ static bool spell_completed(namer *name, const hr_ast *ast) {
         spell_between(name, i > 0 ? ", " : "", ast->args.items[i], "");
     for (uint32_t i = ast->args.count - form->required;
          i < HR_COUNT_OF(form->optional) && form->optional[i] != NULL; i++)
-        hr_buffer_printf(&name->text, ", %s", form->optional[i]);
+        hr_buffer_printf(&name->text, "%s%s", form->required + i > 0 ? ", " : "",
+                         form->optional[i]);
     put(name, ")");
     return true;
 }
@@ -212,6 +219,63 @@ static void spell_function(namer *name, const hr_ast *ast) {
     if (ast->filter != NULL) spell_between(name, " FILTER (WHERE ", ast->filter, ")");
 }
 
+static void spell_edge(namer *name, const hr_ast_edge *edge) {
+    if (edge->offset != NULL) spell(name, edge->offset);
+    if (edge->offset == NULL) put(name, edge->is_current ? "CURRENT ROW" : "UNBOUNDED");
+    if (!edge->is_current) put(name, edge->is_following ? " FOLLOWING" : " PRECEDING");
+}
+
+/* The one row that lag or lead reads. */
+static void spell_neighbour(namer *name, const hr_ast *ast, bool is_lag) {
+    const hr_ast *offset = ast->args.count > 1 ? ast->args.items[1] : NULL;
+    if (offset == NULL ||
+        (offset->kind == HR_AST_LITERAL && offset->value->type->id == HR_INT && !offset->secret))
+        hr_buffer_printf(&name->text, "%lld",
+                         (long long)(offset != NULL ? hr_column_integer(offset->value, 0) : 1) *
+                             (is_lag ? -1 : 1));
+    else
+        spell_between(name, is_lag ? "(- " : "", offset, is_lag ? ")" : "");
+    put(name, " FOLLOWING");
+}
+
+/* Spark writes out the frame that is implied. */
+static void spell_frame(namer *name, const hr_ast *ast, const hr_ast_window *window) {
+    const hr_window_function *function = hr_find_window_function(ast->name);
+    const hr_own_frame own = function != NULL ? function->frame : HR_FRAME_ANY;
+    const bool is_ordered = window->order.count > 0;
+    const hr_ast_edge implied[] = {{0}, {.is_current = is_ordered, .is_following = true}};
+    const bool is_range = window->has_frame
+                              ? window->is_range
+                              : own == HR_FRAME_RANGE_SO_FAR || (own == HR_FRAME_ANY && is_ordered);
+    for (int side = 0; side < 2; side++) {
+        put(name, side > 0 ? " AND " : is_range ? "RANGE BETWEEN " : "ROWS BETWEEN ");
+        if (own == HR_FRAME_LAG || own == HR_FRAME_LEAD)
+            spell_neighbour(name, ast, own == HR_FRAME_LAG);
+        else
+            spell_edge(name, window->has_frame ? &window->edges[side] : &implied[side]);
+    }
+}
+
+static void spell_over(namer *name, const hr_ast *ast) {
+    const hr_ast_window *window = ast->over != NULL ? hr_window_of(name->scope, ast) : NULL;
+    if (window == NULL) return;
+    if (ast->nulls == HR_NULLS_IGNORED && strcasecmp(ast->name, "nth_value") == 0)
+        put(name, " ignore nulls");
+    put(name, " OVER (");
+    for (uint32_t i = 0; i < window->partition.count; i++)
+        spell_between(name, i > 0 ? ", " : "PARTITION BY ", window->partition.items[i],
+                      i + 1 < window->partition.count ? "" : " ");
+    for (uint32_t i = 0; i < window->order.count; i++) {
+        const hr_ast_order *key = &window->order.items[i];
+        spell_between(name, i > 0 ? ", " : "ORDER BY ", key->key,
+                      key->is_descending ? " DESC" : " ASC");
+        put(name, key->has_nulls_first ? " NULLS FIRST" : " NULLS LAST");
+    }
+    if (window->order.count > 0) put(name, " ");
+    spell_frame(name, ast, window);
+    put(name, ")");
+}
+
 /* (a, b) is named_struct(a, a, b, b). */
 static void spell_row(namer *name, const hr_ast *ast) {
     put(name, "named_struct(");
@@ -295,7 +359,10 @@ static void spell(namer *name, const hr_ast *ast) {
         put(name, ast->name);
         break;
     case HR_AST_SUBSCRIPT: spell_operator(name, "subscript", ast->args); break;
-    case HR_AST_FUNCTION: spell_function(name, ast); break;
+    case HR_AST_FUNCTION:
+        spell_function(name, ast);
+        spell_over(name, ast);
+        break;
     case HR_AST_OPERATOR: spell_operator(name, ast->name, ast->args); break;
     case HR_AST_ROW:
         if (ast->name != NULL)

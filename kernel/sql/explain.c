@@ -251,11 +251,33 @@ static void put_order(hr_buffer *out, const hr_node *node, const hr_sort_key *or
     }
 }
 
+static void put_frame(hr_buffer *out, const hr_row_frame *frame, const hr_type *schema) {
+    if (frame->ignores_nulls) hr_buffer_string(out, " IGNORE NULLS");
+    if (frame->edges[0].kind == HR_EDGE_UNBOUNDED && frame->edges[1].kind == HR_EDGE_PEERS) return;
+    for (int side = 0; side < 2; side++) {
+        const hr_edge *edge = &frame->edges[side];
+        hr_buffer_string(out, side == 0 ? " [from " : " to ");
+        if (edge->kind == HR_EDGE_ROWS)
+            hr_buffer_printf(out, "row %+" PRId64, edge->rows);
+        else if (edge->kind == HR_EDGE_VALUE)
+            hr_buffer_printf(out, "key %s", schema->fields[edge->limit_column].name);
+        else
+            hr_buffer_string(out, edge->kind == HR_EDGE_PEERS ? "its ties"
+                                  : side == 0                 ? "first"
+                                                              : "last");
+    }
+    hr_buffer_char(out, ']');
+}
+
 static void explain_over(hr_buffer *out, const hr_node *node) {
     const uint32_t first_call = node->schema->field_count - node->over.call_count;
+    const char *separator = " ";
     for (uint32_t i = 0; i < node->over.call_count; i++) {
-        hr_buffer_string(out, i == 0 ? " " : ", ");
+        if (hr_usage_field(node->usage, first_call + i) == NULL) continue;
+        hr_buffer_string(out, separator);
+        separator = ", ";
         put_expr(out, node->over.calls[i], node->schema);
+        put_frame(out, &node->over.frames[i], node->schema);
         hr_buffer_printf(out, " AS %s", node->schema->fields[first_call + i].name);
     }
     put_keys(out, node, " by ");

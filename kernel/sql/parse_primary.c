@@ -1,11 +1,6 @@
 /* parse_primary.c: names, calls, CASE, CAST and whatever else an operator takes. */
 #include "kernel/sql/parser.h"
 
-static const hr_refusal after_call[] = {
-    {"OVER", NULL, "OVER (a window function)", "For windows of time, GROUP BY window(...)."},
-    {0},
-};
-
 static const hr_refusal before_value[] = {
     {"?", NULL, "a parameter marker", "Use a setting: ${key}."},
     {":", NULL, "a parameter marker", "Use a setting: ${key}."},
@@ -236,7 +231,7 @@ static hr_ast *parse_call(hr_parser *parser) {
         if (hr_expect(parser, ")")) call->depth = HR_MAX(call->depth, call->filter->depth + 1);
     }
     accept_nulls(parser, &call->nulls);
-    hr_parser_refuses(parser, after_call);
+    hr_parse_over(parser, call);
     return call;
 }
 

@@ -5,8 +5,6 @@ static const hr_refusal after_query[] = {
     {"SORT", "BY", "SORT BY"},
     {"CLUSTER", "BY", "CLUSTER BY"},
     {"DISTRIBUTE", "BY", "DISTRIBUTE BY"},
-    {"WINDOW", NULL, "the WINDOW clause"},
-    {"QUALIFY", NULL, "QUALIFY"},
     {"|>", NULL, "the pipe operator |>"},
     {0},
 };
@@ -64,6 +62,8 @@ static void parse_select(hr_parser *parser, hr_ast_query *query) {
     if (hr_accept(parser, "WHERE")) query->where = hr_parse_expression(parser);
     if (hr_accept(parser, "GROUP")) parse_group_by(parser, query);
     if (hr_accept(parser, "HAVING")) query->having = hr_parse_expression(parser);
+    hr_parse_named_windows(parser, query);
+    if (hr_accept(parser, "QUALIFY")) query->qualify = hr_parse_expression(parser);
 }
 
 static void parse_with(hr_parser *parser, hr_ast_query *query) {
@@ -162,6 +162,7 @@ hr_ast_query *hr_parse_query(hr_parser *parser) {
     query->with_count = head.with_count;
     if (hr_accept(parser, "ORDER") && hr_expect(parser, "BY"))
         query->order = hr_parse_order(parser);
+    hr_parse_named_windows(parser, query);
     if (hr_accept(parser, "LIMIT") && !hr_accept(parser, "ALL"))
         query->limit = hr_parse_expression(parser);
     if (hr_accept(parser, "OFFSET")) query->offset = hr_parse_expression(parser);

@@ -99,6 +99,10 @@ hr_ast *hr_parse_aliased(hr_parser *parser); /* expression [[AS] alias] */
 hr_ast *hr_parse_primary(hr_parser *parser); /* With any fields, subscripts and :: after it. */
 hr_ast_list hr_parse_arguments(hr_parser *parser); /* In parentheses. */
 
+void hr_parse_over(hr_parser *parser, hr_ast *call); /* Adds OVER, if it comes. Accepts NULL. */
+void hr_parse_named_windows(hr_parser *parser, hr_ast_query *query); /* WINDOW, if it comes. */
+const hr_ast_window *hr_find_window(const hr_ast_window *windows, const char *name); /* Or NULL. */
+
 hr_ast *hr_parse_json_path(hr_parser *parser, hr_ast *text, hr_place place); /* After the colon. */
 
 bool hr_at_literal(const hr_parser *parser);

@@ -107,6 +107,11 @@ static void mark_own(const hr_node *node, const hr_usage **payload) {
         payload[node->sort.order[i].column] = &hr_usage_all;
     for (uint32_t i = 0; node->kind == HR_NODE_OVER && i < node->over.order_count; i++)
         payload[node->over.order[i].column] = &hr_usage_all;
+    for (uint32_t i = 0; node->kind == HR_NODE_OVER && i < 2 * node->over.call_count; i++) {
+        const hr_edge *edge = &node->over.frames[i / 2].edges[i % 2];
+        if (edge->kind == HR_EDGE_VALUE)
+            payload[edge->key_column] = payload[edge->limit_column] = &hr_usage_all;
+    }
     for (uint32_t side = 0; node->kind == HR_NODE_JOIN && side < 2; side++)
         if (node->join.time_columns[side] != HR_NO_COLUMN)
             payload[node->join.time_columns[side] + side * (node->input->schema->field_count -

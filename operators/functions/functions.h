@@ -27,6 +27,7 @@ extern const hr_function hr_percentile_functions[];
 extern const hr_function hr_percentile_approx_functions[];
 extern const hr_function hr_pick_functions[];
 extern const hr_function hr_truth_functions[];
+extern const hr_function hr_window_functions[];
 extern const hr_function hr_logic_functions[];
 extern const hr_function hr_string_functions[];
 extern const hr_function hr_format_number_functions[];

@@ -142,7 +142,6 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"(SELECT 1) EXCEPT ALL (SELECT 2)", "EXCEPT ALL"},
         {"SELECT 1 SORT BY 1", "SORT BY"},
         {"SELECT count(DISTINCT 1)", "DISTINCT"},
-        {"SELECT sum(1) OVER ()", "OVER"},
         {"SELECT 1::VARIANT", "VARIANT"},
         {"WITH RECURSIVE a AS (SELECT 1) SELECT 1", "RECURSIVE"},
         {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 month')", "fixed duration"},
