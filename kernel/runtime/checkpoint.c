@@ -43,21 +43,30 @@ hr_status hr_checkpoint_write_blocks(hr_checkpointer *self, hr_error *err) {
     return HR_OK;
 }
 
-void hr_checkpoint_read_reports(hr_checkpointer *self) {
+void hr_checkpoint_read_reports(hr_checkpointer *self, int64_t ordered_us) {
     hr_manifest *next = &self->next;
     next->due_us = HR_END_OF_TIME;
     next->state_rows = self->saved_bytes = 0;
+    int64_t least_us = HR_END_OF_TIME, most_us = HR_NO_WATERMARK;
     HR_FOR_EACH_KEYED (level, self->graph) {
+        int64_t level_us = HR_NO_WATERMARK;
         HR_FOR_EACH_STAGE (stage, level) {
             const hr_stage_report *report = &stage->report;
+
             next->layouts[level - self->graph->keyed].watermarks_us[stage->lane] =
                 report->watermark_us;
-            self->applied_us = HR_MAX(self->applied_us, report->watermark_us);
+            level_us = HR_MAX(level_us, report->watermark_us);
             next->due_us = HR_MIN(next->due_us, report->stats.due_us);
             next->state_rows += report->stats.state_rows;
             self->saved_bytes += report->stats.saved_bytes;
         }
+        least_us = HR_MIN(least_us, level_us);
+        most_us = HR_MAX(most_us, level_us);
     }
+    /* An operator after a join lags behind the flow, and one that followed a single source under
+     * RealTime may be ahead of it. */
+    const int64_t flow_us = HR_MAX(least_us, ordered_us);
+    self->applied_us = HR_MAX(self->applied_us, HR_MIN(flow_us, most_us));
     next->watermark_us = HR_MAX(next->watermark_us, self->applied_us);
 }
 
@@ -111,7 +120,7 @@ static void read_progress(hr_checkpointer *self, hr_order order) {
         }
     }
     next->fastest_us = hr_checkpoint_fastest(self);
-    hr_checkpoint_read_reports(self);
+    hr_checkpoint_read_reports(self, order.watermark_us);
     if (order.batch > 0 && !self->was_cut) {
         if (!self->is_gated) next->watermark_us = HR_MAX(next->watermark_us, next->fastest_us);
         /* As in Spark, how far a source is ahead of the rest does not outlive the run. */

@@ -18,7 +18,7 @@ typedef struct hr_checkpointer {
         *outer;         /* Of the flow whose side this one builds, which gets its tallies. */
     bool is_gated;      /* A source gates the watermark. */
     hr_manifest next;   /* As of the last epoch. */
-    int64_t applied_us; /* The highest watermark that a keyed operator has had. */
+    int64_t applied_us; /* The flow's watermark, as far as its keyed operators have had it. */
     bool was_cut;       /* The last epoch left some of its micro-batch unread. */
     bool has_written;
     bool has_output; /* The last epoch gave the sink something to commit. */
@@ -47,5 +47,6 @@ hr_status hr_checkpoint_write_blocks(hr_checkpointer *self, hr_error *err);
 hr_status hr_checkpoint_commit(hr_checkpointer *self, hr_order order, hr_error *err);
 
 int64_t hr_checkpoint_fastest(const hr_checkpointer *self); /* For hr_manifest.fastest_us. */
-/* Brings `next`, `applied_us` and `saved_bytes` up to the keyed stages' reports. */
-void hr_checkpoint_read_reports(hr_checkpointer *self);
+/* Brings `next`, `applied_us` and `saved_bytes` up to the keyed stages' reports. `ordered_us` is
+ * the micro-batch's watermark, if there was one. */
+void hr_checkpoint_read_reports(hr_checkpointer *self, int64_t ordered_us);

@@ -15,7 +15,12 @@ typedef struct split_time {
 
 hr_progress hr_progress_merge(hr_progress a, hr_progress b) {
     return (hr_progress){HR_MIN(a.slowest_us, b.slowest_us), HR_MAX(a.fastest_us, b.fastest_us),
-                         HR_MIN(a.idle_as_of_us, b.idle_as_of_us)};
+                         HR_MIN(a.idle_as_of_us, b.idle_as_of_us), a.is_lively || b.is_lively};
+}
+
+hr_progress hr_progress_of_source(hr_progress lanes) {
+    if (lanes.is_lively && lanes.slowest_us == INT64_MAX) lanes.slowest_us = lanes.fastest_us;
+    return lanes;
 }
 
 static int64_t watermark_after(const hr_event_tracker *tracker, int64_t latest_us) {
@@ -74,8 +79,11 @@ hr_progress hr_tracker_progress(const hr_event_tracker *tracker) {
         const split_time *split = &HR_BUFFER_ITEMS(&tracker->splits, split_time)[i];
         const int64_t watermark_us = watermark_after(tracker, split->latest_us);
         progress.fastest_us = HR_MAX(progress.fastest_us, watermark_us);
-        if (split->is_unordered ||
-            split->caught_up_us - split->quiet_since_us >= tracker->idle_timeout_us)
+        const bool is_quiet =
+            split->caught_up_us - split->quiet_since_us >= tracker->idle_timeout_us;
+        progress.is_lively |= !is_quiet;
+        if (split->is_unordered || is_quiet)
+
             progress.idle_as_of_us = HR_MIN(progress.idle_as_of_us, split->caught_up_us);
         else
             progress.slowest_us = HR_MIN(progress.slowest_us, watermark_us);

@@ -14,6 +14,7 @@ typedef struct hr_progress {
     int64_t fastest_us; /* The greatest among all splits. */
     /* Every idle split was still at its end at this time; HR_NEVER if none is idle. */
     int64_t idle_as_of_us;
+    bool is_lively; /* Some split has not sat out the idle timeout, be it unordered. */
 } hr_progress;
 
 /* Of a reader that has said nothing yet. It holds the watermark back. */
@@ -25,7 +26,15 @@ typedef struct hr_progress {
 /* Where Spark's watermark starts, and so a micro-batch flow's: rows from before 1970 are late. */
 #define HR_FIRST_BATCH_WATERMARK 0
 
+static inline bool hr_progress_equal(hr_progress a, hr_progress b) {
+    return a.slowest_us == b.slowest_us && a.fastest_us == b.fastest_us &&
+           a.idle_as_of_us == b.idle_as_of_us && a.is_lively == b.is_lively;
+}
+
 hr_progress hr_progress_merge(hr_progress a, hr_progress b);
+/* Given all of one source, its part beside other sources. Unordered splits hold nothing back within
+ * it, but while it is lively the others must not pass it. */
+hr_progress hr_progress_of_source(hr_progress lanes);
 
 typedef struct hr_event_tracker {
     hr_watermark watermark;

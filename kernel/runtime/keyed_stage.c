@@ -120,11 +120,17 @@ static hr_status take_input(keyed *self, bool *has_taken) {
         finish_message(self, from, message);
     }
     self->next_input = 0;
-    hr_progress progress = HR_TIMELESS_PROGRESS;
+    hr_progress progress = HR_TIMELESS_PROGRESS, lanes = HR_TIMELESS_PROGRESS;
     for (uint32_t i = 0; i < stage->input_count; i++) {
-        progress = hr_progress_merge(progress, stage->inputs[i].progress);
-        has_more |= stage->inputs[i].has_more;
+        const hr_stage_input *input = &stage->inputs[i];
+        lanes = hr_progress_merge(lanes, input->progress);
+        has_more |= input->has_more;
+        /* The lanes of one level are next to each other. */
+        if (i + 1 < stage->input_count && input[1].sender->level == input->sender->level) continue;
+        progress = hr_progress_merge(progress, hr_progress_of_source(lanes));
+        lanes = HR_TIMELESS_PROGRESS;
     }
+
     self->has_backlog = has_more;
 
     const hr_flow_spec *spec = stage->commons->spec;

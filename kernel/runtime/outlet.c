@@ -78,7 +78,7 @@ static bool is_news(const hr_outlet *outlet, route *to, const hr_message *messag
     if (message->batch.rows > 0 || message->is_barrier) return true;
     if (!outlet->is_keyed) return false;
     if (to->has_more && !message->has_more) return true;
-    if (memcmp(&to->progress, &message->progress, sizeof(hr_progress)) == 0) return false;
+    if (hr_progress_equal(to->progress, message->progress)) return false;
     if (to == &outlet->routes[outlet->lane]) return true;
     const int64_t now_us = hr_now_us();
     if (now_us < to->next_progress_us) {

@@ -173,7 +173,7 @@ hr_status hr_checkpoint_resume(hr_checkpointer *self, hr_graph *graph, hr_store 
     if (self->next.is_complete) return HR_OK;
     HR_FOR_EACH_KEYED (level, graph)
         HR_FOR_EACH_STAGE (stage, level) hr_keyed_measure(stage);
-    hr_checkpoint_read_reports(self);
+    hr_checkpoint_read_reports(self, HR_NO_WATERMARK);
     HR_FOR_EACH_READER (level, graph) {
         hr_saved_source *saved = &self->sources[level - graph->levels];
         HR_TRY(hr_graph_open_source(graph, level, hr_buffer_text(&saved->position),
