@@ -123,11 +123,23 @@ static void test_event_time(HR_UNUSED void **state) {
     check_plans(cases, HR_COUNT_OF(cases));
 }
 
+static void test_lambdas(HR_UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"SELECT transform(array(n), (e, i) -> e + n * (1 + 1)) AS v" EVENTS,
+         "transform(array(n), (e, i) -> (e + (n * 2))) AS v\nscan STREAM events [reads n;"},
+        {"SELECT filter(array(1), e -> e = p.b.c) AS v" PARSED, "[reads b.c; skips a, b.d, t]"},
+        {"SELECT 1 FROM (SELECT k AS s" EVENTS ") WHERE exists(array('a'), e -> e = s)",
+         "(e) -> (e = k))\nscan"},
+    };
+    check_plans(cases, HR_COUNT_OF(cases));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_sources), cmocka_unit_test(test_pruning),
         cmocka_unit_test(test_folding), cmocka_unit_test(test_filters),
         cmocka_unit_test(test_sharing), cmocka_unit_test(test_event_time),
+        cmocka_unit_test(test_lambdas),
     };
     return cmocka_run_group_tests(tests, planning_setup, planning_teardown);
 }
