@@ -8,7 +8,8 @@ static void test_limits_and_refusals(HR_UNUSED void **state) {
     static const char *const cases[][2] = {
         {"sequence(1, 2, 0)", "INVALID_PARAMETER_VALUE"},
         {"sequence(1, 2, -1)", "INVALID_PARAMETER_VALUE"},
-        {"sequence(DATE'2024-01-01', DATE'2024-01-02', INTERVAL 1 HOUR)", "INVALID_PARAMETER_VALUE"},
+        {"sequence(DATE'2024-01-01', DATE'2024-01-02', INTERVAL 1 HOUR)",
+         "INVALID_PARAMETER_VALUE"},
         {"sequence(0, 67108864)", "COLLECTION_SIZE_LIMIT_EXCEEDED"},
         {"sequence(-9223372036854775808, 9223372036854775807)", "COLLECTION_SIZE_LIMIT_EXCEEDED"},
         {"array_repeat(space(2000), 1000000)", "COLLECTION_SIZE_LIMIT_EXCEEDED"},
