@@ -239,3 +239,17 @@ def test_maps_with_the_same_entries_are_one_key(headrace):
         {"m": {"a": 1, "b": 2}, "n": 1},
         {"m": {"a": 2, "b": 1}, "n": 2},
     ]
+
+
+def test_panes_with_large_states_add_up_to_the_same_windows(headrace):
+    """They take short runs. A window that is selected first repeats its rows, and has no panes."""
+    rows = "SELECT id, id % 41 AS k, timestamp_seconds(id * 13 % 101) AS ts FROM range(4000)"
+    window = "window(ts, '60 seconds', '1 second')"
+    totals = """k, left(max(repeat(CAST(id AS STRING), 500)), 8) AS greatest,
+                count(DISTINCT id % 50) AS kinds, sum(id) AS total"""
+    order = "ORDER BY window.start, k"
+    by_pane = headrace.sql(f"SELECT window, {totals} FROM ({rows}) GROUP BY {window}, k {order}")
+    repeated = f"SELECT *, {window} FROM ({rows})"
+    by_row = headrace.sql(f"SELECT window, {totals} FROM ({repeated}) GROUP BY window, k {order}")
+    assert len(by_pane) > 6000
+    assert by_pane == by_row

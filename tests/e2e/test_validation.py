@@ -46,7 +46,8 @@ def test_a_watermark_that_evicts_nothing_is_pointed_out(headrace, group, warns):
 
 
 @pytest.mark.parametrize(
-    ("keys", "warns"), [("(value)", True), ("(value, ts)", False), ("(value) WITHIN WATERMARK", False)]
+    ("keys", "warns"),
+    [("(value)", True), ("(value, ts)", False), ("(value) WITHIN WATERMARK", False)],
 )
 def test_a_deduplication_that_never_forgets_is_pointed_out(headrace, keys, warns):
     source = "STREAM rate() WATERMARK timestamp AS ts DELAY OF INTERVAL 1 SECOND"
