@@ -73,7 +73,13 @@ static double estimate_of(const hr_held *state, int bits) {
     static const double small_alphas[] = {0.673, 0.697, 0.709};
     if (state->size == 0) return 0;
     uint32_t counts[64] = {0};
-    for (size_t i = 0; i < state->size; i++) counts[state->data[i] & 63]++;
+    for (size_t at = 0; at < state->size; at += sizeof(uint64_t)) {
+        uint64_t runs;
+        memcpy(&runs, state->data + at, sizeof runs);
+        uint32_t empty = sizeof runs;
+        for (; runs != 0; runs >>= 8, empty--) counts[runs & 63]++;
+        counts[0] += empty;
+    }
     double total = 0;
     for (int run = 63; run >= 0; run--) total = total / 2 + counts[run];
     const double size = state->size;

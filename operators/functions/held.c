@@ -97,40 +97,31 @@ static inline bool add(hr_value_set *set, hr_text value, uint64_t hash, int64_t 
         !grow_slots(set, heap_bytes))
         return false;
     const uint32_t start = set->members.size;
-    member = (hr_member *)hr_held_extend(&set->members, sizeof *member + value.size, heap_bytes);
-    if (member == NULL) return false;
-    member->times = times;
-    member->size = (uint32_t)value.size;
-    memcpy(member->value, value.data, value.size);
+    if (!hr_member_append(&set->members, value, times, heap_bytes)) return false;
     set->count++;
     if (set->slots != NULL) place(set, hash << 32 | (start + 1));
     return true;
 }
 
-hr_status hr_value_set_add_rows(const hr_call *call, const hr_column *values, const int64_t *times,
-                                char *const *entries, size_t offset, size_t *heap_bytes) {
+hr_status hr_value_set_update(const hr_call *call, char *const *entries, size_t offset,
+                              size_t *heap_bytes) {
+    const hr_column *values =
+        hr_key_encode(call->arena, call->args, call->expr->arg_count, call->rows);
     const uint64_t *hashes = values == NULL ? NULL : hr_key_hash(call->arena, values);
     if (hashes == NULL) return HR_FAIL_MEMORY(call->eval->err);
     HR_FOR_EACH_SET (row, call->valid, call->rows) {
         const uint32_t ahead = row + LOOKAHEAD;
         if (ahead < call->rows && hr_mask_has(call->valid, ahead)) {
             const hr_value_set *soon = HR_STATE(hr_value_set, entries[ahead], offset);
+            __builtin_prefetch(soon->members.data);
             if (soon->slots != NULL)
                 __builtin_prefetch(&soon->slots[hashes[ahead] & (soon->slot_count - 1)]);
         }
-        const int64_t more = times != NULL ? times[row] : 1;
-        if (more > 0 && !add(HR_STATE(hr_value_set, entries[row], offset),
-                             hr_column_text(values, row), hashes[row], more, heap_bytes))
+        if (!add(HR_STATE(hr_value_set, entries[row], offset), hr_column_text(values, row),
+                 hashes[row], 1, heap_bytes))
             return HR_FAIL_MEMORY(call->eval->err);
     }
     return HR_OK;
-}
-
-hr_status hr_value_set_update(const hr_call *call, char *const *entries, size_t offset,
-                              size_t *heap_bytes) {
-    const hr_column *keys =
-        hr_key_encode(call->arena, call->args, call->expr->arg_count, call->rows);
-    return hr_value_set_add_rows(call, keys, NULL, entries, offset, heap_bytes);
 }
 
 bool hr_value_set_load(void *state, hr_text saved, size_t *heap_bytes) {

@@ -77,6 +77,17 @@ typedef struct __attribute__((packed, may_alias)) hr_member {
     char value[];
 } hr_member;
 
+static inline bool hr_member_append(hr_held *members, hr_text value, int64_t times,
+                                    size_t *heap_bytes) {
+    hr_member *member =
+        (hr_member *)hr_held_extend(members, sizeof *member + value.size, heap_bytes);
+    if (member == NULL) return false;
+    member->times = times;
+    member->size = (uint32_t)value.size;
+    memcpy(member->value, value.data, value.size);
+    return true;
+}
+
 /* The member at `*offset`, which moves past it; or NULL at the end. */
 static inline const hr_member *hr_value_set_next(const hr_value_set *set, uint32_t *offset) {
     if (*offset >= set->members.size) return NULL;
@@ -85,11 +96,6 @@ static inline const hr_member *hr_value_set_next(const hr_value_set *set, uint32
     return member;
 }
 
-/* Adds each row in `valid` of the binary column `values` to its state's set, `times[row]` times or,
- * if `times` is NULL, once. */
-hr_status hr_value_set_add_rows(const hr_call *call, const hr_column *values, const int64_t *times,
-                                char *const *entries, size_t offset, size_t *heap_bytes);
-
 /* Members of an hr_accumulator whose state starts with a set. This update adds the arguments, as
  * one key. */
 hr_status hr_value_set_update(const hr_call *call, char *const *entries, size_t offset,
@@ -97,6 +103,7 @@ hr_status hr_value_set_update(const hr_call *call, char *const *entries, size_t 
 hr_status hr_value_set_merge(const hr_call *call, char *const *entries, char *const *from,
                              size_t offset, size_t *heap_bytes);
 size_t hr_value_set_release(void *state);
+/* Adds members, among which a value may come again. */
 bool hr_value_set_load(void *state, hr_text saved, size_t *heap_bytes);
 
 #define HR_SET_ACCUMULATOR(update, finish)                                              \

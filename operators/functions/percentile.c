@@ -1,4 +1,4 @@
-/* Exact percentiles. The state is the set of the values, as the bytes of doubles. */
+/* Exact percentiles. The state counts each value, as the bytes of a double. */
 #include "operators/functions/percentile.h"
 
 #include <stdlib.h>
@@ -8,6 +8,43 @@
 #include "operators/functions/functions.h"
 
 enum { CONTINUOUS, DISCRETE };
+enum { MEMBER_BYTES = sizeof(hr_member) + sizeof(double), MOST_WAITING = 256 };
+
+/* Values join the set in runs, while it is in the cache; those of a small group never do. */
+typedef struct counts {
+    hr_value_set set;
+    hr_held waiting; /* Members. */
+} counts;
+
+static inline bool settle(counts *state, size_t *heap_bytes) {
+    if (HR_LIKELY(state->waiting.size < MOST_WAITING * MEMBER_BYTES)) return true;
+    const hr_text members = hr_held_text(&state->waiting);
+    state->waiting.size = 0;
+    return hr_value_set_load(&state->set, members, heap_bytes);
+}
+
+static bool load_counts(void *memory, hr_text members, size_t *heap_bytes) {
+    counts *state = memory;
+    if (members.size >= (size_t)MOST_WAITING * MEMBER_BYTES)
+        return hr_value_set_load(&state->set, members, heap_bytes);
+    return hr_held_append(&state->waiting, members, heap_bytes) && settle(state, heap_bytes);
+}
+
+static void save_counts(const void *memory, hr_buffer *out) {
+    const counts *state = memory;
+    hr_held_save(&state->set.members, out);
+    hr_held_save(&state->waiting, out);
+}
+
+static size_t release_counts(void *memory) {
+    counts *state = memory;
+    return hr_value_set_release(&state->set) + hr_held_release(&state->waiting);
+}
+
+HR_MERGE(merge_counts, counts,
+         if (!load_counts(state, hr_held_text(&other->set.members), heap_bytes) ||
+             !load_counts(state, hr_held_text(&other->waiting),
+                          heap_bytes)) return HR_FAIL_MEMORY(call->eval->err))
 
 const double *hr_percentile_inputs(const hr_call *call) {
     const hr_column *column = call->args[0];
@@ -46,14 +83,19 @@ static hr_status update_exact(const hr_call *call, char *const *entries, size_t 
     static const hr_fault negative = {"NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
                                       "a negative frequency"};
     const int64_t *times = call->expr->arg_count > 2 ? call->args[2]->values : NULL;
-    HR_FOR_EACH_SET (row, call->valid, times != NULL ? call->rows : 0)
-        if (times[row] < 0) return hr_raise(call, row, &negative);
-    int32_t *offsets = HR_ARENA_ARRAY(call->arena, int32_t, call->rows + 1);
-    const hr_column bytes = {hr_type_of(HR_BINARY), call->rows, NULL, hr_percentile_inputs(call),
-                             offsets};
-    if (offsets == NULL || bytes.values == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    for (uint32_t row = 0; row <= call->rows; row++) offsets[row] = (int32_t)(row * sizeof(double));
-    return hr_value_set_add_rows(call, &bytes, times, entries, offset, heap_bytes);
+    const double *values = hr_percentile_inputs(call);
+    if (values == NULL) return HR_FAIL_MEMORY(call->eval->err);
+    HR_FOR_EACH_SET (row, call->valid, call->rows) {
+        const int64_t more = times != NULL ? times[row] : 1;
+        if (more < 0) return hr_raise(call, row, &negative);
+        if (more == 0) continue;
+        counts *state = HR_STATE(counts, entries[row], offset);
+        const hr_text value = {(const char *)&values[row], sizeof(double)};
+        if (!hr_member_append(&state->waiting, value, more, heap_bytes) ||
+            !settle(state, heap_bytes))
+            return HR_FAIL_MEMORY(call->eval->err);
+    }
+    return HR_OK;
 }
 
 typedef struct weighted {
@@ -121,25 +163,32 @@ static double percentile_of(const hr_expr *call, weighted *items, size_t count, 
     return low == high ? low : (above - position) * low + (position - below) * high;
 }
 
+/* Returns how many it wrote, and adds their times to `*total`. */
+static size_t unpack(const hr_held *members, weighted *items, int64_t *total) {
+    const size_t count = members->size / MEMBER_BYTES;
+    for (size_t i = 0; i < count; i++) {
+        const hr_member *member = (const hr_member *)(members->data + i * MEMBER_BYTES);
+        memcpy(&items[i].value, member->value, sizeof(double));
+        items[i].times = member->times;
+        *total = hr_add_saturating(*total, member->times);
+    }
+    return count;
+}
+
 static hr_status finish_exact(const hr_call *call, char *const *entries, size_t offset,
                               const hr_column **out) {
     const hr_percentiles *plan = call->expr->data;
     uint32_t most = 0;
     for (uint32_t row = 0; row < call->rows; row++)
-        most = HR_MAX(most, HR_STATE(hr_value_set, entries[row], offset)->count);
+        most = HR_MAX(most, HR_STATE(counts, entries[row], offset)->set.count);
     hr_builder *results = hr_result_builder(call);
-    weighted *items = HR_ARENA_ARRAY(call->arena, weighted, most);
+    weighted *items = HR_ARENA_ARRAY(call->arena, weighted, most + MOST_WAITING);
     if (results == NULL || items == NULL) return HR_FAIL_MEMORY(call->eval->err);
     for (uint32_t row = 0; row < call->rows; row++) {
-        const hr_value_set *set = HR_STATE(hr_value_set, entries[row], offset);
-        const hr_member *member;
-        size_t count = 0;
+        const counts *state = HR_STATE(counts, entries[row], offset);
         int64_t total = 0;
-        for (uint32_t at = 0; (member = hr_value_set_next(set, &at)) != NULL; count++) {
-            memcpy(&items[count].value, member->value, sizeof(double));
-            items[count].times = member->times;
-            total = hr_add_saturating(total, member->times);
-        }
+        size_t count = unpack(&state->set.members, items, &total);
+        count += unpack(&state->waiting, items + count, &total);
         if (count == 0 || plan->count == 0) {
             hr_builder_null(results);
             continue;
@@ -197,7 +246,10 @@ static hr_status bind_exact(hr_binding *binding, hr_expr *call) {
     }
     return hr_bind_percentiles(
         binding, call, hr_type_of(call->args[0]->type->id),
-        (hr_percentiles){HR_SET_ACCUMULATOR(update_exact, finish_exact), &half, 1});
+        (hr_percentiles){{sizeof(counts), update_exact, merge_counts, finish_exact, release_counts,
+                          save_counts, load_counts},
+                         &half,
+                         1});
 }
 
 const hr_function hr_percentile_functions[] = {

@@ -16,6 +16,13 @@ static inline bool offer(hr_held *state, int variant, hr_ranked item, size_t *he
     return hr_ranked_append(state, item, heap_bytes);
 }
 
+/* A value of fixed width is kept as its own bytes, or none for NULL. Any other is encoded. */
+static inline hr_text value_at(const hr_column *values, size_t width, uint32_t row) {
+    if (width == 0) return hr_column_text(values, row);
+    return (hr_text){HR_VALUES(values, char) + row * width,
+                     hr_column_is_valid(values, row) * width};
+}
+
 static bool all_have_values(const hr_call *call, char *const *entries, size_t offset) {
     HR_FOR_EACH_SET (row, call->valid, call->rows)
         if (HR_STATE(hr_held, entries[row], offset)->size == 0) return false;
@@ -27,7 +34,9 @@ static hr_status update_pick(const hr_call *call, char *const *entries, size_t o
     const int variant = call->expr->function->variant;
     if (variant == FIRST && all_have_values(call, entries, offset)) return HR_OK;
     const bool is_ranked = variant >= MIN_BY;
-    const hr_column *values = hr_row_encode(call->arena, call->args, 1, call->rows);
+    const size_t width = hr_type_width(call->expr->type);
+    const hr_column *values =
+        width > 0 ? call->args[0] : hr_row_encode(call->arena, call->args, 1, call->rows);
     const hr_column *ranks = is_ranked ? hr_ordered_bytes(call->arena, call->args[1]) : values;
     const uint64_t *valid = hr_mask_and(call->arena, call->valid,
                                         is_ranked ? call->args[1]->validity : NULL, call->rows);
@@ -35,7 +44,7 @@ static hr_status update_pick(const hr_call *call, char *const *entries, size_t o
         return HR_FAIL_MEMORY(call->eval->err);
     HR_FOR_EACH_SET (row, valid, call->rows) {
         const hr_ranked item = {is_ranked ? hr_column_text(ranks, row) : (hr_text){"", 0},
-                                hr_column_text(values, row)};
+                                value_at(values, width, row)};
         if (!offer(HR_STATE(hr_held, entries[row], offset), variant, item, heap_bytes))
             return HR_FAIL_MEMORY(call->eval->err);
     }
@@ -53,10 +62,13 @@ static hr_status finish_pick(const hr_call *call, char *const *entries, size_t o
     if (builder == NULL) return HR_FAIL_MEMORY(call->eval->err);
     for (uint32_t row = 0; row < call->rows; row++) {
         const hr_held *state = HR_STATE(hr_held, entries[row], offset);
-        if (state->size == 0)
+        const hr_text value = state->size > 0 ? hr_ranked_at(state->data).value : (hr_text){0};
+        if (value.size == 0)
             hr_builder_null(builder);
+        else if (hr_type_width(builder->type) > 0)
+            hr_builder_fixed(builder, value.data, value.size);
         else
-            hr_key_decode(hr_ranked_at(state->data).value.data, builder);
+            hr_key_decode(value.data, builder);
     }
     *out = hr_builder_finish(builder);
     return HR_OK;
