@@ -32,6 +32,7 @@ typedef struct hr_aggregator {
     hr_windows windows;
     hr_slots slots;
 
+    bool is_emitting; /* The last step of `emit` asked for another. */
     hr_buckets buckets;
     hr_bucket_list changed;         /* Those with changes. */
     hr_table_cursor closing_cursor; /* In the earliest bucket. */

@@ -62,7 +62,8 @@ hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_b
     hr_aggregator *self = aggregator;
     /* As in Spark, an aggregate without keys gives its row for every batch, even an empty one. */
     const bool is_total = self->plan->key_count == 0 && self->plan->time == HR_TIME_NONE;
-    if (is_total && changes && !self->context.is_real_time && !hr_aggregator_touch_total(self))
+    if (is_total && changes && !self->is_emitting && !self->context.is_real_time &&
+        !hr_aggregator_touch_total(self))
         return HR_FAIL_MEMORY(eval->err);
 
     const hr_status status = give_rows(self, eval, changes, out);
@@ -70,5 +71,6 @@ hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_b
     HR_TRY(status);
     const bool is_swept = hr_aggregator_sweep(self, (size_t)4 * HR_BATCH_ROWS);
     *more = !is_swept || hr_aggregator_is_due(self) || (changes && self->changed.first != NULL);
+    self->is_emitting = *more;
     return HR_OK;
 }
