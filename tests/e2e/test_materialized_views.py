@@ -11,7 +11,8 @@ PIPELINE = f"""
     CREATE TEMPORARY VIEW scaled AS SELECT n * ${{scale}} AS n FROM t;
     CREATE MATERIALIZED VIEW total AS SELECT sum(n) AS n FROM scaled;
     CREATE MATERIALIZED VIEW twice AS SELECT 2 * n AS n FROM total;
-    CREATE MATERIALIZED VIEW files AS SELECT count(*) AS n FROM {json_files("other", "n INT", False)};
+    CREATE MATERIALIZED VIEW files
+        AS SELECT count(*) AS n FROM {json_files("other", "n INT", False)};
     CREATE MATERIALIZED VIEW clock AS SELECT current_timestamp() AS at;
 """
 VIEWS = ["total", "twice", "files", "clock"]

@@ -66,7 +66,7 @@ def test_an_outer_row_waits_until_nothing_can_match(headrace):
     headrace.run_pipeline(pipeline, "--workers", 1)
     unmatched = [{"m": 31}, {"n": 20}, {"n": 30}, {"n": 70}]
     assert output(headrace) == in_any_order(matches + unmatched)
-    
+
 
 def test_a_join_forgets_what_can_no_longer_match(headrace):
     held = []
@@ -78,7 +78,6 @@ def test_a_join_forgets_what_can_no_longer_match(headrace):
     assert len(output(headrace)) == 20_001
     assert held[0] > 10_000
     assert held[1] < 2_000
-
 
 
 def test_a_join_drops_and_counts_late_rows(headrace):
@@ -136,9 +135,8 @@ def test_distinct_keeps_a_key_until_the_watermark_passes_its_time(headrace):
 
 @pytest.mark.parametrize("conf", CONTINUOUS, ids=lambda conf: conf["pipelines.trigger"])
 def test_a_stream_joins_the_table_as_it_is_now(headrace, conf):
-    pipeline = (
-        f"CREATE STREAMING TABLE prices AS SELECT id, n FROM {stream('b', None)};\n"
-        + flow(f"SELECT a.n, p.n AS price FROM {stream('a', None)} AS a LEFT JOIN prices p USING (id)")
+    pipeline = f"CREATE STREAMING TABLE prices AS SELECT id, n FROM {stream('b', None)};\n" + flow(
+        f"SELECT a.n, p.n AS price FROM {stream('a', None)} AS a LEFT JOIN prices p USING (id)"
     )
     add(headrace, "a", (2, 0, 0))
     add(headrace, "b", (1, 100, 0))

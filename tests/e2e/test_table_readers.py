@@ -43,7 +43,8 @@ def holds(headrace, table, rows):
 def test_a_commit_wakes_a_reader_that_would_not_look_for_an_hour(headrace, real_time):
     sql = f"""{SCREEN}
         CREATE STREAMING TABLE t {every("20 ms")} AS SELECT * FROM {json_files("in", "n INT")};
-        CREATE FLOW show {every("1 hour", real_time)} AS INSERT INTO screen FROM STREAM t SELECT *"""
+        CREATE FLOW show {every("1 hour", real_time)}
+            AS INSERT INTO screen FROM STREAM t SELECT *"""
     process = headrace.start_pipeline(sql).wait_until_running("t", "show")
     put_rows(headrace.folder / "in/1.json", [{"n": 1}])
     wait_until(lambda: process.stdout == '{"n":1}\n', "the row")
@@ -93,7 +94,8 @@ def test_two_backfills_in_either_order_then_kafka(headrace, kafka, slow, real_ti
 def test_an_unfinished_backfill_holds_the_watermark_from_run_to_run(headrace):
     sql = f"""
         CREATE STREAMING TABLE ledger AS SELECT * FROM {json_files("live", PAYMENT)};
-        CREATE FLOW old AS INSERT INTO ONCE ledger SELECT * FROM {json_files("old", PAYMENT, False)};
+        CREATE FLOW old AS INSERT INTO ONCE ledger
+            SELECT * FROM {json_files("old", PAYMENT, False)};
         CREATE FLOW more AS INSERT INTO ledger SELECT * FROM {json_files("more", PAYMENT)};
         {daily_totals("ledger WITH (maxFilesPerTrigger = 1)", False)}"""
     put_rows(headrace.folder / "live/1.json", [payment("2025-01-01"), payment("2025-01-03")])
@@ -150,7 +152,9 @@ def test_example_regional_views(headrace, kafka):
     headrace.write("orders/1.csv", "\n".join(lines))
     conf = {"brokers": kafka.address, "input": "orders", "alerts": kafka.topic()}
     headrace.run("run", EXAMPLES / "regional_views.sql", conf=conf)
-    assert table_rows(headrace, "eu_customers") == [{"customer": "ann", "orders": 2, "cents": 100005}]
+    assert table_rows(headrace, "eu_customers") == [
+        {"customer": "ann", "orders": 2, "cents": 100005}
+    ]
     assert table_rows(headrace, "us_customers") == [{"customer": "bo", "orders": 1, "cents": 7}]
     alerts = [record.json() for record in kafka.consume(conf["alerts"])]
     assert alerts == [{"id": 2, "region": "EU", "cents": 100000}]

@@ -34,7 +34,9 @@ def test_fan_in_by_name_and_a_later_flow(headrace):
     put(headrace, "a/1.json", [{"id": 1, "s": {"x": 1}, "l": [{"p": 1}]}])
     put(headrace, "b/1.json", [{"ID": 2, "s": {"y": "b"}, "l": [{"q": 2, "p": 3}], "more": True}])
     a = json_files("a", "id INT, s STRUCT<x: INT>, l ARRAY<STRUCT<p: INT>>")
-    b = json_files("b", "more BOOLEAN, l ARRAY<STRUCT<q: INT, p: INT>>, s STRUCT<y: STRING>, ID INT")
+    b = json_files(
+        "b", "more BOOLEAN, l ARRAY<STRUCT<q: INT, p: INT>>, s STRUCT<y: STRING>, ID INT"
+    )
     sql = "CREATE STREAMING TABLE Shop.Sales.T;" + into("shop.sales.t", "a", f"SELECT * FROM {a}")
     headrace.run_pipeline(sql)
     headrace.run_pipeline(sql + into("shop.sales.t", "b", f"SELECT * FROM {b}"))
