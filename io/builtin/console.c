@@ -8,6 +8,7 @@
 #include "io/builtin/handover.h"
 #include "io/builtin/table.h"
 #include "io/formats/json/writer.h"
+#include "kernel/data/display.h"
 
 #define PUSH_BYTES ((size_t)64 << 10)
 #define SPARK_NUM_ROWS 20
@@ -21,6 +22,7 @@ typedef struct console_config {
     int64_t num_rows; /* 0 for no limit, or UNSET. */
     const hr_type *schema;
     const hr_json_writer *json; /* NULL for tables. */
+    hr_zone zone;
 } console_config;
 
 typedef struct console_sink {
@@ -64,9 +66,11 @@ static hr_status console_bind(hr_sink_binding *binding, hr_error *err) {
     HR_TRY(read_options(binding->options, config, err));
     config->streaming = binding->streaming;
     config->schema = binding->schema;
+    config->zone = hr_session_zone(binding->settings);
     binding->config = config;
     if (config->format == FORMAT_TABLE) return HR_OK;
-    return hr_json_writer_for_rows(binding->arena, binding->schema, &config->json, err);
+    return hr_json_writer_for_rows(binding->arena, binding->schema, binding->settings,
+                                   &config->json, err);
 }
 
 static hr_status print_rows(void *context, hr_text rows, hr_error *err) {
@@ -136,9 +140,22 @@ static void encode_row(const console_config *config, const hr_batch *batch, uint
     }
 }
 
+/* NULL if out of memory. */
+static const hr_batch *in_zone(hr_arena *arena, const hr_batch *batch, hr_zone zone) {
+    hr_batch *local = HR_ARENA_ARRAY(arena, hr_batch, 1);
+    const hr_column **columns = HR_ARENA_ARRAY(arena, const hr_column *, batch->column_count);
+    if (local == NULL || columns == NULL) return NULL;
+    for (uint32_t i = 0; i < batch->column_count; i++)
+        columns[i] = hr_column_in_zone(arena, batch->columns[i], zone);
+    *local = (hr_batch){batch->rows, batch->column_count, columns};
+    return arena->failed ? NULL : local;
+}
+
 static hr_status console_write(void *self, uint32_t lane, const hr_batch *batch, uint32_t *row,
-                               HR_UNUSED hr_arena *scratch, hr_error *err) {
+                               hr_arena *scratch, hr_error *err) {
     console_sink *sink = self;
+    if (sink->table != NULL) batch = in_zone(scratch, batch, sink->config->zone);
+    if (batch == NULL) return HR_FAIL_MEMORY(err);
     hr_buffer *text = &sink->texts[lane];
     while (*row < batch->rows && hr_handover_has_room(sink->handover, lane)) {
         uint32_t next = *row;

@@ -89,20 +89,20 @@ static bool parse_floating(hr_builder *builder, const char *text) {
     return true;
 }
 
-static bool parse_whole(const hr_type *type, hr_text text, int64_t *value) {
+static bool parse_whole(const hr_type *type, hr_text text, hr_zone zone, int64_t *value) {
     if (type->id == HR_DATE) {
         int32_t days = 0;
         const bool is_date = hr_parse_date(text, &days);
         *value = days;
         return is_date;
     }
-    if (hr_type_is_datetime(type)) return hr_parse_timestamp(text, type->id, value);
+    if (hr_type_is_datetime(type)) return hr_parse_timestamp_in(text, type->id, zone, value);
     if (!hr_type_is_integer(type) || !hr_parse_int(text, value)) return false;
     const int64_t excess = *value >> (8 * hr_type_width(type) - 1);
     return excess == 0 || excess == -1;
 }
 
-static bool parse_value(hr_builder *builder, const char *string) {
+static bool parse_value(hr_builder *builder, const char *string, hr_zone zone) {
     const hr_type *type = builder->type;
     const hr_text text = hr_text_of(string);
     if (hr_type_is_floating(type)) return parse_floating(builder, string);
@@ -118,19 +118,19 @@ static bool parse_value(hr_builder *builder, const char *string) {
         hr_builder_fixed(builder, &value, sizeof value);
     } else {
         int64_t value;
-        if (!parse_whole(type, text, &value)) return false;
+        if (!parse_whole(type, text, zone, &value)) return false;
         hr_builder_integer(builder, value);
     }
     return true;
 }
 
 hr_status hr_delta_partition_parse(hr_arena *arena, const hr_field *field, const char *text,
-                                   const hr_column **out, hr_error *err) {
+                                   hr_zone zone, const hr_column **out, hr_error *err) {
     hr_builder *builder = hr_builder_new(arena, field->type, &hr_usage_all, 1);
     if (builder == NULL) return HR_FAIL_MEMORY(err);
     if (text == NULL)
         hr_builder_null(builder);
-    else if (!parse_value(builder, text))
+    else if (!parse_value(builder, text, zone))
         return HR_FAIL(err, HR_ERR_DATA,
                        "the log gives \"%.100s\" for the partition column \"%s\", which is %s",
                        text, field->name, hr_type_name(arena, field->type));

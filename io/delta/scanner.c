@@ -35,7 +35,7 @@ static hr_status parse_values(hr_delta_scanner *self, const hr_delta_file *file,
         const uint32_t at = self->piece.step->sources.partitions[i];
         if (at != HR_DELTA_IN_FILE &&
             hr_delta_partition_parse(&self->arena, &schema->fields[i], file->partition_values[at],
-                                     &self->values[i], err) != HR_OK)
+                                     self->planner->config->zone, &self->values[i], err) != HR_OK)
             return hr_error_prefix(err, "can't read \"%s\": ", self->path);
     }
     return HR_OK;

@@ -73,8 +73,9 @@ static hr_status find_either(const hr_option *options, const char *version_key,
                          version_key, time_key);
 }
 
-static hr_status parse_time(const hr_option *option, int64_t *time_us, hr_error *err) {
-    if (hr_parse_timestamp(hr_text_of(option->value), HR_TIMESTAMP, time_us)) return HR_OK;
+static hr_status parse_time(const hr_option *option, hr_zone zone, int64_t *time_us,
+                            hr_error *err) {
+    if (hr_parse_timestamp_in(hr_text_of(option->value), HR_TIMESTAMP, zone, time_us)) return HR_OK;
     return hr_option_refuse(option, "a date or a timestamp, such as 2024-05-01 12:00:00", err);
 }
 
@@ -82,7 +83,7 @@ static hr_status read_start(const hr_option *option, hr_arena *arena,
                             hr_delta_source_config *config, hr_error *err) {
     if (strcasecmp(option->key, "startingTimestamp") == 0) {
         config->start = HR_DELTA_FROM_TIME;
-        HR_TRY(parse_time(option, &config->start_at, err));
+        HR_TRY(parse_time(option, config->zone, &config->start_at, err));
     } else if (strcasecmp(option->value, "latest") == 0) {
         config->start = HR_DELTA_FROM_LATEST;
     } else {
@@ -153,11 +154,11 @@ hr_status hr_delta_source_look(const hr_delta_source_config *config, hr_delta_ta
 }
 
 static hr_status find_version(hr_delta_table *table, hr_disk *disk, const hr_option *option,
-                              int64_t *version, hr_error *err) {
+                              hr_zone zone, int64_t *version, hr_error *err) {
     if (strcasecmp(option->key, "versionAsOf") == 0)
         return hr_option_int(option, option->key, 0, INT64_MAX - 1, version, err);
     int64_t time_us, newest, since, after;
-    HR_TRY(parse_time(option, &time_us, err));
+    HR_TRY(parse_time(option, zone, &time_us, err));
     HR_TRY(hr_delta_refresh(table, disk, &newest, err));
     if (newest == HR_DELTA_NO_VERSION) return fail_absent(hr_delta_folder(table), err);
     time_us = hr_add_saturating(time_us, -hr_floor_mod(time_us, HR_MILLISECOND));
@@ -181,7 +182,8 @@ static hr_status read_schema(const hr_source_binding *binding, const hr_option *
     HR_TRY(hr_delta_acquire(NULL, config->folder, NULL, HR_LOOP_EPOLL, &table, err));
     hr_delta_snapshot stored;
     hr_status status = HR_OK;
-    if (as_of != NULL) status = find_version(table, binding->disk, as_of, &config->version, err);
+    if (as_of != NULL)
+        status = find_version(table, binding->disk, as_of, config->zone, &config->version, err);
     if (status == HR_OK)
         status = hr_delta_source_look(config, table, binding->disk, binding->arena, &stored, err);
     hr_delta_release(table);
@@ -195,7 +197,8 @@ hr_status hr_delta_source_bind(hr_source_binding *binding, hr_error *err) {
     *config = (hr_delta_source_config){.table = binding->table,
                                        .is_streaming = binding->streaming,
                                        .version = HR_DELTA_NO_VERSION,
-                                       .start_text = ""};
+                                       .start_text = "",
+                                       .zone = hr_session_zone(binding->settings)};
     binding->config = config;
     const hr_option *options = binding->options, *as_of, *start;
     if (binding->sql != NULL) HR_TRY(check_names(options, err));

@@ -31,6 +31,7 @@ typedef struct hr_delta_source_config {
     hr_delta_start start;
     int64_t start_at;       /* The version or the time. */
     const char *start_text; /* Differs if the two above do. */
+    hr_zone zone;           /* For times in options and partition values that have none. */
     hr_delta_change_rule change_rule;
     int64_t most_files, most_bytes; /* In a micro-batch. */
 } hr_delta_source_config;

@@ -4,6 +4,7 @@
 #include "io/file/discovery.h"
 #include "io/file/unpack.h"
 #include "io/formats/decoding.h"
+#include "io/formats/options.h"
 #include "kernel/data/datetime.h"
 
 #define AUTO_LOADER_PREFIX "cloudFiles."
@@ -117,10 +118,11 @@ static hr_status name_values(const hr_source_binding *binding, const char *name,
     return hr_error_hint(err, "Write %s('folder', schema => 'id BIGINT, name STRING').", name);
 }
 
-static hr_status parse_time(const hr_option *options, const char *key, int64_t *time_us,
-                            hr_error *err) {
+static hr_status parse_time(const hr_option *options, const char *key, hr_zone zone,
+                            int64_t *time_us, hr_error *err) {
     const hr_option *option = hr_option_find(options, key);
-    if (option == NULL || hr_parse_timestamp(hr_text_of(option->value), HR_TIMESTAMP, time_us))
+    if (option == NULL ||
+        hr_parse_timestamp_in(hr_text_of(option->value), HR_TIMESTAMP, zone, time_us))
         return HR_OK;
     return hr_option_refuse(option, "a time, such as 2024-06-01T13:00:00", err);
 }
@@ -130,8 +132,8 @@ static const hr_option *find_either(const hr_option *options, const char *key, c
     return option != NULL ? option : hr_option_find(options, alias);
 }
 
-static hr_status bind_selection(hr_arena *arena, const hr_option *options, hr_file_selection *files,
-                                hr_error *err) {
+static hr_status bind_selection(hr_arena *arena, const hr_option *options, hr_zone zone,
+                                hr_file_selection *files, hr_error *err) {
     const hr_option *path = hr_option_find(options, "path");
     HR_TRY(hr_file_parse_path(arena, path->value, path->place, &files->path, err));
     files->root = files->path;
@@ -146,8 +148,8 @@ static hr_status bind_selection(hr_arena *arena, const hr_option *options, hr_fi
     if (filter != NULL)
         HR_TRY(hr_glob_new(arena, filter->value, filter->place, &files->file_name, err));
     HR_TRY(hr_option_bool(options, "recursiveFileLookup", &files->is_recursive, err));
-    HR_TRY(parse_time(options, "modifiedAfter", &files->after_us, err));
-    return parse_time(options, "modifiedBefore", &files->before_us, err);
+    HR_TRY(parse_time(options, "modifiedAfter", zone, &files->after_us, err));
+    return parse_time(options, "modifiedBefore", zone, &files->before_us, err);
 }
 
 static hr_status bind_pace(const hr_option *options, hr_file_source_config *config, hr_error *err) {
@@ -227,7 +229,10 @@ hr_status hr_file_source_bind(hr_source_binding *binding, const char *name,
         .format = format,
         .has_given_schema = hr_option_find(options, "schema") != NULL,
         .infers_types = spelling != HR_CLOUD_FILES};
-    HR_TRY(bind_selection(arena, options, &config->files, err));
+    const hr_option *zoned = options;
+    HR_TRY(hr_format_default_zone(arena, binding->settings, &zoned, err));
+    const hr_zone zone = hr_format_zone_of(zoned, hr_type_of(HR_TIMESTAMP));
+    HR_TRY(bind_selection(arena, options, zone, &config->files, err));
     HR_TRY(bind_format(binding, options, config, err));
     HR_TRY(split_options(arena, options, name, config, err));
     HR_TRY(bind_pace(options, config, err));
@@ -237,5 +242,8 @@ hr_status hr_file_source_bind(hr_source_binding *binding, const char *name,
     HR_TRY(hr_option_bool(options, "ignoreCorruptFiles", &config->ignores_corrupt, err));
     HR_TRY(hr_option_bool(options, "inferColumnTypes", &config->infers_types, err));
     HR_TRY(hr_file_discover_columns(binding, options, config, err));
+    /* Only now, since what was inferred is remembered under the options. */
+    HR_TRY(hr_format_default_zone(arena, binding->settings, &config->format_options, err));
+    if (config->format != &hr_parquet_files) binding->zone = zone;
     return config->format->bind(arena, config, err);
 }

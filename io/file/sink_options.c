@@ -106,5 +106,8 @@ hr_status hr_file_sink_bind(hr_sink_format format, hr_sink_binding *binding, hr_
     *config = (hr_file_sink_config){format, .schema = binding->schema};
     binding->config = config;
     binding->is_exactly_once = true;
-    return configure_sink(binding->arena, binding->options, binding->place, config, err);
+    const hr_option *options = binding->options;
+    if (format != HR_SINK_PARQUET)
+        HR_TRY(hr_format_default_zone(binding->arena, binding->settings, &options, err));
+    return configure_sink(binding->arena, options, binding->place, config, err);
 }

@@ -1,5 +1,6 @@
 #include "io/formats/arguments.h"
 
+#include "io/formats/options.h"
 #include "io/formats/schema.h"
 #include "kernel/data/builder.h"
 
@@ -8,8 +9,8 @@ static bool is_string_map(const hr_type *type) {
     return entry[0].type->id == HR_STRING && entry[1].type->id == HR_STRING;
 }
 
-hr_status hr_bind_format_options(hr_binding *binding, const hr_expr *call, uint32_t arg,
-                                 const hr_option **options) {
+static hr_status read_options(hr_binding *binding, const hr_expr *call, uint32_t arg,
+                              const hr_option **options) {
     *options = NULL;
     if (arg >= call->arg_count) return HR_OK;
     const hr_expr *expr = call->args[arg];
@@ -34,6 +35,15 @@ hr_status hr_bind_format_options(hr_binding *binding, const hr_expr *call, uint3
         *options = hr_option_push(binding->arena, *options, key, value, expr->place);
         if (*options == NULL) return HR_FAIL_MEMORY(binding->err);
     }
+    return HR_OK;
+}
+
+hr_status hr_bind_format_options(hr_binding *binding, hr_expr *call, uint32_t arg,
+                                 const hr_option **options) {
+    HR_TRY(read_options(binding, call, arg, options));
+    HR_TRY(hr_format_default_zone(binding->arena, binding->settings, options, binding->err));
+    const hr_type *input = call->args[0]->type;
+    call->zone = hr_format_zone_of(*options, input->depth > 0 ? input : call->type);
     return HR_OK;
 }
 

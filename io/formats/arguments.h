@@ -5,8 +5,8 @@
 #include "io/formats/decoding.h"
 #include "kernel/plan/function.h"
 
-/* The constant map at argument `arg`, if there is one, as a list. */
-hr_status hr_bind_format_options(hr_binding *binding, const hr_expr *call, uint32_t arg,
+/* The constant map at argument `arg`, if there is one, as a list. Sets the call's zone. */
+hr_status hr_bind_format_options(hr_binding *binding, hr_expr *call, uint32_t arg,
                                  const hr_option **options);
 
 /* For from_X(text, schema[, options]). Sets the call's type and mode. */

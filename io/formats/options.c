@@ -2,9 +2,12 @@
 
 #include <strings.h>
 
+#define TIME_ZONE "timeZone"
+
 static const char *const shared[] = {
     "mode",       "columnNameOfCorruptRecord", "rescuedDataColumn",
-    "dateFormat", "timestampFormat",           "timestampNTZFormat"};
+    "dateFormat", "timestampFormat",           "timestampNTZFormat",
+    TIME_ZONE};
 
 static const hr_fixed_option shared_fixed[] = {
     {"enableDateTimeParsingFallback", NULL},
@@ -12,7 +15,6 @@ static const hr_fixed_option shared_fixed[] = {
     {"locale", "en-US"},
     {"samplingRatio", "1.0"},
     {"singleVariantColumn", NULL},
-    {"timeZone", "UTC"},
     {NULL},
 };
 
@@ -74,6 +76,9 @@ hr_status hr_format_options_parse(hr_arena *arena, const hr_option_set *set, con
         .rescued_column = hr_option_text(list, "rescuedDataColumn", NULL)};
     HR_TRY(check_keys(arena, set, list, err));
     HR_TRY(parse_mode(list, out, err));
+    const hr_option *zone = hr_option_find(list, TIME_ZONE);
+    if (zone != NULL && !hr_parse_zone_setting(zone->value, &out->zone))
+        return hr_option_refuse(zone, HR_ZONE_WANTED, err);
 
     const struct {
         const char *key;
@@ -84,8 +89,9 @@ hr_status hr_format_options_parse(hr_arena *arena, const hr_option_set *set, con
                    {"timestampNTZFormat", HR_TIMESTAMP_NTZ, &out->timestamp_ntz}};
     for (size_t i = 0; i < HR_COUNT_OF(formats); i++) {
         const hr_option *option = hr_option_find(list, formats[i].key);
-        if (option != NULL && hr_time_pattern_new(arena, hr_text_of(option->value), formats[i].id,
-                                                  use, formats[i].pattern, err) != HR_OK) {
+        if (option != NULL &&
+            hr_time_pattern_new(arena, hr_text_of(option->value), formats[i].id, use, out->zone,
+                                formats[i].pattern, err) != HR_OK) {
             hr_error_prefix(err, "option \"%s\": ", formats[i].key);
             return hr_error_locate(err, option->place);
         }
@@ -101,4 +107,19 @@ const hr_time_pattern *hr_format_pattern_for(const hr_format_options *options,
     case HR_TIMESTAMP_NTZ: return options->timestamp_ntz;
     default: return NULL;
     }
+}
+
+hr_status hr_format_default_zone(hr_arena *arena, const hr_option *settings, const hr_option **list,
+                                 hr_error *err) {
+    const hr_option *zone = hr_option_find(settings, HR_ZONE_SETTING);
+    if (zone == NULL || hr_option_find(*list, TIME_ZONE) != NULL) return HR_OK;
+    *list = hr_option_push(arena, *list, TIME_ZONE, zone->value, zone->place);
+    return *list != NULL ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+hr_zone hr_format_zone_of(const hr_option *list, const hr_type *type) {
+    hr_zone zone = {0};
+    if (hr_type_contains(type, HR_TIMESTAMP))
+        (void)hr_parse_zone_setting(hr_option_text(list, TIME_ZONE, "Z"), &zone);
+    return zone;
 }

@@ -9,6 +9,7 @@ typedef struct hr_format_options {
     const char *corrupt_column;
     const char *rescued_column;                              /* Or NULL. */
     const hr_time_pattern *date, *timestamp, *timestamp_ntz; /* NULL for ISO 8601. */
+    hr_zone zone;
 } hr_format_options;
 
 /* An option of Spark's that is not supported, with the one value that it may have, if any. */
@@ -32,3 +33,10 @@ hr_status hr_format_options_parse(hr_arena *arena, const hr_option_set *set, con
 
 /* NULL if no pattern was given for this type. */
 const hr_time_pattern *hr_format_pattern_for(const hr_format_options *options, const hr_type *type);
+
+/* Makes the session time zone the option "timeZone", unless `*list` has its own. */
+hr_status hr_format_default_zone(hr_arena *arena, const hr_option *settings, const hr_option **list,
+                                 hr_error *err);
+/* The zone of the timestamps in `type`, under options that have been checked. UTC if it has none.
+ */
+hr_zone hr_format_zone_of(const hr_option *list, const hr_type *type);

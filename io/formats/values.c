@@ -38,10 +38,10 @@ bool hr_read_date(hr_text text, hr_buffer *scratch, hr_builder *out) {
     return true;
 }
 
-bool hr_read_timestamp(hr_text text, hr_buffer *scratch, hr_builder *out) {
+bool hr_read_timestamp(hr_text text, hr_zone zone, hr_buffer *scratch, hr_builder *out) {
     int64_t time_us;
-    if (!hr_parse_timestamp(text, HR_TIMESTAMP, &time_us) &&
-        !hr_parse_timestamp(remove_part(text, "GMT", 1, scratch), HR_TIMESTAMP, &time_us))
+    if (!hr_parse_timestamp_in(text, HR_TIMESTAMP, zone, &time_us) &&
+        !hr_parse_timestamp_in(remove_part(text, "GMT", 1, scratch), HR_TIMESTAMP, zone, &time_us))
         return false;
     hr_builder_int64(out, time_us);
     return true;

@@ -1,5 +1,6 @@
 #include "io/kafka/sink_options.h"
 
+#include "io/formats/options.h"
 #include <strings.h>
 
 /* What a transaction gets beyond the trigger's interval, to be delivered and checkpointed in. */
@@ -83,7 +84,9 @@ static hr_status make_payload(const hr_sink_binding *binding, const bool *chosen
 
     const hr_type *object = hr_type_struct(binding->arena, fields, count);
     if (object == NULL) return HR_FAIL_MEMORY(err);
-    if (hr_json_writer_new(binding->arena, object, NULL, &out->json, err) == HR_OK) return HR_OK;
+    const hr_option *options = NULL;
+    HR_TRY(hr_format_default_zone(binding->arena, binding->settings, &options, err));
+    if (hr_json_writer_new(binding->arena, object, options, &out->json, err) == HR_OK) return HR_OK;
     return hr_error_locate(err, binding->place);
 }
 

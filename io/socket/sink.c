@@ -55,7 +55,8 @@ static hr_status socket_bind(hr_sink_binding *binding, hr_error *err) {
         config->format =
             is_text && strcasecmp(lone->name, "value") == 0 ? FORMAT_TEXT : FORMAT_JSON;
     if (config->format == FORMAT_JSON)
-        return hr_json_writer_for_rows(binding->arena, binding->schema, &config->json, err);
+        return hr_json_writer_for_rows(binding->arena, binding->schema, binding->settings,
+                                       &config->json, err);
     if (is_text) return HR_OK;
     return HR_FAIL_QUERY(err, binding->place, NULL,
                          "the socket sink's text format takes a single STRING or BINARY column");

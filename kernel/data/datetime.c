@@ -3,52 +3,10 @@
 #include <endian.h>
 #include <inttypes.h>
 
+#include "kernel/data/calendar.h"
 #include "kernel/data/scan.h"
-#include "kernel/data/zone.h"
 
 #define SECONDS_PER_DAY 86400
-
-/* The calendar repeats every era of 400 years. Counting from 1 March of an era before any int32_t
- * year keeps every division unsigned, and puts the leap day last in its year. */
-#define DAYS_PER_ERA 146097
-#define ERAS_BEFORE_YEAR_0 (INT64_C(1) << 23)
-#define YEARS_BEFORE_YEAR_0 (ERAS_BEFORE_YEAR_0 * 400)
-#define DAYS_BEFORE_1970 (ERAS_BEFORE_YEAR_0 * DAYS_PER_ERA + 719468)
-
-static inline hr_civil_date to_civil(int64_t days) {
-    const uint64_t quarter_days = 4 * (uint64_t)(days + DAYS_BEFORE_1970) + 3;
-    const uint64_t century = quarter_days / DAYS_PER_ERA;
-    const uint32_t in_century = (uint32_t)(quarter_days % DAYS_PER_ERA) | 3;
-    const uint32_t day_of_year = in_century % 1461 / 4;
-    const uint32_t since_march = (5 * day_of_year + 2) / 153;
-    const bool next_year = since_march >= 10;
-    return (hr_civil_date){
-        (int32_t)((int64_t)century * 100 + in_century / 1461 + next_year - YEARS_BEFORE_YEAR_0),
-        (int32_t)(next_year ? since_march - 9 : since_march + 3),
-        (int32_t)(day_of_year - (153 * since_march + 2) / 5 + 1)};
-}
-
-static inline int64_t from_civil(hr_civil_date date) {
-    const bool early = date.month <= 2;
-    const uint64_t year = (uint64_t)(date.year + YEARS_BEFORE_YEAR_0 - early);
-    const uint32_t since_march = (uint32_t)(early ? date.month + 9 : date.month - 3);
-    const uint64_t century = year / 100;
-    const uint64_t days = year * 1461 / 4 - century + century / 4 + (153 * since_march + 2) / 5;
-    return (int64_t)days + date.day - 1 - DAYS_BEFORE_1970;
-}
-
-hr_civil_date hr_date_to_civil(int64_t days) { return to_civil(days); }
-int64_t hr_date_from_civil(hr_civil_date date) { return from_civil(date); }
-
-int32_t hr_days_in_month(int32_t year, int32_t month) {
-    if (month != 2) return 30 + ((month + month / 8) & 1);
-    return 28 + (year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
-}
-
-static inline bool date_exists(hr_civil_date date) {
-    return date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-           (date.day <= 28 || date.day <= hr_days_in_month(date.year, date.month));
-}
 
 /* Reads [sign]yyyy[-m[-d]]. Only a whole date may have text after it. */
 static bool scan_date(hr_text *text, size_t most_year_digits, hr_civil_date *date) {
@@ -70,9 +28,9 @@ static bool scan_time_mark(hr_text *text) {
 bool hr_parse_date(hr_text text, int32_t *days) {
     text = hr_scan_trim(text);
     hr_civil_date date;
-    if (!scan_date(&text, 7, &date) || !date_exists(date)) return false;
+    if (!scan_date(&text, 7, &date) || !hr_date_exists(date)) return false;
     if (text.size > 0 && !scan_time_mark(&text)) return false;
-    return !__builtin_add_overflow(from_civil(date), 0, days);
+    return !__builtin_add_overflow(hr_date_from_civil(date), 0, days);
 }
 
 /* A timestamp as it is written, up to its seconds. */
@@ -132,28 +90,28 @@ static bool scan_any_form(hr_text *text, reading *out) {
 
 static int64_t today_in(hr_zone zone) {
     const int64_t now_s = hr_floor_div(hr_wall_us(), HR_SECOND);
-    return hr_floor_div(now_s + hr_zone_offset_at_instant_s(zone, now_s), SECONDS_PER_DAY);
+    return hr_floor_div(now_s + hr_zone_offset_s(zone, now_s, false), SECONDS_PER_DAY);
 }
 
-bool hr_parse_timestamp(hr_text text, hr_type_id id, int64_t *time_us) {
+bool hr_parse_timestamp_in(hr_text text, hr_type_id id, hr_zone zone, int64_t *time_us) {
     reading read;
     if (HR_UNLIKELY(!scan_usual_form(&text, &read)) && !scan_any_form(&text, &read)) return false;
-    if (!date_exists(read.date) || read.hour > 23 || read.minute > 59 || read.second > 59)
+    if (!hr_date_exists(read.date) || read.hour > 23 || read.minute > 59 || read.second > 59)
         return false;
     const int64_t fraction_us = hr_scan_char(&text, '.') ? hr_scan_fraction_us(&text) : 0;
-    int64_t time_s =
-        from_civil(read.date) * SECONDS_PER_DAY + (read.hour * 60 + read.minute) * 60 + read.second;
+    int64_t time_s = hr_date_from_civil(read.date) * SECONDS_PER_DAY +
+                     (read.hour * 60 + read.minute) * 60 + read.second;
 
-    const bool in_utc = text.size == 0 || (text.size == 1 && text.data[0] == 'Z');
+    const bool in_utc =
+        text.size == 0 ? hr_zone_is_utc(zone) : text.size == 1 && text.data[0] == 'Z';
     if (!in_utc || read.dateless) {
-        hr_zone zone = {NULL, 0};
         text = hr_scan_trim(text);
         if (text.size > 0 && !hr_parse_zone(text, &zone)) return false;
         if (read.dateless) {
             if (id == HR_TIMESTAMP_NTZ) return false;
             time_s += today_in(zone) * SECONDS_PER_DAY;
         }
-        if (id == HR_TIMESTAMP) time_s -= hr_zone_offset_at_local_s(zone, time_s);
+        if (id == HR_TIMESTAMP) time_s -= hr_zone_offset_s(zone, time_s, true);
     }
     return !__builtin_add_overflow((hr_int128)time_s * HR_SECOND, fraction_us, time_us);
 }
@@ -176,10 +134,10 @@ static inline char *put_marked_pair(char *at, char mark, uint32_t value) {
 /* Returns the end of the date, which has room for a time after it and is not yet counted in the
  * buffer's size, or NULL if out of memory. */
 static inline char *put_date(hr_buffer *out, int64_t days) {
-    const hr_civil_date date = to_civil(days);
+    const hr_civil_date date = hr_date_to_civil(days);
     const uint32_t year = (uint32_t)date.year;
     if (HR_UNLIKELY(year > 9999)) hr_buffer_printf(out, "%+05" PRId32, date.year);
-    char *at = hr_buffer_reserve(out, sizeof "2024-01-02 03:04:05.123456");
+    char *at = hr_buffer_reserve(out, sizeof "2024-01-02 03:04:05.123+01:00:00");
     if (at == NULL) return NULL;
     if (year <= 9999) at = put_pair(put_pair(at, year / 100), year % 100);
     at = put_marked_pair(at, '-', (uint32_t)date.month);
@@ -215,4 +173,20 @@ void hr_format_timestamp(hr_buffer *out, int64_t time_us) {
 void hr_format_timestamp_iso(hr_buffer *out, int64_t time_us) {
     const char *end = put_timestamp(out, time_us, 'T');
     if (end != NULL) out->size = (size_t)(end - out->data) - 3;
+}
+
+void hr_format_instant_iso(hr_buffer *out, hr_zone zone, int64_t instant_us) {
+    const int64_t offset_us = hr_zone_is_utc(zone) ? 0 : hr_zone_offset_us(zone, instant_us, false);
+    char *end = put_timestamp(out, hr_add_saturating(instant_us, offset_us), 'T');
+    if (end == NULL) return;
+    end -= 3;
+    const uint32_t size_s = (uint32_t)((offset_us < 0 ? -offset_us : offset_us) / HR_SECOND);
+    if (size_s == 0) {
+        *end++ = 'Z';
+    } else {
+        end = put_marked_pair(end, offset_us < 0 ? '-' : '+', size_s / 3600);
+        end = put_marked_pair(end, ':', size_s / 60 % 60);
+        if (size_s % 60 != 0) end = put_marked_pair(end, ':', size_s % 60);
+    }
+    out->size = (size_t)(end - out->data);
 }

@@ -4,6 +4,27 @@
 #include "kernel/data/decimal.h"
 #include "kernel/data/number.h"
 
+const hr_column *hr_column_in_zone(hr_arena *arena, const hr_column *column, hr_zone zone) {
+    const hr_type *type = column->type;
+    if (hr_zone_is_utc(zone) || !hr_type_contains(type, HR_TIMESTAMP)) return column;
+    if (type->id == HR_TIMESTAMP) {
+        void *values = NULL;
+        hr_column *local = hr_column_new(arena, type, column->length, column->validity, &values);
+        for (uint32_t row = 0; local != NULL && row < column->length; row++)
+            ((int64_t *)values)[row] = hr_zone_to_local(zone, HR_VALUES(column, int64_t)[row]);
+        return local;
+    }
+    const hr_column **children;
+    hr_column *local =
+        hr_column_new_struct(arena, type, column->length, column->validity, &children);
+    if (local == NULL) return NULL;
+    local->offsets = column->offsets;
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (column->children[i] != NULL)
+            children[i] = hr_column_in_zone(arena, column->children[i], zone);
+    return arena->failed ? NULL : local;
+}
+
 static void format_void(hr_buffer *out, HR_UNUSED const hr_column *column, HR_UNUSED uint32_t row) {
     hr_buffer_string(out, "null");
 }

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "kernel/data/column.h"
+#include "kernel/data/zone.h"
+
+/* What follows spells a TIMESTAMP in UTC. For another zone, first take this: the column with each
+ * one, at any depth, as that zone's clocks show it. NULL if out of memory. */
+const hr_column *hr_column_in_zone(hr_arena *arena, const hr_column *column, hr_zone zone);
 
 /* A NULL, at any depth, is "null". */
 void hr_format_value(hr_buffer *out, const hr_column *column, uint32_t row);

@@ -1,6 +1,6 @@
 #include "kernel/data/time_pattern.h"
 
-#include "kernel/data/datetime.h"
+#include "kernel/data/calendar.h"
 #include "kernel/data/scan.h"
 
 #define MAX_OPTIONAL_DEPTH 16
@@ -67,7 +67,7 @@ static const letter letters[] = {
     {'x', OFFSET, 5, true},
     {'Z', OFFSET, 5, true},
     {'O', OFFSET, 4, false},
-    {'V', OFFSET, 2, false},
+    {'V', OFFSET, 2, true},
     {'z', OFFSET, 4, false},
 };
 
@@ -83,6 +83,8 @@ typedef struct step {
 
 struct hr_time_pattern {
     hr_type_id id;
+    hr_pattern_use use;
+    hr_zone zone;
     const step *steps, *end;
 };
 
@@ -120,7 +122,9 @@ static hr_status compile_letters(hr_text run, hr_type_id id, hr_pattern_use use,
     if (found == letters + HR_COUNT_OF(letters) || count > found->most)
         return refuse(run, strchr("yYMLdDEFwWuaHkKhmszZ", name) != NULL ? ONCE_VALID : NEVER_VALID,
                       "is not valid", err);
-    if (use == HR_PATTERN_PARSE && (!found->parses || (name == 'Z' && count == 4)))
+    if (use != HR_PATTERN_FORMAT && (name == 'E' || name == 'F'))
+        return refuse(run, ONCE_VALID, "is only for writing", err);
+    if (use != HR_PATTERN_FORMAT && (!found->parses || (name == 'Z' && count == 4)))
         return refuse(run, UNSUPPORTED, "is not supported for parsing", err);
     if (use == HR_PATTERN_FORMAT && id != HR_TIMESTAMP &&
         found->field >= (id == HR_DATE ? HALF_DAY : OFFSET))
@@ -159,7 +163,7 @@ static hr_status compile_quoted(hr_arena *arena, hr_text *text, step *out, hr_er
 }
 
 hr_status hr_time_pattern_new(hr_arena *arena, hr_text text, hr_type_id id, hr_pattern_use use,
-                              const hr_time_pattern **out, hr_error *err) {
+                              hr_zone zone, const hr_time_pattern **out, hr_error *err) {
     hr_time_pattern *pattern = HR_ARENA_NEW(arena, hr_time_pattern, 1);
     step *steps = HR_ARENA_NEW(arena, step, text.size);
     text.data = hr_arena_string(arena, text);
@@ -188,12 +192,14 @@ hr_status hr_time_pattern_new(hr_arena *arena, hr_text text, hr_type_id id, hr_p
         } else if ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') {
             while (hr_scan_char(&text, c)) part.size++;
             HR_TRY(compile_letters(part, id, use, next, err));
+            if (c == 'z' && !hr_zone_is_utc(zone))
+                return refuse(part, UNSUPPORTED, "is only supported in UTC: write VV or XXX", err);
         } else {
             *next = (step){LITERAL, .text = part};
         }
         next++;
     }
-    *pattern = (hr_time_pattern){id, steps, next};
+    *pattern = (hr_time_pattern){id, use, id == HR_TIMESTAMP ? zone : (hr_zone){0}, steps, next};
     *out = pattern;
     return HR_OK;
 }
@@ -236,7 +242,42 @@ static void format_number(hr_buffer *out, const step *at, int64_t value) {
     hr_buffer_append(out, digits + MAX_DIGITS - size, size);
 }
 
+static void format_offset_part(hr_buffer *out, char mark, int64_t value, bool is_padded) {
+    if (mark != '\0') hr_buffer_char(out, mark);
+    if (is_padded || value > 9) hr_buffer_char(out, (char)('0' + value / 10));
+    hr_buffer_char(out, (char)('0' + value % 10));
+}
+
+/* The forms are +HH[mm], +HHmm, +HH:mm, +HHmm[ss] and +HH:mm[:ss]. */
+static size_t offset_form(const step *at) {
+    if (at->letter->name == 'X' || at->letter->name == 'x') return at->count;
+    return at->letter->name == 'Z' && at->count < 4 ? 2 : 5;
+}
+
+static void format_zone(hr_buffer *out, const step *at, hr_zone zone, int64_t offset_s) {
+    const char name = at->letter->name;
+    const size_t form = offset_form(at);
+    const int64_t size_s = offset_s < 0 ? -offset_s : offset_s;
+    if (name == 'V' && zone.region != NULL) {
+        hr_buffer_string(out, zone.region->name);
+        return;
+    }
+    if (size_s == 0 || (size_s < 60 && form < 4)) {
+        hr_buffer_append(out, at->text.data, at->text.size);
+        return;
+    }
+    if (name == 'O' || (name == 'Z' && at->count == 4)) hr_buffer_string(out, "GMT");
+    const bool is_short = name == 'O' && at->count == 1;
+    const char colon = form == 3 || form == 5 ? ':' : '\0';
+    format_offset_part(out, offset_s < 0 ? '-' : '+', size_s / 3600, !is_short);
+    if (is_short ? size_s % 3600 != 0 : form > 1 || size_s % 3600 >= 60)
+        format_offset_part(out, colon, size_s / 60 % 60, true);
+    if (form > 3 && size_s % 60 != 0) format_offset_part(out, colon, size_s % 60, true);
+}
+
 void hr_time_pattern_format(const hr_time_pattern *pattern, hr_buffer *out, int64_t value) {
+    const int64_t offset_us = hr_zone_offset_us(pattern->zone, value, false);
+    value = hr_add_saturating(value, offset_us);
     const int64_t days = pattern->id == HR_DATE ? value : hr_floor_div(value, HR_DAY);
     const int64_t time_us = pattern->id == HR_DATE ? 0 : hr_floor_mod(value, HR_DAY);
     const hr_civil_date date = hr_date_to_civil(days);
@@ -246,7 +287,7 @@ void hr_time_pattern_format(const hr_time_pattern *pattern, hr_buffer *out, int6
         [MONTH] = date.month,
         [DAY] = date.day,
         [DAY_OF_YEAR] = days - days_of(date.year, 1, 1) + 1,
-        [WEEKDAY] = hr_floor_mod(days + 3, 7) + 1,
+        [WEEKDAY] = hr_weekday(days) + 1,
         [ALIGNED_WEEKDAY] = (date.day - 1) % 7 + 1,
         [HALF_DAY] = time_us / HR_HOUR / 12,
         [HOUR] = time_us / HR_HOUR,
@@ -258,6 +299,8 @@ void hr_time_pattern_format(const hr_time_pattern *pattern, hr_buffer *out, int6
     for (const step *at = pattern->steps; at < pattern->end; at++) {
         if (at->kind == NUMBER || at->kind == FRACTION) {
             format_number(out, at, values[at->letter->field]);
+        } else if (at->kind == ZONE) {
+            format_zone(out, at, pattern->zone, offset_us / HR_SECOND);
         } else {
             const hr_text text =
                 at->kind == NAME ? name_of(at, values[at->letter->field]) : at->text;
@@ -271,7 +314,8 @@ void hr_time_pattern_format(const hr_time_pattern *pattern, hr_buffer *out, int6
 typedef struct reading {
     hr_text rest;
     int64_t values[FIELD_COUNT];
-    bool invalid; /* A value was out of range, which is no mere failure to match. */
+    const hr_region *region; /* Named in the text. OFFSET is then 0. */
+    bool invalid;            /* A value was out of range, which is no mere failure to match. */
 } reading;
 
 static bool scan_ignoring_case(hr_text *text, hr_text wanted) {
@@ -334,11 +378,10 @@ static bool scan_offset_part(hr_text *text, bool colon, int64_t *value) {
     return true;
 }
 
-/* The forms are +HH[mm], +HHmm, +HH:mm, +HHmm[ss] and +HH:mm[:ss]. */
 static bool scan_offset(hr_text *text, const step *at, int64_t *offset_s) {
     *offset_s = 0;
     if (scan_ignoring_case(text, at->text)) return true;
-    const size_t form = at->letter->name == 'Z' && at->count < 4 ? 2 : at->count;
+    const size_t form = offset_form(at);
     const bool colon = form == 3 || form == 5, negative = hr_scan_char(text, '-');
     int64_t hours, minutes = 0, seconds = 0;
     if ((!negative && !hr_scan_char(text, '+')) || !scan_offset_part(text, false, &hours) ||
@@ -346,6 +389,19 @@ static bool scan_offset(hr_text *text, const step *at, int64_t *offset_s) {
         return false;
     if (form > 3) scan_offset_part(text, colon, &seconds);
     *offset_s = (negative ? -1 : 1) * ((hours * 60 + minutes) * 60 + seconds);
+    return true;
+}
+
+/* Takes the longest name that there is. */
+static bool scan_zone_name(reading *read, int64_t *offset_s) {
+    enum { LONGEST_NAME = 40 };
+    hr_text name = {read->rest.data, HR_MIN(read->rest.size, LONGEST_NAME)};
+    hr_zone zone;
+    while (name.size > 0 && !hr_parse_zone(name, &zone)) name.size--;
+    if (name.size == 0) return false;
+    hr_scan_skip(&read->rest, name.size);
+    read->region = zone.region;
+    *offset_s = zone.offset_s;
     return true;
 }
 
@@ -359,7 +415,9 @@ static bool settle(reading *read, field which, int64_t value) {
 static bool scan_field(reading *read, const step *at, const step *end) {
     int64_t value;
     if (at->kind == ZONE) {
-        if (!scan_offset(&read->rest, at, &value)) return false;
+        if (at->letter->name == 'V' ? !scan_zone_name(read, &value)
+                                    : !scan_offset(&read->rest, at, &value))
+            return false;
         read->invalid |= value < -18 * 3600 || value > 18 * 3600;
     } else {
         if (at->kind == NAME ? !scan_name(&read->rest, at, &value)
@@ -420,7 +478,12 @@ bool hr_time_pattern_parse(const hr_time_pattern *pattern, hr_text text, int64_t
         *value = days;
         return days == (int32_t)days;
     }
-    if (pattern->id == HR_TIMESTAMP_NTZ && read.values[OFFSET] != ABSENT) return false;
-    return !__builtin_add_overflow((hr_int128)days * HR_DAY,
-                                   time_us - value_or(&read, OFFSET, 0) * HR_SECOND, value);
+    hr_zone zone = pattern->zone;
+    if (read.values[OFFSET] != ABSENT && pattern->id == HR_TIMESTAMP)
+        zone = (hr_zone){read.region, (int32_t)read.values[OFFSET]};
+    else if (read.values[OFFSET] != ABSENT && pattern->use == HR_PATTERN_PARSE)
+        return false;
+    const int64_t local_s = days * (HR_DAY / HR_SECOND) + time_us / HR_SECOND;
+    const int64_t offset_s = hr_zone_offset_s(zone, local_s, true);
+    return !__builtin_add_overflow((hr_int128)days * HR_DAY, time_us - offset_s * HR_SECOND, value);
 }

@@ -1,5 +1,6 @@
 #include "kernel/data/zone.h"
 
+#include "kernel/base/options.h"
 #include "kernel/data/scan.h"
 
 #define MAX_OFFSET_S 64800 /* 18 hours. */
@@ -75,6 +76,20 @@ bool hr_parse_zone(hr_text name, hr_zone *zone) {
             name = hr_text_of(short_names[i].name);
     if (parse_offset(name, &zone->offset_s) || parse_prefixed_offset(name, &zone->offset_s))
         return true;
-    zone->region = hr_region_find(name);
-    return zone->region != NULL;
+    const hr_region *region = hr_region_find(name);
+    *zone = (hr_zone){region != NULL && !region->is_utc ? region : NULL};
+    return region != NULL;
+}
+
+bool hr_parse_zone_setting(const char *name, hr_zone *zone) {
+    static const char *const of_utc[] = {"UTC", "Etc/UTC", "GMT", "Z"};
+    for (size_t i = 0; i < HR_COUNT_OF(of_utc); i++)
+        if (strcasecmp(name, of_utc[i]) == 0) name = "Z";
+    return hr_parse_zone(hr_text_of(name), zone);
+}
+
+hr_zone hr_session_zone(const hr_option *settings) {
+    hr_zone zone;
+    (void)hr_parse_zone_setting(hr_option_text(settings, HR_ZONE_SETTING, "Z"), &zone);
+    return zone;
 }

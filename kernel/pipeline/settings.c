@@ -31,13 +31,13 @@ static const struct rule {
     {IDLE_TIMEOUT, PER_FLOW},
     {FUTURE_GUARD, PER_FLOW},
     {MAX_RETRIES, PER_FLOW},
+    {HR_ZONE_SETTING, PER_FLOW},
     {EVENT_LOOP, PER_PIPELINE},
     {SPIN, PER_PIPELINE},
     {STORAGE, PER_PIPELINE},
     {MEMORY_LIMIT, PER_PIPELINE},
     {"headrace.deadLetter", UNSUPPORTED},
 
-    {"spark.sql.session.timeZone", FIXED, {"UTC", "Etc/UTC", "GMT", "Z", "+00:00"}},
     {"spark.sql.ansi.enabled", FIXED, {"true"}},
     {"spark.sql.caseSensitive", FIXED, {"false"}},
     {"spark.sql.timestampType", FIXED, {"TIMESTAMP_LTZ"}},
@@ -151,6 +151,9 @@ hr_status hr_setting_check_local(const hr_option *setting, hr_error *err) {
 hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, int64_t *max_retries,
                               hr_error *err) {
     static const char *const triggers[] = {"MicroBatch", "RealTime", NULL};
+    const hr_option *zone = hr_option_find(settings, HR_ZONE_SETTING);
+    if (zone != NULL && !hr_parse_zone_setting(zone->value, &(hr_zone){0}))
+        return hr_option_refuse(zone, HR_ZONE_WANTED, err);
     int trigger = 0;
     HR_TRY(hr_option_choice(settings, TRIGGER, triggers, &trigger, err));
     spec->is_real_time = trigger == 1;

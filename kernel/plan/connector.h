@@ -10,6 +10,7 @@
 #include "kernel/base/options.h"
 #include "kernel/base/shared.h"
 #include "kernel/data/column.h"
+#include "kernel/data/zone.h"
 #include "kernel/loop/disk.h"
 #include "kernel/plan/feed.h"
 
@@ -68,6 +69,7 @@ typedef struct hr_source_binding {
     const hr_type *schema;
     uint32_t hidden_count; /* So many last columns, such as _metadata, are no part of `*`. */
     const void *config;
+    hr_zone zone; /* If it reads timestamps from text that may have no zone: the one it assumes. */
 } hr_source_binding;
 
 typedef struct hr_source_context {

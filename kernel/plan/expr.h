@@ -4,6 +4,7 @@
 
 #include "kernel/base/error.h"
 #include "kernel/data/builder.h"
+#include "kernel/data/zone.h"
 
 typedef struct hr_expr hr_expr;
 typedef struct hr_eval hr_eval;
@@ -55,6 +56,8 @@ struct hr_expr {
      * struct may leave the other fields out. */
     const hr_usage *usage;
     bool secret; /* A constant made from a secret, which explain must not show. */
+    /* A bind sets this to the session time zone if, and only if, the result depends on that. */
+    hr_zone zone;
 };
 
 /* Something that a kernel keeps from batch to batch, one for each evaluator: a parser, say. */
@@ -73,10 +76,11 @@ typedef struct hr_tally {
 struct hr_eval {
     hr_arena *arena;
     hr_error *err;
-    uint32_t failed_row;      /* After HR_ERR_DATA: the row of the batch, or HR_NULL_ROW. */
-    uint64_t malformed_rows;  /* Kernels add to it. */
-    hr_tally *tallies;        /* One for each of the flow's expectations. */
-    const void *const *sides; /* The table of each hr_side, by its index. */
+    uint32_t failed_row;          /* After HR_ERR_DATA: the row of the batch, or HR_NULL_ROW. */
+    uint64_t malformed_rows;      /* Kernels add to it. */
+    hr_tally *tallies;            /* One for each of the flow's expectations. */
+    const void *const *sides;     /* The table of each hr_side, by its index. */
+    const int64_t *batch_time_us; /* Unless NULL or 0, what current_timestamp() gives. */
     struct hr_local *locals;
 };
 

@@ -162,7 +162,8 @@ static bool same_value(const hr_column *a, uint32_t a_row, const hr_column *b, u
 bool hr_expr_equal(const hr_expr *a, const hr_expr *b) {
     if (a == b) return true;
     if (a->kind != b->kind || a->index != b->index || a->function != b->function ||
-        a->arg_count != b->arg_count || !hr_type_equal(a->type, b->type))
+        a->arg_count != b->arg_count || !hr_type_equal(a->type, b->type) ||
+        !hr_zone_equal(a->zone, b->zone))
         return false;
     if (a->kind == HR_EXPR_CALL && (a->function->flags & HR_READS_SIDE) && a->data != b->data)
         return false;

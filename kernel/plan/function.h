@@ -1,7 +1,7 @@
 /* function.h: SQL functions as table rows, and the calls that build typed expressions from them.
  *
  * SQL's operators are functions too, under these names:
- *   + - * / % div & | ^ ~ negative positive    = != < <= > >= <=>    and or not
+ *   + - * / % div & | ^ ~ << >> >>> negative positive    = != < <= > >= <=>    and or not
  *   isnull isnotnull    in (value, candidates...)    case (when, then, ..., [else])
  *   named_struct (name, value, ...)    subscript (array or map, index or key)
  *   extract_field (array of structs, name)    cast, try_cast (value, a NULL of the wanted type) */
@@ -16,6 +16,7 @@ typedef struct hr_binding {
     hr_error *err;
     /* Reads a type or a column list in DDL, such as from_json's schema. NULL on error. */
     const hr_type *(*parse_schema)(struct hr_binding *binding, hr_text ddl, hr_place place);
+    const struct hr_option *settings; /* Of the flow, or of the view that is being bound. */
 } hr_binding;
 
 /* How an aggregate function keeps its state: `size` bytes, aligned to 8, all zero when empty.

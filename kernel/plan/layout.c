@@ -11,10 +11,14 @@ typedef struct tracer {
     hr_buffer known; /* Of `column`. */
 } tracer;
 
+/* If only a field is taken of a value, its type and the schema of a from_json may change. So may
+ * the zone that it is parsed in, unless that field has a timestamp. */
+typedef enum reading { WHOLE, FIELD, FIELD_WITH_TIMESTAMP } reading;
+
 typedef struct column {
     const hr_node *node;
     uint32_t index;
-    bool is_base;
+    reading read;
     uint64_t meaning;
 } column;
 
@@ -28,15 +32,24 @@ static uint64_t mix_type(hr_arena *arena, uint64_t meaning, const hr_type *type)
     return hr_key_hash_mix(meaning, hr_key_hash_one(hr_buffer_text(&bytes)));
 }
 
-static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base);
+/* UTC adds nothing. */
+static uint64_t mix_zone(uint64_t meaning, hr_zone zone) {
+    if (zone.region != NULL) return mix_name(meaning, zone.region->name);
+    return zone.offset_s == 0 ? meaning : hr_key_hash_mix(meaning, (uint64_t)zone.offset_s);
+}
 
-/* `is_base` says that only a field is taken of it. Its type, and the schema of a from_json, may
- * then change. */
-static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *expr, bool is_base) {
-    if (expr->kind == HR_EXPR_COLUMN) return trace_column(trace, input, expr->index, is_base);
-    uint64_t meaning = is_base ? 0 : mix_type(trace->arena, 0, expr->type);
+static bool reads_timestamp(reading read, const hr_type *type) {
+    return read == WHOLE ? hr_type_contains(type, HR_TIMESTAMP) : read == FIELD_WITH_TIMESTAMP;
+}
+
+static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, reading read);
+
+static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *expr, reading read) {
+    if (expr->kind == HR_EXPR_COLUMN) return trace_column(trace, input, expr->index, read);
+    uint64_t meaning = read != WHOLE ? 0 : mix_type(trace->arena, 0, expr->type);
+    const reading of_base = reads_timestamp(read, expr->type) ? FIELD_WITH_TIMESTAMP : FIELD;
     if (expr->kind == HR_EXPR_FIELD)
-        return mix_name(hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[0], true)),
+        return mix_name(hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[0], of_base)),
                         expr->args[0]->type->fields[expr->index].name);
     if (expr->kind == HR_EXPR_LITERAL) {
         const hr_column *key = hr_key_encode(trace->arena, &expr->value, 1, 1);
@@ -45,42 +58,47 @@ static uint64_t trace_expr(tracer *trace, const hr_node *input, const hr_expr *e
     meaning = mix_name(meaning, expr->function->name);
     if ((expr->function->flags & HR_AGGREGATE) && expr->index != 0)
         meaning = hr_key_hash_mix(meaning, expr->index);
-    const bool skips_constants = is_base && (expr->function->flags & HR_NAMED_FIELDS);
+    const bool skips_constants = read != WHOLE && (expr->function->flags & HR_NAMED_FIELDS);
+    if (!skips_constants || read != FIELD) meaning = mix_zone(meaning, expr->zone);
     for (uint32_t i = 0; i < expr->arg_count; i++)
         if (!skips_constants || expr->args[i]->kind != HR_EXPR_LITERAL)
-            meaning = hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[i], false));
+            meaning = hr_key_hash_mix(meaning, trace_expr(trace, input, expr->args[i], WHOLE));
     return meaning;
 }
 
-static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, bool is_base) {
+static uint64_t trace_column(tracer *trace, const hr_node *node, uint32_t index, reading read) {
     const hr_node *source = hr_node_source_of(node, &index);
     if (source != NULL) {
-        const uint64_t meaning = trace_column(trace, source, index, is_base);
+        const uint64_t meaning = trace_column(trace, source, index, read);
         return source == node->input ? meaning : mix_name(meaning, "second");
     }
     if (node->kind == HR_NODE_UNION)
-        return hr_key_hash_mix(trace_column(trace, node->input, index, is_base),
-                               trace_column(trace, node->second, index, is_base));
+        return hr_key_hash_mix(trace_column(trace, node->input, index, read),
+                               trace_column(trace, node->second, index, read));
     if (node->kind == HR_NODE_GENERATE)
-        return hr_key_hash_mix(trace_column(trace, node->input, node->generate.column, false),
+        return hr_key_hash_mix(trace_column(trace, node->input, node->generate.column, WHOLE),
                                index - node->input->schema->field_count);
     const hr_field *field = &node->schema->fields[index];
-    if (node->kind != HR_NODE_PROJECT)
-        return mix_name(is_base ? 0 : mix_type(trace->arena, 0, field->type), field->name);
+    if (node->kind != HR_NODE_PROJECT) {
+        const uint64_t meaning =
+            mix_name(read != WHOLE ? 0 : mix_type(trace->arena, 0, field->type), field->name);
+        const bool is_zoned = node->kind == HR_NODE_SCAN && reads_timestamp(read, field->type);
+        return is_zoned ? mix_zone(meaning, node->scan.zone) : meaning;
+    }
     for (size_t i = 0; i < HR_BUFFER_COUNT(&trace->known, column); i++) {
         const column *known = &HR_BUFFER_ITEMS(&trace->known, column)[i];
-        if (known->node == node && known->index == index && known->is_base == is_base)
+        if (known->node == node && known->index == index && known->read == read)
             return known->meaning;
     }
-    const column found = {node, index, is_base,
-                          trace_expr(trace, node->input, node->outputs[index], is_base)};
+    const column found = {node, index, read,
+                          trace_expr(trace, node->input, node->outputs[index], read)};
     hr_buffer_append(&trace->known, &found, sizeof found);
     return found.meaning;
 }
 
 static hr_layout_item key_item(tracer *trace, const hr_node *input, uint32_t index,
                                const char *name) {
-    return (hr_layout_item){name, trace_column(trace, input, index, false),
+    return (hr_layout_item){name, trace_column(trace, input, index, WHOLE),
                             input->schema->fields[index].type, ""};
 }
 
@@ -88,11 +106,11 @@ static hr_layout_item call_item(tracer *trace, const hr_node *node, uint32_t ind
                                 const char *name) {
     const hr_expr *call = node->aggregate.calls[index], *filter = node->aggregate.filters[index];
     const hr_accumulator *accumulator = call->data;
-    hr_layout_item item = {name, trace_expr(trace, node->input, call, false),
+    hr_layout_item item = {name, trace_expr(trace, node->input, call, WHOLE),
                            .function = call->function->name,
                            .state_size = accumulator->save != NULL ? 0 : accumulator->size};
     if (filter != NULL)
-        item.meaning = hr_key_hash_mix(item.meaning, trace_expr(trace, node->input, filter, false));
+        item.meaning = hr_key_hash_mix(item.meaning, trace_expr(trace, node->input, filter, WHOLE));
     hr_field *args = HR_ARENA_ARRAY(trace->arena, hr_field, call->arg_count);
     if (args == NULL) return item;
     for (uint32_t i = 0; i < call->arg_count; i++) args[i] = (hr_field){"", call->args[i]->type};

@@ -33,6 +33,7 @@ typedef struct hr_scan {
     const hr_option *views; /* The keys name the views that it is read through, outermost first. */
     uint32_t hidden_count;  /* See hr_source_binding. */
     const struct hr_table *table; /* If the query names one. */
+    hr_zone zone;                 /* See hr_source_binding. */
 } hr_scan;
 
 /* What becomes of a row for which a constraint is false or NULL. */

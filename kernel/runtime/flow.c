@@ -76,6 +76,8 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     HR_TRY(hr_graph_open_sink(graph, err));
     HR_TRY(hr_checkpoint_resume(&flow->checkpointer, graph, store, err));
     if (flow->checkpointer.next.is_complete) return HR_OK;
+    if (!spec->is_real_time && flow->control.batch_time_us == 0)
+        flow->control.batch_time_us = hr_wall_us();
     HR_TRY(hr_flow_refresh_sides(flow, err));
     if (spec->side_count > 0 && flow->sides.current[spec->side_count - 1] == NULL)
         return HR_OK; /* Stopped. */

@@ -35,6 +35,7 @@ hr_stage *hr_stage_new(const hr_stage_vtable *vtable, const hr_stage_commons *co
     if (stage == NULL) return NULL;
     *stage = made;
     stage->eval.err = &stage->error;
+    stage->eval.batch_time_us = &commons->control->batch_time_us;
     stage->eval.sides = stage->sides.tables;
     stage->task = hr_task_new(loop, run_step, stage);
     if (stage->task != NULL) return stage;

@@ -124,6 +124,7 @@ static hr_status drain_sources(hr_flow *flow, hr_error *err) {
     const hr_flow_spec *spec = flow->graph.commons.spec;
     if (!can_drain(flow) || spec->replaces || !spec->outline.can_be_saved) return HR_OK;
     const hr_order last = {++flow->batches, flow->checkpointer.next.watermark_us, .drains = true};
+    flow->control.batch_time_us = hr_wall_us();
     HR_TRY(run_epoch(flow, last, HR_NEVER, err));
     report(flow, 0, flow->checkpointer.has_output);
     return HR_OK;
@@ -193,6 +194,7 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
             (spec->outline.uses_watermark && (watermark_us > flow->checkpointer.applied_us ||
                                               hr_checkpoint_is_bloated(&flow->checkpointer)));
         if (has_work) {
+            flow->control.batch_time_us = hr_wall_us();
             HR_TRY(hr_flow_refresh_sides(flow, err));
             HR_TRY(run_planned(flow, watermark_us, batch.as_of_us, err));
         } else {

@@ -60,7 +60,7 @@ struct hr_ast {
     hr_ast_nulls nulls;       /* FUNCTION: IGNORE NULLS or RESPECT NULLS. */
     hr_ast_order_list within; /* FUNCTION: WITHIN GROUP (ORDER BY ...). */
     const struct hr_ast_window *over;
-    const hr_column *value;    /* LITERAL. */
+    const hr_column *value;    /* LITERAL. A TIMESTAMP's is as in UTC, and `name` is its text. */
     const hr_type *type;       /* CAST. */
     const char *alias;         /* It was followed by AS alias. */
     hr_ast_names aliases;      /* Or by AS (aliases). */

@@ -1,6 +1,7 @@
 /* bind_expr.c: each kind of expression, to calls of the registry's functions. */
 #include <strings.h>
 
+#include "kernel/data/datetime.h"
 #include "kernel/sql/over.h"
 
 static hr_expr *call_two(const hr_scope *scope, const char *name, hr_expr *a, hr_expr *b,
@@ -172,9 +173,21 @@ static hr_expr *bind_operation(const hr_scope *scope, const hr_ast *ast) {
     }
 }
 
+hr_expr *hr_bind_literal(const hr_scope *scope, const hr_ast *ast) {
+    hr_binding *binding = hr_scope_binding(scope);
+    if (ast->value->type->id != HR_TIMESTAMP)
+        return hr_expr_literal(binding, ast->value, ast->place);
+    int64_t time_us;
+    if (!hr_parse_timestamp_in(hr_text_of(ast->name), HR_TIMESTAMP,
+                               hr_session_zone(binding->settings), &time_us))
+        return hr_scope_fail(scope, ast->place, "INVALID_TYPED_LITERAL",
+                             "the timestamp is out of range in the session time zone");
+    return hr_expr_integer(binding, ast->value->type, time_us, ast->place);
+}
+
 static hr_expr *bind_kind(const hr_scope *scope, const hr_ast *ast) {
     switch (ast->kind) {
-    case HR_AST_LITERAL: return hr_expr_literal(hr_scope_binding(scope), ast->value, ast->place);
+    case HR_AST_LITERAL: return hr_bind_literal(scope, ast);
     case HR_AST_NAME: return hr_bind_name(scope, ast);
     case HR_AST_FUNCTION: return bind_function(scope, ast);
     case HR_AST_ROW: return bind_row(scope, ast);

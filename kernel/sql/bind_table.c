@@ -53,7 +53,10 @@ static const char *argument_text(const hr_scope *scope, const hr_ast *argument,
     if (!hr_column_is_valid(value, row) || value->type->field_count > 0)
         return hr_scope_fail(scope, argument->place, "DATATYPE_MISMATCH",
                              "a source's argument must be a string, a number or a boolean");
-    hr_buffer text = {.arena = hr_scope_binding(scope)->arena};
+    const hr_binding *binding = hr_scope_binding(scope);
+    value = hr_column_in_zone(binding->arena, value, hr_session_zone(binding->settings));
+    if (value == NULL) return hr_planner_check(hr_scope_planner(scope), NULL);
+    hr_buffer text = {.arena = binding->arena};
     hr_format_value(&text, value, row);
     if (hr_buffer_terminate(&text) == NULL) return hr_planner_check(hr_scope_planner(scope), NULL);
     if (strlen(text.data) != text.size)
@@ -157,7 +160,8 @@ static hr_status bind_source(const hr_scope *scope, const hr_ast_table *table,
                              binding.config,
                              context->settings,
                              .hidden_count = binding.hidden_count,
-                             .table = stored};
+                             .table = stored,
+                             .zone = binding.zone};
     return HR_OK;
 }
 

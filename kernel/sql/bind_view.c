@@ -67,6 +67,7 @@ hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_st
     context.settings = view->settings;
     context.wants_stream = table->stream;
     binder->context = &context;
+    binder->planner.binding.settings = view->settings;
     binder->named = NULL;
     binder->reading = &read;
     const hr_status status = hr_bind_query(binder, view->query, NULL, out);
@@ -79,6 +80,7 @@ hr_status hr_bind_view(hr_binder *binder, const hr_ast_table *table, const hr_st
 
     HR_TRY(hr_qualify(binder, out, view->name.text));
     HR_TRY(hr_bind_constraints(binder, view, out));
+    binder->planner.binding.settings = outer->settings;
     note_view(outer->arena, out->node, view->name.text);
     if (outer->views_read != NULL)
         *outer->views_read =

@@ -202,6 +202,7 @@ hr_expr *hr_bind_expr(const hr_scope *scope, const hr_ast *ast);
 hr_expr *hr_bind_condition(const hr_scope *scope, const hr_ast *ast, const char *clause);
 /* Appends an hr_item for `ast`, or one for each column if it is a star. */
 hr_status hr_bind_item(const hr_scope *scope, const hr_ast *ast, hr_buffer *items);
+hr_expr *hr_bind_literal(const hr_scope *scope, const hr_ast *ast);
 hr_expr *hr_bind_call(const hr_scope *scope, const hr_ast *ast); /* Ignores any FILTER. */
 hr_expr *hr_bind_struct(const hr_scope *scope, const hr_buffer *items, hr_place place);
 

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "kernel/data/display.h"
 #include "kernel/sql/over.h"
 #include "kernel/sql/spelling.h"
 
@@ -117,6 +118,16 @@ static const struct completion {
     {"percentile", NULL, 2, {"1"}},
     {"percentile_approx", NULL, 2, {"10000"}},
     {"approx_percentile", NULL, 2, {"10000"}},
+    {"unix_timestamp", NULL, 1, {"yyyy-MM-dd HH:mm:ss"}},
+    {"to_unix_timestamp", NULL, 1, {"yyyy-MM-dd HH:mm:ss"}},
+    {"from_unixtime", NULL, 1, {"yyyy-MM-dd HH:mm:ss"}},
+    {"months_between", NULL, 2, {"true"}},
+    {"make_dt_interval", NULL, 0, {"0", "0", "0", "0.000000"}},
+    {"make_ym_interval", NULL, 0, {"0", "0"}},
+    {"dateadd", "date_add"},
+    {"curdate", "current_date"},
+    {"round", NULL, 1, {"0"}},
+    {"bround", NULL, 1, {"0"}},
 };
 
 static bool spell_completed(namer *name, const hr_ast *ast) {
@@ -132,6 +143,35 @@ static bool spell_completed(namer *name, const hr_ast *ast) {
                          form->optional[i]);
     put(name, ")");
     return true;
+}
+
+static bool is_in_capitals(const hr_ast *call) {
+    static const char *const always[] = {
+        "sqrt",    "cbrt",   "exp",   "expm1", "log",   "log2",  "log10", "log1p",
+        "sin",     "cos",    "tan",   "cot",   "sec",   "csc",   "asin",  "acos",
+        "atan",    "sinh",   "cosh",  "tanh",  "asinh", "acosh", "atanh", "degrees",
+        "radians", "signum", "power", "atan2", "hypot", "pi",    "e"};
+    for (size_t i = 0; i < HR_COUNT_OF(always); i++)
+        if (strcasecmp(call->name, always[i]) == 0) return true;
+    return call->args.count == 1 &&
+           (strcasecmp(call->name, "ceil") == 0 || strcasecmp(call->name, "floor") == 0);
+}
+
+static bool spell_maths_or_time(namer *name, const hr_ast *ast) {
+    const size_t start = name->text.size;
+    if (strcasecmp(ast->name, "log") == 0 && ast->args.count == 1) {
+        spell_between(name, "LOG(E(), ", ast->args.items[0], ")");
+    } else if (strcasecmp(ast->name, "convert_timezone") == 0 && ast->args.count == 2) {
+        spell_between(name, "convert_timezone(current_timezone(), ", ast->args.items[0], ", ");
+        spell_between(name, "", ast->args.items[1], ")");
+    } else if (strcasecmp(ast->name, "unix_timestamp") == 0 && ast->args.count == 0) {
+        put(name, "unix_timestamp(current_timestamp(), yyyy-MM-dd HH:mm:ss)");
+    } else if (is_in_capitals(ast)) {
+        put(name, ast->name);
+        change_case(name, start, toupper);
+        spell_call(name, "", ast->args);
+    }
+    return name->text.size > start;
 }
 
 static bool spell_trim(namer *name, const hr_ast *ast) {
@@ -211,7 +251,7 @@ static void spell_function(namer *name, const hr_ast *ast) {
                       ast->args.items[0], "))");
     else if (strcasecmp(ast->name, "assert_true") == 0 && ast->args.count == 1)
         spell_assertion(name, ast->args.items[0]);
-    else if (!spell_completed(name, ast) && !spell_trim(name, ast) &&
+    else if (!spell_maths_or_time(name, ast) && !spell_completed(name, ast) && !spell_trim(name, ast) &&
              !spell_without_option(name, ast))
         spell_operator(name, ast->name, ast->args);
     if (ast->is_distinct) insert_distinct(name, start);
@@ -330,6 +370,15 @@ static bool is_variable(const namer *name, const hr_ast *ast) {
     return false;
 }
 
+static void spell_literal(namer *name, const hr_ast *ast) {
+    const hr_binding *binding = hr_scope_binding(name->scope);
+    const hr_expr *literal = hr_bind_literal(name->scope, ast);
+    if (literal == NULL) return;
+    const hr_column *value =
+        hr_column_in_zone(binding->arena, literal->value, hr_session_zone(binding->settings));
+    if (value != NULL) hr_spell_literal(&name->text, value, false);
+}
+
 static void spell_path(namer *name, const hr_ast *ast) {
     if (is_variable(name, ast)) {
         put(name, VARIABLE);
@@ -350,7 +399,7 @@ static void spell(namer *name, const hr_ast *ast) {
         if (ast->secret)
             put(name, "[redacted]");
         else
-            hr_spell_literal(&name->text, ast->value, false);
+            spell_literal(name, ast);
         break;
     case HR_AST_NAME:
     case HR_AST_STAR: spell_path(name, ast); break;

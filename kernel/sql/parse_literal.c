@@ -167,7 +167,9 @@ static hr_ast *parse_typed(hr_parser *parser, const struct typed_literal *form) 
         if (hr_parse_date(text, &days))
             return hr_ast_integer(parser, hr_type_of(HR_DATE), days, place);
     } else if (hr_parse_timestamp(text, form->id, &time_us)) {
-        return hr_ast_integer(parser, hr_type_of(form->id), time_us, place);
+        hr_ast *ast = hr_ast_integer(parser, hr_type_of(form->id), time_us, place);
+        if (ast != NULL && form->id == HR_TIMESTAMP) ast->name = text.data;
+        return ast;
     }
     return hr_parser_fail(parser, place, "INVALID_TYPED_LITERAL", "'%.100s' is not a valid %s",
                           text.data, form->id == HR_BINARY ? "run of hex digits" : form->keyword);

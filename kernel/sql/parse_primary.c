@@ -198,6 +198,8 @@ static hr_ast *parse_worded_call(hr_parser *parser, const struct worded_call *fo
     hr_expect(parser, "(");
     if (hr_token_is(name, "trim")) {
         function = parse_trim(parser, &args);
+    } else if (hr_token_is(name, "extract") && !hr_token_is_name(parser->token)) {
+        hr_parser_expected(parser, "the name of a field, without quotes");
     } else {
         hr_parser_push(parser, &args,
                        hr_token_is(name, "extract") ? hr_ast_string(parser, hr_next(parser))
@@ -232,7 +234,7 @@ static hr_ast *parse_call(hr_parser *parser) {
     }
     accept_nulls(parser, &call->nulls);
     hr_parse_over(parser, call);
-    return call;
+    return hr_parse_time_unit(parser, call);
 }
 
 /* Reads a.b.c, and stops before any final ".*". */

@@ -104,6 +104,8 @@ void hr_parse_named_windows(hr_parser *parser, hr_ast_query *query); /* WINDOW, 
 const hr_ast_window *hr_find_window(const hr_ast_window *windows, const char *name); /* Or NULL. */
 
 hr_ast *hr_parse_json_path(hr_parser *parser, hr_ast *text, hr_place place); /* After the colon. */
+/* Makes a string of the unit in a call that has one. */
+hr_ast *hr_parse_time_unit(hr_parser *parser, hr_ast *call);
 
 bool hr_at_literal(const hr_parser *parser);
 hr_ast *hr_parse_literal(hr_parser *parser);

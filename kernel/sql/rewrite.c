@@ -3,7 +3,8 @@
 #include "kernel/sql/parser.h"
 
 hr_planner hr_planner_new(const hr_query_context *context, hr_error *err) {
-    return (hr_planner){.binding = {context->arena, context->registry, err, hr_parse_schema}};
+    return (hr_planner){
+        .binding = {context->arena, context->registry, err, hr_parse_schema, context->settings}};
 }
 
 void *hr_planner_check(hr_planner *planner, void *memory) {

@@ -56,6 +56,34 @@ HR_GUARDED_BINARY(quotient_i64, int64_t, int64_t, int64_t, quotient(a, b, result
 HR_TOTAL_UNARY(negate_decimal, hr_int128, hr_int128, 0 - (hr_uint128)a)
 HR_TOTAL_UNARY(absolute_decimal, hr_int128, hr_int128, a < 0 ? 0 - (hr_uint128)a : (hr_uint128)a)
 
+/* As in Spark, a negative remainder has the divisor added, which may wrap, and is divided again. */
+#define MODULUS_KERNEL(suffix, T, Sum, U)                 \
+    static inline T modulus_of_##suffix(T a, T b) {       \
+        const T rest = (T)(b == -1 ? 0 : a % b);          \
+        return (T)(b > 0      ? rest + (rest < 0 ? b : 0) \
+                   : rest < 0 ? (Sum)((U)rest + (U)b) % b \
+                              : rest);                    \
+    }                                                     \
+    HR_GUARDED_BINARY(modulus_##suffix, T, T, T,          \
+                      b == 0 ? &hr_remainder_by_zero      \
+                             : (*result = modulus_of_##suffix(a, b), NULL))
+
+#define FLOATING_MODULUS_KERNEL(suffix, T, remainder)    \
+    static inline T modulus_of_##suffix(T a, T b) {      \
+        const T rest = remainder(a, b);                  \
+        return rest < 0 ? remainder(rest + b, b) : rest; \
+    }                                                    \
+    HR_GUARDED_BINARY(modulus_##suffix, T, T, T,         \
+                      b == 0 ? &hr_remainder_by_zero     \
+                             : (*result = modulus_of_##suffix(a, b), NULL))
+
+MODULUS_KERNEL(i8, int8_t, int32_t, uint32_t)
+MODULUS_KERNEL(i16, int16_t, int32_t, uint32_t)
+MODULUS_KERNEL(i32, int32_t, int32_t, uint32_t)
+MODULUS_KERNEL(i64, int64_t, int64_t, uint64_t)
+FLOATING_MODULUS_KERNEL(f32, float, fmodf)
+FLOATING_MODULUS_KERNEL(f64, double, fmod)
+
 #define BY_NUMBER(name) HR_BY_INTEGER(name), HR_BY_FLOATING(name)
 
 static const hr_kernel kernels[][HR_TYPE_IDS] = {
@@ -64,6 +92,7 @@ static const hr_kernel kernels[][HR_TYPE_IDS] = {
     [HR_MULTIPLY] = {BY_NUMBER(multiply)},
     [HR_DIVIDE] = {[HR_DOUBLE] = divide_f64},
     [HR_REMAINDER] = {BY_NUMBER(remainder)},
+    [HR_MODULUS] = {BY_NUMBER(modulus)},
     [HR_QUOTIENT] = {[HR_BIGINT] = quotient_i64, HR_BY_INTERVAL(quotient)},
     [HR_NEGATE] = {BY_NUMBER(negate), HR_BY_INTERVAL(negate), [HR_DECIMAL] = negate_decimal},
     [HR_ABSOLUTE] = {BY_NUMBER(absolute),
@@ -148,6 +177,8 @@ const hr_function hr_arithmetic_functions[] = {
      "Divides a number or an interval by a number. Integers give a double. Zero is an error."},
     {"%", 2, 2, bind_binary, HR_REMAINDER, 0, "a % b", "The remainder, with the sign of `a`."},
     {"mod", 2, 2, bind_binary, HR_REMAINDER, 0, "mod(a, b)", "The same as `a % b`."},
+    {"pmod", 2, 2, bind_binary, HR_MODULUS, 0, "pmod(a, b)",
+     "The remainder, which is not negative if `b` is positive."},
     {"div", 2, 2, bind_binary, HR_QUOTIENT, 0, "a DIV b",
      "The quotient of integers, decimals or intervals, cut toward zero, as a bigint."},
     {"negative", 1, 1, bind_sign, HR_NEGATE, 0, "-a, negative(a)",

@@ -11,6 +11,7 @@ typedef enum hr_arithmetic {
     HR_MULTIPLY,
     HR_DIVIDE,
     HR_REMAINDER,
+    HR_MODULUS,
     HR_QUOTIENT,
     HR_NEGATE,
     HR_ABSOLUTE,

@@ -27,6 +27,15 @@ static const hr_fault *whole_times(const hr_call *call, hr_int128 a, hr_int128 b
     return fits ? NULL : hr_overflow_of(call->expr->type);
 }
 
+static const hr_fault *modulus(const hr_call *call, hr_int128 a, hr_int128 b, hr_int128 *result) {
+    if (b == 0) return &hr_remainder_by_zero;
+    const hr_type *to = call->expr->type;
+    const hr_fault *fault = apply(call, hr_decimal_remainder, a, b, result);
+    if (fault != NULL || *result >= 0 || b < 0) return fault;
+    const bool fits = hr_decimal_add(*result, to->scale, b, call->args[1]->type->scale, to, result);
+    return fits ? NULL : hr_overflow_of(to);
+}
+
 /* Unsigned, because the rows that do not matter may hold anything. */
 EXACT(add_exact, (hr_uint128)a + (hr_uint128)b)
 EXACT(subtract_exact, (hr_uint128)a - (hr_uint128)b)
@@ -37,6 +46,7 @@ ROUNDED(multiply_rounded, apply(call, hr_decimal_multiply, a, b, result))
 ROUNDED(divide_rounded, b == 0 ? &hr_divide_by_zero : apply(call, hr_decimal_divide, a, b, result))
 ROUNDED(remainder_rounded,
         b == 0 ? &hr_remainder_by_zero : apply(call, hr_decimal_remainder, a, b, result))
+ROUNDED(modulus_rounded, modulus(call, a, b, result))
 HR_GUARDED_BINARY(quotient, hr_int128, hr_int128, int64_t, whole_times(call, a, b, result))
 
 hr_status hr_narrow_literals(hr_binding *binding, hr_expr *call) {
@@ -64,6 +74,7 @@ static shape result_shape(hr_arithmetic operation, shape a, shape b) {
     case HR_MULTIPLY: return (shape){a.whole + b.whole + 1, a.places + b.places};
     case HR_DIVIDE:
         return (shape){a.whole + b.places, HR_MAX(MIN_PLACES, a.places + b.whole + b.places + 1)};
+    case HR_MODULUS:
     case HR_REMAINDER: return (shape){HR_MIN(a.whole, b.whole), places};
     default: return (shape){HR_MAX(a.whole, b.whole) + 1, places};
     }
@@ -85,6 +96,7 @@ hr_status hr_bind_decimal_arithmetic(hr_binding *binding, hr_expr *call) {
         [HR_MULTIPLY] = {multiply_rounded, multiply_exact},
         [HR_DIVIDE] = {divide_rounded},
         [HR_REMAINDER] = {remainder_rounded},
+        [HR_MODULUS] = {modulus_rounded},
         [HR_QUOTIENT] = {quotient},
     };
     const hr_arithmetic operation = (hr_arithmetic)call->function->variant;

@@ -1,49 +1,30 @@
 /* Arithmetic that moves a date or a timestamp, subtracts two, or scales an interval. */
-#include "kernel/data/datetime.h"
 #include "kernel/data/decimal.h"
 #include "operators/functions/arithmetic.h"
+#include "operators/functions/times.h"
 
 static inline hr_arithmetic operation_of(const hr_expr *expr) {
     return (hr_arithmetic)expr->function->variant;
-}
-
-/* Each step here works in 128 bits, and then one of these checks that the result fits. */
-
-static inline const hr_fault *fit_i32(const hr_call *call, hr_int128 value, int32_t *result) {
-    *result = (int32_t)value;
-    return *result == value ? NULL : hr_overflow_of(call->expr->type);
-}
-
-static inline const hr_fault *fit_i64(const hr_call *call, hr_int128 value, int64_t *result) {
-    *result = (int64_t)value;
-    return *result == value ? NULL : hr_overflow_of(call->expr->type);
 }
 
 static inline hr_int128 directed(const hr_call *call, hr_int128 amount) {
     return operation_of(call->expr) == HR_SUBTRACT ? -amount : amount;
 }
 
-/* A day that the new month lacks becomes its last. */
-static hr_int128 add_months(const hr_call *call, int64_t days, int32_t amount) {
-    hr_civil_date date = hr_date_to_civil(days);
-    const int64_t months =
-        (int64_t)date.year * 12 + date.month - 1 + (int64_t)directed(call, amount);
-    date.year = (int32_t)hr_floor_div(months, 12);
-    date.month = (int32_t)hr_floor_mod(months, 12) + 1;
-    const int32_t last_day = hr_days_in_month(date.year, date.month);
-    date.day = HR_MIN(date.day, last_day);
-    return hr_date_from_civil(date);
-}
-
 #define TIME_KERNEL(name, A, B, suffix, R, value) \
-    HR_GUARDED_BINARY(name, A, B, R, fit_##suffix(call, value, result))
+    HR_GUARDED_BINARY(name, A, B, R, hr_fit_##suffix(call, value, result))
 
 TIME_KERNEL(date_by_count, int32_t, int32_t, i32, int32_t, a + directed(call, b))
 TIME_KERNEL(date_by_days, int32_t, int64_t, i32, int32_t, a + directed(call, b / HR_DAY))
-TIME_KERNEL(date_by_months, int32_t, int32_t, i32, int32_t, add_months(call, a, b))
+TIME_KERNEL(date_by_months, int32_t, int32_t, i32, int32_t,
+            hr_add_months(a, (int64_t)directed(call, b)))
 TIME_KERNEL(time_by_micros, int64_t, int64_t, i64, int64_t, a + directed(call, b))
 TIME_KERNEL(time_by_months, int64_t, int32_t, i64, int64_t,
-            add_months(call, hr_floor_div(a, HR_DAY), b) * HR_DAY + hr_floor_mod(a, HR_DAY))
+            hr_time_add_months(call->expr->zone, a, (int64_t)directed(call, b)))
+/* As in Spark, each 24 hours of an interval are a day of the calendar. */
+TIME_KERNEL(zoned_by_micros, int64_t, int64_t, i64, int64_t,
+            hr_time_add_days(call->expr->zone, a, (int64_t)directed(call, b / HR_DAY)) +
+                directed(call, b % HR_DAY))
 TIME_KERNEL(date_difference, int32_t, int32_t, i64, int64_t, ((hr_int128)a - b) * HR_DAY)
 
 /* Scaling rounds half away from zero. This stands for a result that is not a 64-bit number. */
@@ -67,9 +48,10 @@ static hr_int128 scale_by_decimal(bool divide, int64_t amount, hr_int128 factor,
 }
 
 #define DIVIDES (operation_of(call->expr) == HR_DIVIDE)
-#define SCALE_KERNEL(name, suffix, T, Factor, value) \
-    HR_GUARDED_BINARY(name##_##suffix, T, Factor, T, \
-                      DIVIDES &&b == 0 ? &hr_interval_by_zero : fit_##suffix(call, value, result))
+#define SCALE_KERNEL(name, suffix, T, Factor, value)          \
+    HR_GUARDED_BINARY(name##_##suffix, T, Factor, T,          \
+                      DIVIDES &&b == 0 ? &hr_interval_by_zero \
+                                       : hr_fit_##suffix(call, value, result))
 #define SCALE_KERNELS(suffix, T)                                                  \
     SCALE_KERNEL(by_integer, suffix, T, int64_t, scale_by_integer(DIVIDES, a, b)) \
     SCALE_KERNEL(by_double, suffix, T, double, scale_by_double(DIVIDES, a, b))    \
@@ -109,6 +91,11 @@ static hr_status bind_difference(hr_binding *binding, hr_expr *call) {
     if (type == NULL) return hr_refuse_operands(binding, call);
     HR_TRY(hr_coerce_operand(binding, call, 0, type));
     HR_TRY(hr_coerce_operand(binding, call, 1, type));
+    /* It is the difference between what the clocks show. */
+    if (type->id == HR_TIMESTAMP && !hr_zone_is_utc(hr_session_zone(binding->settings))) {
+        HR_TRY(hr_coerce_to(binding, &call->args[0], hr_type_of(HR_TIMESTAMP_NTZ)));
+        HR_TRY(hr_coerce_to(binding, &call->args[1], hr_type_of(HR_TIMESTAMP_NTZ)));
+    }
     if (type->id != HR_DATE)
         return hr_bind_kernel(binding, call, hr_type_of(HR_DAY_TIME), HR_ARGS_STRICT,
                               time_by_micros);
@@ -144,6 +131,8 @@ static hr_status bind_shift(hr_binding *binding, hr_expr *call) {
     } else if (time->id == HR_DATE) {
         HR_TRY(hr_coerce_to(binding, &call->args[0], hr_type_of(HR_TIMESTAMP)));
     }
+    hr_use_session_zone(binding, call, call->args[0]->type);
+    if (kernel == time_by_micros && call->zone.region != NULL) kernel = zoned_by_micros;
     return hr_bind_kernel(binding, call, call->args[0]->type, HR_ARGS_STRICT, kernel);
 }
 

@@ -61,6 +61,17 @@ static bool is_relabelling(const hr_type *from, const hr_type *to) {
     return hr_type_equal(from, to);
 }
 
+/* True if the cast turns an instant into what a clock shows, or back. */
+static bool depends_on_zone(const hr_type *from, const hr_type *to) {
+    if (to->id == HR_STRING) return hr_type_contains(from, HR_TIMESTAMP);
+    if (from->id != to->id)
+        return (from->id == HR_TIMESTAMP && is_in(to, TIMES)) ||
+               (to->id == HR_TIMESTAMP && is_in(from, TIMES | ONE(HR_STRING)));
+    for (uint32_t i = 0; i < from->field_count; i++)
+        if (depends_on_zone(from->fields[i].type, to->fields[i].type)) return true;
+    return false;
+}
+
 /* The value for a message: one line, and not too long. */
 static const char *show_value(hr_arena *arena, const hr_column *column, uint32_t row) {
     hr_buffer text = {.arena = arena};
@@ -156,11 +167,19 @@ static hr_status cast_plain(const hr_call *call, hr_cast *cast, unsigned policy,
     void *values;
     hr_column *column = hr_column_new(call->arena, cast->to, cast->rows, NULL, &values);
     if (column == NULL) return HR_OK;
-    if (cast->from->type->id == HR_STRING)
+    const hr_type *from = cast->from->type;
+    if (from->id == HR_STRING)
         hr_cast_parse(cast, values);
+    else if (from->id == HR_TIMESTAMP_NTZ && cast->to->id == HR_TIMESTAMP)
+        memcpy(values, cast->from->values, cast->rows * sizeof(int64_t));
     else
         hr_cast_number(cast, values);
     if (call->arena->failed) return HR_OK;
+    if (cast->to->id == HR_TIMESTAMP && is_in(from, TIMES) && !hr_zone_is_utc(cast->zone)) {
+        int64_t *times_us = values;
+        HR_FOR_EACH_SET (row, cast->valid, cast->rows)
+            times_us[row] = hr_zone_to_instant(cast->zone, times_us[row]);
+    }
     if (cast->failed_row != HR_NULL_ROW && policy != GIVE_NULL) return report_fault(call, cast);
     column->validity = cast->valid;
     *out = column;
@@ -170,7 +189,12 @@ static hr_status cast_plain(const hr_call *call, hr_cast *cast, unsigned policy,
 static hr_status cast_column(const hr_call *call, const hr_column *from, const hr_type *to,
                              const uint64_t *active, unsigned policy, const hr_column **out) {
     *out = NULL;
-    if (is_relabelling(from->type, to)) {
+    const hr_zone zone = call->expr->zone;
+    const bool is_zoned = !hr_zone_is_utc(zone) && depends_on_zone(from->type, to);
+    if (is_zoned && (to->id == HR_STRING || from->type->id == HR_TIMESTAMP))
+        from = hr_column_in_zone(call->arena, from, zone);
+    if (from == NULL) return HR_FAIL_MEMORY(call->eval->err);
+    if (is_relabelling(from->type, to) && !(is_zoned && to->id == HR_TIMESTAMP)) {
         *out = hr_column_view(call->arena, from, to, NULL);
     } else if (from->type->id == HR_VOID) {
         *out = hr_column_nulls(call->arena, to, from->length);
@@ -181,7 +205,8 @@ static hr_status cast_column(const hr_call *call, const hr_column *from, const h
                         from->length,
                         hr_mask_and(call->arena, active, from->validity, from->length),
                         .needs_value = policy == KEYS,
-                        .failed_row = HR_NULL_ROW};
+                        .failed_row = HR_NULL_ROW,
+                        .zone = zone};
         if (to->id == HR_STRING)
             *out = hr_cast_format(&cast);
         else if (to->id == HR_STRUCT)
@@ -243,6 +268,7 @@ static hr_status bind_cast(hr_binding *binding, hr_expr *call) {
     call->mode = HR_ARGS_LAZY;
     if (!can_cast(from, to, call->function->variant == GIVE_NULL))
         return refuse_cast(binding, call);
+    if (depends_on_zone(from, to)) call->zone = hr_session_zone(binding->settings);
     return from->id == HR_STRING && is_in(to, TIMES) ? bind_special_time(binding, call) : HR_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct hr_cast {
     bool needs_value;    /* HR_CAST_NO_VALUE is an error too, as in a map's key. */
     uint32_t failed_row; /* The first with an error, or HR_NULL_ROW. */
     hr_cast_fault fault;
+    hr_zone zone;
 } hr_cast;
 
 /* Takes the row out of `valid`, unless it is out already. */

@@ -79,7 +79,8 @@ void hr_cast_parse(hr_cast *cast, void *values) {
     case HR_DECIMAL: parse_decimals(cast, values); break;
     case HR_DATE: PARSE_EACH(hr_parse_date(text, (int32_t *)values + row)) break;
     case HR_TIMESTAMP:
-    case HR_TIMESTAMP_NTZ: PARSE_EACH(hr_parse_timestamp(text, id, (int64_t *)values + row)) break;
+    case HR_TIMESTAMP_NTZ:
+        PARSE_EACH(hr_parse_timestamp_in(text, id, cast->zone, (int64_t *)values + row)) break;
     default: parse_integers(cast, values);
     }
 }

@@ -47,6 +47,15 @@ hr_status hr_register_functions(hr_registry *registry, hr_error *err) {
         hr_truth_functions,
         hr_time_functions,
         hr_time_window_functions,
+        hr_time_field_functions,
+        hr_time_trunc_functions,
+        hr_time_distance_functions,
+        hr_time_text_functions,
+        hr_time_make_functions,
+        hr_maths_functions,
+        hr_rounding_functions,
+        hr_greatest_functions,
+        hr_random_functions,
     };
     for (size_t i = 0; i < HR_COUNT_OF(families); i++)
         HR_TRY(hr_registry_add_functions(registry, families[i], err));

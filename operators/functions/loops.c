@@ -68,6 +68,47 @@ hr_status hr_bind_as(hr_binding *binding, hr_expr *call, const hr_expr *replacem
     return HR_OK;
 }
 
+hr_status hr_bind_as_call(hr_binding *binding, hr_expr *call, const char *name,
+                          hr_expr *const *args, uint32_t count) {
+    return hr_bind_as(binding, call, hr_expr_call(binding, name, args, count, call->place));
+}
+
+hr_status hr_bind_null(hr_binding *binding, hr_expr *call, const hr_type *type) {
+    return hr_bind_as(binding, call, hr_expr_null(binding, type, call->place));
+}
+
+static hr_status run_prepared(const hr_call *call, const hr_column **out) {
+    const hr_prepared *prepared = call->expr->data;
+    hr_expr strict = *call->expr;
+    strict.args += prepared->arg;
+    strict.arg_count = 1 + prepared->takes_next;
+    strict.kernel = prepared->kernel;
+    strict.mode = HR_ARGS_STRICT;
+    return hr_evaluate(call->eval, &strict, call->batch, call->valid, out);
+}
+
+hr_status hr_bind_prepared(hr_binding *binding, hr_expr *call, const hr_type *type,
+                           hr_prepared prepared) {
+    hr_prepared *kept = HR_ARENA_ARRAY(binding->arena, hr_prepared, 1);
+    if (kept == NULL) return HR_FAIL_MEMORY(binding->err);
+    *kept = prepared;
+    call->data = kept;
+    return call->arg_count == 1
+               ? hr_bind_kernel(binding, call, type, HR_ARGS_STRICT, prepared.kernel)
+               : hr_bind_kernel(binding, call, type, HR_ARGS_LAZY, run_prepared);
+}
+
+hr_status hr_coerce_decimal(hr_binding *binding, hr_expr *call, uint32_t arg) {
+    const hr_type *from = call->args[arg]->type;
+    if (from->id == HR_DECIMAL) return HR_OK;
+    hr_arena *arena = binding->arena;
+    const hr_type *to = hr_type_is_integer(from) ? hr_type_decimal(arena, hr_whole_digits(from), 0)
+                        : from->id == HR_FLOAT   ? hr_type_decimal(arena, 14, 7)
+                        : from->id == HR_DOUBLE  ? hr_type_decimal(arena, 30, 15)
+                                                 : hr_type_decimal(arena, 38, 18);
+    return to != NULL ? hr_coerce_argument(binding, call, arg, to) : HR_FAIL_MEMORY(binding->err);
+}
+
 hr_status hr_retype_kernel(const hr_call *call, const hr_column **out) {
     *out = hr_column_view(call->arena, call->args[0], call->expr->type, NULL);
     return HR_OK;

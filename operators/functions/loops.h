@@ -37,6 +37,34 @@ hr_status hr_bind_kernel(hr_binding *binding, hr_expr *call, const hr_type *type
 /* Ends a bind by making `*call` that expression. A NULL is passed on as the failure it is. */
 hr_status hr_bind_as(hr_binding *binding, hr_expr *call, const hr_expr *replacement);
 
+hr_status hr_bind_as_call(hr_binding *binding, hr_expr *call, const char *name,
+                          hr_expr *const *args, uint32_t count);
+hr_status hr_bind_null(hr_binding *binding, hr_expr *call, const hr_type *type);
+
+/* A strict kernel that is given only the argument `arg`, and maybe the next. The others are
+ * constants that the bind has made `data` of, and are not repeated for every row. */
+typedef struct hr_prepared {
+    hr_kernel kernel;
+    uint32_t arg;
+    const void *data;
+    bool takes_next;
+} hr_prepared;
+
+hr_status hr_bind_prepared(hr_binding *binding, hr_expr *call, const hr_type *type,
+                           hr_prepared prepared);
+static inline const void *hr_prepared_data(const hr_call *call) {
+    return ((const hr_prepared *)call->expr->data)->data;
+}
+
+/* Makes the argument the decimal that Spark picks for a function that wants any. */
+hr_status hr_coerce_decimal(hr_binding *binding, hr_expr *call, uint32_t arg);
+
+/* Java's cast: NaN gives 0, and what does not fit gives the nearest end. */
+static inline int64_t hr_java_long(double value) {
+    if (HR_LIKELY(fabs(value) < 0x1p63)) return (int64_t)value;
+    return value > 0 ? INT64_MAX : value < 0 ? INT64_MIN : 0;
+}
+
 /* Gives the first argument as the call's type, which has the same layout. */
 hr_status hr_retype_kernel(const hr_call *call, const hr_column **out);
 

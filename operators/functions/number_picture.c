@@ -238,13 +238,7 @@ static hr_status bind_to_char(hr_binding *binding, hr_expr *call) {
     if (hr_type_is_datetime(type))
         return hr_bind_as(binding, call,
                           hr_expr_call(binding, "date_format", call->args, 2, call->place));
-    if (!hr_type_is_integer(type) && type->id != HR_DECIMAL) {
-        const hr_type *decimal = type->id == HR_FLOAT    ? hr_type_decimal(binding->arena, 14, 7)
-                                 : type->id == HR_DOUBLE ? hr_type_decimal(binding->arena, 30, 15)
-                                                         : hr_type_decimal(binding->arena, 38, 18);
-        if (decimal == NULL) return HR_FAIL_MEMORY(binding->err);
-        HR_TRY(hr_coerce_argument(binding, call, 0, decimal));
-    }
+    if (!hr_type_is_integer(type)) HR_TRY(hr_coerce_decimal(binding, call, 0));
     HR_TRY(bind_picture(binding, call));
     return hr_bind_kernel(binding, call, hr_type_of(HR_STRING), HR_ARGS_STRICT, to_char_kernel);
 }

@@ -27,14 +27,15 @@ hr_status hr_rows_fault(hr_row *row, const hr_fault *fault) {
 }
 
 hr_status hr_coerce_signature(hr_binding *binding, hr_expr *call, const char *signature) {
+    static const hr_type_id ids[] = {
+        ['s'] = HR_STRING,        ['x'] = HR_STRING, ['b'] = HR_BINARY, ['i'] = HR_INT,
+        ['l'] = HR_BIGINT,        ['r'] = HR_DOUBLE, ['d'] = HR_DATE,   ['t'] = HR_TIMESTAMP,
+        ['n'] = HR_TIMESTAMP_NTZ, ['?'] = HR_BOOLEAN};
     for (uint32_t i = 0; i < call->arg_count; i++) {
         const char letter = *signature;
-        const bool is_binary =
-            letter == 'b' || (letter == 'x' && call->args[i]->type->id == HR_BINARY);
-        const hr_type_id id = is_binary       ? HR_BINARY
-                              : letter == 'i' ? HR_INT
-                              : letter == 'l' ? HR_BIGINT
-                                              : HR_STRING;
+        const hr_type_id id = letter == 'x' && call->args[i]->type->id == HR_BINARY
+                                  ? HR_BINARY
+                                  : ids[(uint8_t)letter];
         HR_TRY(hr_coerce_argument(binding, call, i, hr_type_of(id)));
         if (signature[1] != '\0') signature++;
     }

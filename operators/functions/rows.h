@@ -3,6 +3,7 @@
  * A function is a step that reads one row's arguments and appends one result. HR_ROW_FUNCTION makes
  * its kernel and its bind. A signature has a letter for each argument, to which it is converted:
  *   s string    b binary    x a binary as it is, and all else a string    i int    l bigint
+ *   r double    d date      t timestamp    n timestamp_ntz    ? boolean
  * The last letter serves any further arguments. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* The clock, timestamps as counts since 1970, and tumbling windows. */
-#include "kernel/base/clock.h"
+#include "kernel/base/options.h"
 #include "kernel/data/decimal.h"
 #include "operators/functions/functions.h"
 #include "operators/functions/loops.h"
@@ -11,7 +11,9 @@ enum { SECONDS, MILLIS, MICROS };
 static hr_status read_clock(const hr_call *call, const hr_column **out) {
     void *values = NULL;
     *out = hr_column_new(call->arena, call->expr->type, call->rows, NULL, &values);
-    const int64_t now_us = hr_wall_us();
+    const int64_t *batch_us = call->eval->batch_time_us;
+    int64_t now_us = batch_us != NULL ? *batch_us : 0;
+    if (now_us == 0) now_us = hr_wall_us();
     for (uint32_t row = 0; *out != NULL && row < call->rows; row++)
         ((int64_t *)values)[row] = now_us;
     return HR_OK;
@@ -19,6 +21,29 @@ static hr_status read_clock(const hr_call *call, const hr_column **out) {
 
 static hr_status bind_now(hr_binding *binding, hr_expr *call) {
     return hr_bind_kernel(binding, call, hr_type_of(HR_TIMESTAMP), HR_ARGS_NULLABLE, read_clock);
+}
+
+static hr_status bind_local_now(hr_binding *binding, hr_expr *call) {
+    hr_expr *now = hr_expr_call(binding, "current_timestamp", NULL, 0, call->place);
+    const hr_type *type = hr_type_of((hr_type_id)call->function->variant);
+    return hr_bind_as(binding, call, hr_expr_cast(binding, now, type));
+}
+
+static hr_status bind_zone_name(hr_binding *binding, hr_expr *call) {
+    const char *name = hr_option_text(binding->settings, HR_ZONE_SETTING, "UTC");
+    return hr_bind_as(binding, call, hr_expr_string(binding, hr_text_of(name), call->place));
+}
+
+static hr_status bind_from_days(hr_binding *binding, hr_expr *call) {
+    HR_TRY(hr_coerce_argument(binding, call, 0, hr_type_of(HR_INT)));
+    return hr_bind_kernel(binding, call, hr_type_of(HR_DATE), HR_ARGS_STRICT, hr_retype_kernel);
+}
+
+static hr_status bind_to_days(hr_binding *binding, hr_expr *call) {
+    const hr_type_id id = call->args[0]->type->id;
+    if (id != HR_DATE && id != HR_VOID) return hr_refuse_argument(binding, call, 0, "date");
+    HR_TRY(hr_coerce_to(binding, &call->args[0], hr_type_of(HR_DATE)));
+    return hr_bind_kernel(binding, call, hr_type_of(HR_INT), HR_ARGS_STRICT, hr_retype_kernel);
 }
 
 static const hr_fault out_of_range = {"DATETIME_OVERFLOW", "overflow",
@@ -56,7 +81,7 @@ static hr_status from_double(const hr_call *call, const hr_column **out) {
         HR_LOOP_ROW(double, double);
         const double micros = a * (double)HR_SECOND;
         hr_bit_put(validity, row, isfinite(a));
-        results[row] = fabs(micros) < 0x1p63 ? (int64_t)micros : a < 0 ? INT64_MIN : INT64_MAX;
+        results[row] = hr_java_long(micros);
     }
     column->validity = validity;
     return HR_OK;
@@ -161,8 +186,17 @@ static hr_status bind_window(hr_binding *binding, hr_expr *call) {
 
 const hr_function hr_time_functions[] = {
     {"current_timestamp", 0, 0, bind_now, 0, HR_VOLATILE, "current_timestamp()",
-     "The wall clock. Unlike Spark, each call reads it anew for each group of rows that arrive "
-     "together."},
+     "When the query or the micro-batch began. In a RealTime flow, the wall clock."},
+    {"current_date", 0, 0, bind_local_now, HR_DATE, 0, "current_date(), curdate()",
+     "The date of `current_timestamp()`."},
+    {"curdate", 0, 0, bind_local_now, HR_DATE},
+    {"localtimestamp", 0, 0, bind_local_now, HR_TIMESTAMP_NTZ, 0, "localtimestamp()",
+     "`current_timestamp()` as a `TIMESTAMP_NTZ`."},
+    {"current_timezone", 0, 0, bind_zone_name, 0, 0, "current_timezone()",
+     "The name of the [session time zone](times.md#the-session-time-zone)."},
+    {"date_from_unix_date", 1, 1, bind_from_days, 0, 0, "date_from_unix_date(n)",
+     "The date `n` days after 1970-01-01."},
+    {"unix_date", 1, 1, bind_to_days, 0, 0, "unix_date(date)", "Days since 1970-01-01."},
     {"now", 0, 0, bind_now, 0, HR_VOLATILE, "now()", "The same as `current_timestamp()`."},
     {"timestamp_seconds", 1, 1, bind_from_count, SECONDS, 0, "timestamp_seconds(n)",
      "The timestamp `n` seconds after 1970. `n` may have a fraction."},

@@ -26,7 +26,7 @@ def dry_run(headrace, sql, status):
         ("SET pipeline.trigger = RealTime", 'Did you mean "pipelines.trigger"?'),
         ("SET headrace.idleTimeot = 1s", 'Did you mean "headrace.idleTimeout"?'),
         ("SET pipelines.trigger = RealTim", 'Did you mean "RealTime"?'),
-        ("SET spark.sql.session.timeZone = Europe/Oslo", 'only supported as "UTC"'),
+        ("SET spark.sql.session.timeZone = Europe/Olso", "must be a time zone"),
         ("SET spark.sql.ansi.enabled = false", 'only supported as "true"'),
         ("CREATE SINK s USING noop OPTIONS (checkpointLocation = 'c')", "--storage"),
     ],

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "kernel/data/calendar.h"
 #include "kernel/data/datetime.h"
 #include "kernel/data/number.h"
 #include "kernel/data/zone.h"

@@ -153,7 +153,8 @@ bool hr_csv_convert(const hr_csv_cells *cells, hr_builder *out) {
     switch (out->type->id) {
     case HR_BOOLEAN: CONVERT_EACH(read_boolean(text, out)) break;
     case HR_DATE: CONVERT_EACH(hr_read_date(text, &scratch, out)) break;
-    case HR_TIMESTAMP: CONVERT_EACH(hr_read_timestamp(text, &scratch, out)) break;
+    case HR_TIMESTAMP:
+        CONVERT_EACH(hr_read_timestamp(text, cells->options->shared.zone, &scratch, out)) break;
     case HR_TIMESTAMP_NTZ: CONVERT_EACH(hr_read_timestamp_ntz(text, out)) break;
     case HR_STRING: CONVERT_EACH(read_invalid_string(text, out)) break;
     default: CONVERT_EACH(hr_read_interval(text, out))

@@ -134,7 +134,7 @@ static hr_status start_inference(hr_arena *arena, const hr_option *options, bool
     self->date = self->options.shared.date;
     if (self->date != NULL) return HR_OK;
     return hr_time_pattern_new(arena, hr_text_of("yyyy-MM-dd"), HR_DATE, HR_PATTERN_PARSE,
-                               &self->date, err);
+                               (hr_zone){0}, &self->date, err);
 }
 
 hr_status hr_csv_inference_new(hr_arena *arena, const hr_option *options, bool infers_types,

@@ -96,6 +96,8 @@ static void write_formatted(const hr_csv_writer *writer, uint32_t index, const h
     const size_t start = out->size;
     if (field->pattern != NULL)
         hr_time_pattern_format(field->pattern, out, hr_column_integer(column, row));
+    else if (column->type->id == HR_TIMESTAMP)
+        hr_format_instant_iso(out, writer->options.shared.zone, HR_VALUES(column, int64_t)[row]);
     else
         field->format(out, column, row);
     if (field->is_bare) return;
@@ -136,13 +138,11 @@ static void format_decimal(hr_buffer *out, const hr_column *column, uint32_t row
 
 static void format_timestamp(hr_buffer *out, const hr_column *column, uint32_t row) {
     hr_format_timestamp_iso(out, HR_VALUES(column, int64_t)[row]);
-    if (column->type->id == HR_TIMESTAMP) hr_buffer_char(out, 'Z');
 }
 
 static hr_formatter formatter_of(const hr_type *type) {
     switch (type->id) {
     case HR_DECIMAL: return format_decimal;
-    case HR_TIMESTAMP:
     case HR_TIMESTAMP_NTZ: return format_timestamp;
     case HR_VOID:
     case HR_BINARY: return hr_format_shown;

@@ -4,6 +4,7 @@
 
 #include "io/formats/json/text.h"
 #include "io/formats/values.h"
+#include "kernel/data/calendar.h"
 #include "kernel/data/datetime.h"
 #include "kernel/data/number.h"
 #include "kernel/data/scan.h"
@@ -118,7 +119,7 @@ static bool convert_seconds(const hr_json_scalar *value, hr_builder *out) {
 
 static bool convert_timestamp(const hr_json_scalar *value, hr_builder *out) {
     if (value->kind != HR_JSON_STRING) return convert_seconds(value, out);
-    return hr_read_timestamp(value->text, value->scratch, out);
+    return hr_read_timestamp(value->text, value->times->zone, value->scratch, out);
 }
 
 static bool convert_timestamp_ntz(const hr_json_scalar *value, hr_builder *out) {
@@ -128,7 +129,7 @@ static bool convert_timestamp_ntz(const hr_json_scalar *value, hr_builder *out) 
 static bool convert_by_pattern(const hr_json_scalar *value, hr_builder *out) {
     if (value->kind != HR_JSON_STRING)
         return out->type->id == HR_TIMESTAMP && convert_seconds(value, out);
-    return hr_read_by_pattern(value->text, value->pattern, out);
+    return hr_read_by_pattern(value->text, value->times->pattern, out);
 }
 
 static bool convert_interval(const hr_json_scalar *value, hr_builder *out) {

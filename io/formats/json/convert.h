@@ -5,11 +5,17 @@
 #include "kernel/data/builder.h"
 #include "kernel/data/time_pattern.h"
 
+/* How a column's times are written. */
+typedef struct hr_json_times {
+    const hr_time_pattern *pattern; /* NULL for ISO 8601. */
+    hr_zone zone;
+} hr_json_times;
+
 /* A value that is neither null, invalid nor a container. */
 typedef struct hr_json_scalar {
     hr_json_kind kind;
     hr_text text; /* A string's is unescaped. It may be read HR_PADDING too far. */
-    const hr_time_pattern *pattern;
+    const hr_json_times *times;
     hr_buffer *scratch; /* For the converter. It does not hold `text`. */
 } hr_json_scalar;
 

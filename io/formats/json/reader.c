@@ -22,7 +22,7 @@ struct hr_json_shape {
     hr_field field;
     hr_type_id id;
     hr_json_converter *convert;
-    const hr_time_pattern *pattern;
+    hr_json_times times;
     hr_json_shape *children; /* A struct's fields, an array's element, or a map's value. */
     /* A struct's fields by name, with open addressing. */
     slot *slots;
@@ -87,7 +87,7 @@ static const uint32_t *read_container(hr_json_reader *reader, const hr_json_shap
 
 HR_JSON_INLINE const uint32_t *read_value(hr_json_reader *reader, const hr_json_shape *shape,
                                           const uint32_t *token, hr_builder *out) {
-    hr_json_scalar value = {.pattern = shape->pattern, .scratch = &reader->scratch};
+    hr_json_scalar value = {.times = &shape->times, .scratch = &reader->scratch};
     value.kind = hr_json_classify(&reader->record, token, &value.text);
     switch (value.kind) {
     case HR_JSON_INVALID: return NULL;
@@ -291,12 +291,13 @@ static hr_status init_shape(hr_arena *arena, hr_field field, const hr_decode_pol
         return HR_FAIL_QUERY(err, hr_nowhere(), "DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE",
                              "JSON's keys are strings, so it cannot be read as %s",
                              hr_type_name(arena, type));
-    *shape = (hr_json_shape){.field = field,
-                             .id = type->id,
-                             .pattern = hr_format_pattern_for(&options->shared, type),
-                             .children = HR_ARENA_NEW(arena, hr_json_shape, type->field_count)};
+    *shape = (hr_json_shape){
+        .field = field,
+        .id = type->id,
+        .times = {hr_format_pattern_for(&options->shared, type), options->shared.zone},
+        .children = HR_ARENA_NEW(arena, hr_json_shape, type->field_count)};
     if (shape->children == NULL) return HR_FAIL_MEMORY(err);
-    shape->convert = hr_json_converter_for(type, shape->pattern);
+    shape->convert = hr_json_converter_for(type, shape->times.pattern);
     for (uint32_t i = 0; i < type->field_count; i++) {
         hr_field child = type->id == HR_MAP ? hr_type_element(type)->fields[1] : type->fields[i];
         if (type->id != HR_STRUCT) child.name = field.name; /* For messages. */

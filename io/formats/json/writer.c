@@ -18,6 +18,7 @@ struct hr_json_writer {
     uint32_t child_count;
     hr_text label; /* In a struct: a comma, the quoted name and a colon. */
     const hr_time_pattern *pattern;
+    hr_zone zone;
     bool ignore_null_fields;
 };
 
@@ -58,8 +59,10 @@ WRITER(write_date) {
 
 WRITER(write_timestamp) {
     hr_buffer_char(out, '"');
-    hr_format_timestamp_iso(out, HR_VALUES(column, int64_t)[row]);
-    if (column->type->id == HR_TIMESTAMP) hr_buffer_char(out, 'Z');
+    if (column->type->id == HR_TIMESTAMP)
+        hr_format_instant_iso(out, writer->zone, HR_VALUES(column, int64_t)[row]);
+    else
+        hr_format_timestamp_iso(out, HR_VALUES(column, int64_t)[row]);
     hr_buffer_char(out, '"');
 }
 
@@ -192,6 +195,7 @@ static hr_status init_writer(hr_arena *arena, const hr_type *type, const hr_json
     }
     writer->pattern = hr_format_pattern_for(&options->shared, type);
     writer->write = writer->pattern != NULL ? write_by_pattern : write_functions[type->id];
+    writer->zone = options->shared.zone;
     writer->ignore_null_fields = options->ignore_null_fields;
     writer->child_count = type->field_count;
     writer->children = HR_ARENA_NEW(arena, hr_json_writer, type->field_count);
@@ -225,9 +229,11 @@ hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_opti
     return HR_OK;
 }
 
-hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema,
+hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema, const hr_option *settings,
                                   const hr_json_writer **out, hr_error *err) {
-    HR_TRY(hr_json_writer_new(arena, schema, NULL, out, err));
+    const hr_option *options = NULL;
+    HR_TRY(hr_format_default_zone(arena, settings, &options, err));
+    HR_TRY(hr_json_writer_new(arena, schema, options, out, err));
     widen_intervals((hr_json_writer *)*out);
     return HR_OK;
 }

@@ -13,7 +13,7 @@ hr_status hr_json_writer_new(hr_arena *arena, const hr_type *type, const hr_opti
 
 /* A writer of rows as Spark's toJSON gives them. Unlike to_json, that spells each interval as DAY
  * TO SECOND or YEAR TO MONTH. */
-hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema,
+hr_status hr_json_writer_for_rows(hr_arena *arena, const hr_type *schema, const hr_option *settings,
                                   const hr_json_writer **out, hr_error *err);
 
 /* Appends one value of a column of the writer's type. */

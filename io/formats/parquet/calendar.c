@@ -1,7 +1,8 @@
 #include "io/formats/parquet/calendar.h"
 
+#include "kernel/base/clock.h"
 #include "kernel/base/error.h"
-#include "kernel/data/datetime.h"
+#include "kernel/data/calendar.h"
 
 /* Days since 1970. */
 #define FIRST_GREGORIAN_DAY (-141427) /* 1582-10-15 */
