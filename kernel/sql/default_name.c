@@ -251,8 +251,8 @@ static void spell_function(namer *name, const hr_ast *ast) {
                       ast->args.items[0], "))");
     else if (strcasecmp(ast->name, "assert_true") == 0 && ast->args.count == 1)
         spell_assertion(name, ast->args.items[0]);
-    else if (!spell_maths_or_time(name, ast) && !spell_completed(name, ast) && !spell_trim(name, ast) &&
-             !spell_without_option(name, ast))
+    else if (!spell_maths_or_time(name, ast) && !spell_completed(name, ast) &&
+             !spell_trim(name, ast) && !spell_without_option(name, ast))
         spell_operator(name, ast->name, ast->args);
     if (ast->is_distinct) insert_distinct(name, start);
     spell_within(name, ast->name, ast->within);

@@ -11,28 +11,29 @@ static inline double java_power(double a, double b) {
 }
 
 /* X(name, value, summary). Where Spark has a formula of its own, this is that formula. */
-#define OF_ANY_NUMBER(X)                                                                          \
-    X(sqrt, sqrt(a), "The square root; NaN below zero.")                                          \
-    X(cbrt, cbrt(a), "The cube root.")                                                            \
-    X(exp, exp(a), "e to the power `a`.")                                                         \
-    X(expm1, expm1(a), "`exp(a) - 1`, precise near zero.")                                        \
-    X(sin, sin(a), "The sine of an angle in radians.")                                            \
-    X(cos, cos(a), "The cosine.")                                                                 \
-    X(tan, tan(a), "The tangent.")                                                                \
-    X(cot, 1 / tan(a), "The cotangent.")                                                          \
-    X(sec, 1 / cos(a), "The secant.")                                                             \
-    X(csc, 1 / sin(a), "The cosecant.")                                                           \
-    X(asin, asin(a), "The inverse sine, in radians.")                                             \
-    X(acos, acos(a), "The inverse cosine.")                                                       \
-    X(atan, atan(a), "The inverse tangent.")                                                      \
-    X(sinh, sinh(a), "The hyperbolic sine.")                                                      \
-    X(cosh, cosh(a), "The hyperbolic cosine.")                                                    \
-    X(tanh, tanh(a), "The hyperbolic tangent.")                                                   \
-    X(asinh, isinf(a *a) ? asinh(a) : log(a + sqrt(a * a + 1)), "The inverse hyperbolic sine.")   \
-    X(acosh, a < 1 || isinf(a * a) ? acosh(a) : log(a + sqrt(a * a - 1)), "The inverse hyperbolic cosine.") \
-    X(atanh, 0.5 * (log1p(a) - log1p(-a)), "The inverse hyperbolic tangent.")                     \
-    X(degrees, a *(180 / M_PI), "An angle in radians, as degrees.")                               \
-    X(radians, a *(M_PI / 180), "An angle in degrees, as radians.")                               \
+#define OF_ANY_NUMBER(X)                                                                        \
+    X(sqrt, sqrt(a), "The square root; NaN below zero.")                                        \
+    X(cbrt, cbrt(a), "The cube root.")                                                          \
+    X(exp, exp(a), "e to the power `a`.")                                                       \
+    X(expm1, expm1(a), "`exp(a) - 1`, precise near zero.")                                      \
+    X(sin, sin(a), "The sine of an angle in radians.")                                          \
+    X(cos, cos(a), "The cosine.")                                                               \
+    X(tan, tan(a), "The tangent.")                                                              \
+    X(cot, 1 / tan(a), "The cotangent.")                                                        \
+    X(sec, 1 / cos(a), "The secant.")                                                           \
+    X(csc, 1 / sin(a), "The cosecant.")                                                         \
+    X(asin, asin(a), "The inverse sine, in radians.")                                           \
+    X(acos, acos(a), "The inverse cosine.")                                                     \
+    X(atan, atan(a), "The inverse tangent.")                                                    \
+    X(sinh, sinh(a), "The hyperbolic sine.")                                                    \
+    X(cosh, cosh(a), "The hyperbolic cosine.")                                                  \
+    X(tanh, tanh(a), "The hyperbolic tangent.")                                                 \
+    X(asinh, isinf(a *a) ? asinh(a) : log(a + sqrt(a * a + 1)), "The inverse hyperbolic sine.") \
+    X(acosh, a < 1 || isinf(a * a) ? acosh(a) : log(a + sqrt(a * a - 1)),                       \
+      "The inverse hyperbolic cosine.")                                                         \
+    X(atanh, 0.5 * (log1p(a) - log1p(-a)), "The inverse hyperbolic tangent.")                   \
+    X(degrees, a *(180 / M_PI), "An angle in radians, as degrees.")                             \
+    X(radians, a *(M_PI / 180), "An angle in degrees, as radians.")                             \
     X(rint, rint(a), "The nearest whole double; a half goes to the even one.")
 
 /* X(name, the highest number that gives NULL, value, summary) */

@@ -1,7 +1,7 @@
 /* sequence(): integers, dates or timestamps from a start to a stop. */
-#include "kernel/data/datetime.h"
 #include "operators/functions/functions.h"
 #include "operators/functions/list.h"
+#include "operators/functions/times.h"
 
 static const hr_fault never_arrives = {"INVALID_PARAMETER_VALUE",
                                        "a step that does not lead from the start to the stop",
@@ -33,19 +33,21 @@ static const hr_fault *walk_evenly(hr_builder *elements, walk at, int64_t unit) 
     return NULL;
 }
 
-/* A step of months counts from the start, so that a short month does not shorten the later ones.
- * The ends are microseconds, and each element is divided by `unit`. */
-static const hr_fault *walk_months(hr_builder *elements, walk at, int64_t unit) {
-    const hr_civil_date first = hr_date_to_civil(hr_floor_div(at.start, HR_DAY));
-    for (int64_t months = (int64_t)first.year * 12 + first.month - 1;; months += at.step) {
-        hr_civil_date date = {(int32_t)hr_floor_div(months, 12),
-                              (int32_t)hr_floor_mod(months, 12) + 1};
-        date.day = HR_MIN(first.day, hr_days_in_month(date.year, date.month));
-        const hr_int128 time =
-            (hr_int128)hr_date_from_civil(date) * HR_DAY + hr_floor_mod(at.start, HR_DAY);
+/* Steps of months, or of days on the zone's calendar. Each counts from the start, so that a short
+ * month does not shorten the later ones. The ends are microseconds, and each element is divided by
+ * `unit`. */
+static const hr_fault *walk_calendar(hr_builder *elements, walk at, int64_t unit, hr_zone zone,
+                                     bool by_months) {
+    for (int64_t i = 0;; i++) {
+        const hr_int128 time = by_months
+                                   ? hr_time_add_months(zone, at.start, i * at.step)
+                                   : hr_time_add_days(zone, at.start, i * (at.step / HR_DAY)) +
+                                         (hr_int128)i * (at.step % HR_DAY);
         if (at.step > 0 ? time > at.stop : time < at.stop) return NULL;
         if (!has_room(elements, 1)) return &hr_too_many_elements;
-        hr_builder_integer(elements, hr_floor_div((int64_t)time, unit));
+        hr_builder_integer(elements,
+                           unit == 1 ? (int64_t)time
+                                     : hr_floor_div(hr_zone_to_local(zone, (int64_t)time), unit));
         if (at.step == 0) return NULL;
     }
 }
@@ -62,17 +64,22 @@ static const hr_fault *walk_row(const hr_call *call, uint32_t row, hr_builder *e
     if (at.start != at.stop && (at.step == 0 || (at.step > 0) != (at.start < at.stop)))
         return &never_arrives;
     const bool by_months = steps != NULL && steps->type->id == HR_YEAR_MONTH;
+    const hr_zone zone = call->expr->zone;
     int64_t unit = 1;
     if (type->id == HR_DATE && !by_months && at.step % HR_DAY == 0) {
         at.step /= HR_DAY;
+        return walk_evenly(elements, at, unit);
     } else if (type->id == HR_DATE) {
         if (!by_months && at.step / HR_DAY == 0) return &too_fine;
         unit = HR_DAY;
         if (__builtin_mul_overflow(at.start, unit, &at.start) ||
             __builtin_mul_overflow(at.stop, unit, &at.stop))
             return hr_overflow_of(type);
+        at.start = hr_zone_to_instant(zone, at.start);
+        at.stop = hr_zone_to_instant(zone, at.stop);
     }
-    return by_months ? walk_months(elements, at, unit) : walk_evenly(elements, at, unit);
+    return by_months || !hr_zone_is_utc(zone) ? walk_calendar(elements, at, unit, zone, by_months)
+                                              : walk_evenly(elements, at, unit);
 }
 
 static hr_status sequence(const hr_call *call, const hr_column **out) {
@@ -98,6 +105,11 @@ static hr_status bind_sequence(hr_binding *binding, hr_expr *call) {
         return hr_refuse_argument(binding, call, 0, "an integer, a date or a timestamp");
     if (call->arg_count > 2 && has_interval != hr_type_is_datetime(type))
         return hr_refuse_argument(binding, call, 2, has_interval ? "an integer" : "an interval");
+    /* Dates that go by parts of a day go as their midnights do. */
+    const hr_type *step = call->args[call->arg_count - 1]->type;
+    const bool has_hours =
+        type->id == HR_DATE && step->id == HR_DAY_TIME && step->last > HR_UNIT_DAY;
+    hr_use_session_zone(binding, call, has_hours ? hr_type_of(HR_TIMESTAMP) : type);
     return hr_bind_kernel(binding, call, hr_type_array(binding->arena, type), HR_ARGS_STRICT,
                           sequence);
 }
@@ -105,7 +117,6 @@ static hr_status bind_sequence(hr_binding *binding, hr_expr *call) {
 const hr_function hr_sequence_functions[] = {
     {"sequence", 2, 3, bind_sequence, 0, 0, "sequence(start, stop[, step])",
      "The integers, dates or timestamps from `start` up to and including `stop`. The step is 1 or "
-     "a "
-     "day, towards `stop`, unless given."},
+     "a day, towards `stop`, unless given."},
     {NULL},
 };
