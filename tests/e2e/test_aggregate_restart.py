@@ -14,8 +14,8 @@ SCHEMA = "id INT, k STRING, n INT, x DOUBLE, s STRING, ts TIMESTAMP"
 LAST = "last"  # The key of the row that closes all the others' windows.
 
 OF_NUMBER = (
-    "count sum avg mean try_sum try_avg min max bit_and bit_or bit_xor median mode var_pop var_samp "
-    "variance std stddev stddev_pop stddev_samp skewness kurtosis approx_count_distinct"
+    "count sum avg mean try_sum try_avg min max bit_and bit_or bit_xor median mode var_pop "
+    "var_samp variance std stddev stddev_pop stddev_samp skewness kurtosis approx_count_distinct"
 )
 OF_PAIR = (
     "corr covar_pop covar_samp regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope "
