@@ -64,6 +64,17 @@ static hr_status walk_name(walk *self, hr_text name, hr_text pattern, int depth,
     return status;
 }
 
+/* A table's folder also holds files whose rows were deleted, replaced or never committed. */
+static hr_status refuse_table(const walk *self, const char *folder) {
+    hr_error_set(self->err, HR_ERR_QUERY, hr_nowhere(), "DELTA_INVALID_FORMAT",
+                 "the folder \"%s\" is a Delta table, whose files may hold rows that it does not",
+                 folder);
+    return hr_error_hint(self->err,
+                         "Read it with read_delta('%s'). For its files as they are, set "
+                         "pathGlobFilter => '*.parquet'.",
+                         folder);
+}
+
 static hr_status walk_folder(walk *self, const char *folder, hr_text pattern, int depth) {
     if (depth > HR_MOST_FOLDER_DEPTH)
         return HR_FAIL(self->err, HR_ERR_DATA, "folders are nested more than %d deep at \"%s\"",
@@ -73,6 +84,10 @@ static hr_status walk_folder(walk *self, const char *folder, hr_text pattern, in
         return walk_name(self, wanted, pattern, depth, true);
     hr_buffer names = {0};
     hr_status status = hr_disk_list(self->disk, folder, &names, self->err);
+    const bool takes_all = wanted.size == 0 && self->files->file_name.count == 0;
+    HR_FOR_EACH_NAME (name, &names)
+        if (status == HR_OK && takes_all && strcmp(name, "_delta_log") == 0)
+            status = refuse_table(self, folder);
     HR_FOR_EACH_NAME (name, &names) {
         if (status != HR_OK || self->listing->stops) break;
         if (!is_hidden(name) && (wanted.size == 0 || hr_glob_matches(wanted, hr_text_of(name))))
