@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "io/file/common.h"
+#include "io/file/listing.h"
 #include "kernel/data/key.h"
 
 /* Files that are being read, or that keep growing, stay in the position so that they do not fill
@@ -134,16 +136,33 @@ static void make_recent(hr_file_catalog *catalog, hr_known_file *file) {
     file->is_recent = true;
 }
 
-static hr_status restore_records(hr_file_catalog *catalog, hr_decoder in, bool is_journal,
-                                 hr_error *err) {
+/* Spells `*path` as a listing of `root` would, if it was found under another spelling of that. */
+static hr_status respell(const char *root, hr_arena *scratch, hr_text *path, hr_error *err) {
+    const char *stored = hr_arena_string(scratch, *path);
+    if (stored == NULL) return HR_FAIL_MEMORY(err);
+    if ((root[0] == '/') == (stored[0] == '/') && hr_path_is_under(root, stored)) return HR_OK;
+    hr_buffer spelled = {.arena = scratch}, rest = {.arena = scratch};
+    bool is_below;
+    HR_TRY(hr_path_below(root, stored, &is_below, &rest, err));
+    if (!is_below) return HR_OK;
+    const bool needs_slash = root[0] != '\0' && root[strlen(root) - 1] != '/';
+    hr_buffer_printf(&spelled, "%s%s", root, rest.data + (rest.size > 0 && !needs_slash));
+    *path = hr_buffer_text(&spelled);
+    return spelled.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
+static hr_status restore_records(hr_file_catalog *catalog, const char *root, hr_decoder in,
+                                 bool is_journal, hr_arena *scratch, hr_error *err) {
     while (in.rest.size > 0) {
-        const record next = get_record(&in);
+        record next = get_record(&in);
         if (in.failed) break;
         if (next.path.size == 0) {
             catalog->since_us = (int64_t)next.saved.position;
             continue;
         }
         hr_known_file *file;
+        hr_arena_reset(scratch);
+        HR_TRY(respell(root, scratch, &next.path, err));
         HR_TRY(hr_file_catalog_get(catalog, next.path, &file, err));
         file->ending = file->saved = next.saved;
         file->has_ended = next.has_ended;
@@ -162,13 +181,16 @@ static hr_status restore_records(hr_file_catalog *catalog, hr_decoder in, bool i
                      : HR_OK;
 }
 
-hr_status hr_file_catalog_restore(hr_file_catalog *catalog, hr_text position, hr_text journal,
-                                  hr_error *err) {
+hr_status hr_file_catalog_restore(hr_file_catalog *catalog, const char *root, hr_text position,
+                                  hr_text journal, hr_error *err) {
     if (position.size == 0) return HR_OK;
     hr_decoder in = {position};
     catalog->begun_count = hr_get_u64(&in);
-    HR_TRY(restore_records(catalog, (hr_decoder){journal}, true, err));
-    return restore_records(catalog, in, false, err);
+    hr_arena scratch = {0};
+    hr_status status = restore_records(catalog, root, (hr_decoder){journal}, true, &scratch, err);
+    if (status == HR_OK) status = restore_records(catalog, root, in, false, &scratch, err);
+    hr_arena_free(&scratch);
+    return status;
 }
 
 /* An empty one counts too: as an island, it shows that something before it is missing. */

@@ -114,8 +114,9 @@ typedef struct hr_file_catalog {
 
 void hr_file_catalog_init(hr_file_catalog *catalog);
 void hr_file_catalog_free(hr_file_catalog *catalog);
-hr_status hr_file_catalog_restore(hr_file_catalog *catalog, hr_text position, hr_text journal,
-                                  hr_error *err);
+/* Files under `root` take its spelling, relative or absolute, whichever they were stored with. */
+hr_status hr_file_catalog_restore(hr_file_catalog *catalog, const char *root, hr_text position,
+                                  hr_text journal, hr_error *err);
 
 /* The planner's thread. `get` adds the file if it is new. */
 hr_status hr_file_catalog_get(hr_file_catalog *catalog, hr_text path, hr_known_file **out,

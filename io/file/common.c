@@ -1,5 +1,6 @@
 #include "io/file/common.h"
 
+#include "io/file/listing.h"
 #include "kernel/data/scan.h"
 
 hr_status hr_file_parse_path(hr_arena *arena, const char *given, hr_place place, const char **out,
@@ -22,6 +23,37 @@ hr_status hr_file_parse_path(hr_arena *arena, const char *given, hr_place place,
     if (path.size == 0) return HR_FAIL_QUERY(err, place, NULL, "the path is empty");
     *out = hr_arena_string(arena, path);
     return *out != NULL ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+/* Gives each name from the root after a slash. The working folder has no links in it, so a ".."
+ * that comes before any other name is known to lead to its parent. */
+static hr_status spell_from_root(const char *path, hr_buffer *out, hr_error *err) {
+    bool is_in_working_folder = path[0] != '/';
+    if (is_in_working_folder) HR_TRY(hr_path_absolute("", out, err));
+    while (out->size > 0 && out->data[out->size - 1] == '/') out->size--;
+    hr_text rest = hr_text_of(path);
+    for (hr_text name; (name = hr_path_next(&rest)).size > 0;) {
+        if (hr_text_equal(name, hr_text_of("."))) continue;
+        is_in_working_folder &= hr_text_equal(name, hr_text_of(".."));
+        if (!is_in_working_folder)
+            hr_buffer_printf(out, "/%.*s", (int)name.size, name.data);
+        else
+            while (out->size > 0 && out->data[--out->size] != '/') continue;
+    }
+    return hr_buffer_terminate(out) != NULL ? HR_OK : HR_FAIL_MEMORY(err);
+}
+
+hr_status hr_path_below(const char *folder, const char *path, bool *is_below, hr_buffer *rest,
+                        hr_error *err) {
+    hr_buffer outer = {0}, inner = {0};
+    hr_status status = spell_from_root(folder, &outer, err);
+    if (status == HR_OK) status = spell_from_root(path, &inner, err);
+    *is_below = status == HR_OK && hr_path_is_under(outer.data, inner.data);
+    if (*is_below) hr_buffer_string(rest, inner.data + outer.size);
+    hr_buffer_free(&outer);
+    hr_buffer_free(&inner);
+    HR_TRY(status);
+    return hr_buffer_terminate(rest) != NULL ? HR_OK : HR_FAIL_MEMORY(err);
 }
 
 hr_status hr_file_check_distinct(const hr_type *schema, hr_place place, hr_error *err) {

@@ -402,7 +402,8 @@ static hr_status start_source(file_source *source, const hr_source_context *cont
     if (context->position.size == 0 && !config->includes_existing &&
         source->context->folder == NULL)
         source->catalog.since_us = draw_line();
-    HR_TRY(hr_file_catalog_restore(&source->catalog, context->position, context->journal, err));
+    HR_TRY(hr_file_catalog_restore(&source->catalog, config->files.root, context->position,
+                                   context->journal, err));
     HR_TRY(hr_file_planner_open(&source->planner, source->context, &source->catalog, err));
     if (!source->context->real_time) return HR_OK;
     HR_TRY(hr_thread_start(&source->watcher, "hr-files", watch, source, err));

@@ -17,3 +17,13 @@ def test_a_delta_table_is_not_read_as_files(headrace):
         assert "read_delta('lake/t')" in stderr
     for table in ["read_files('lake', pathGlobFilter => '*.parquet')", "parquet.`lake/t/*.parquet`"]:
         assert headrace.sql(f"SELECT id FROM {table}") == [{"id": 1}]
+
+
+def test_another_spelling_of_the_path_reads_nothing_twice(headrace):
+    here = headrace.folder.resolve()
+    file = put(headrace, "in/deep/a.json", "")
+    paths = ["in", f"{here}/in", f"../{here.name}/in/*", "in/deep", f"{here}/in/deep/a.json", "i?"]
+    for number, path in enumerate(paths):
+        append(file, f'{{"id": {number}}}\n')
+        assert "another path" not in headrace.run_pipeline(copy_from(path)).stderr
+        assert ids(headrace) == list(range(number + 1)), path
