@@ -1,9 +1,11 @@
 /* source.c: read_files and its other spellings. The planner fills a queue with pieces of files, and
  * each lane takes the next when it is free. The control thread plans a micro-batch; under RealTime
  * a watcher thread plans whenever the queue runs out. */
+#include "io/file/common.h"
 #include "io/file/file.h"
 #include "io/file/format.h"
 #include "io/file/planner.h"
+#include "io/file/sink_options.h"
 #include "kernel/base/thread.h"
 #include "kernel/data/key.h"
 
@@ -360,9 +362,32 @@ static int64_t draw_line(void) {
     return now_us;
 }
 
-static hr_status source_pin(const hr_pin_context *context, hr_buffer *position,
-                            HR_UNUSED hr_error *err) {
+/* With a glob or a filter, a flow may well mean to write beside its input. */
+static hr_status refuse_own_output(const hr_file_selection *files, hr_flow_output output,
+                                   hr_error *err) {
+    if (files->below.count > 0 || files->file_name.count > 0 ||
+        (output.sink != &hr_json_sink && output.sink != &hr_csv_sink &&
+         output.sink != &hr_parquet_sink))
+        return HR_OK;
+    const char *folder = ((const hr_file_sink_config *)output.config)->path;
+    hr_buffer rest = {0};
+    bool is_read = false;
+    const hr_status status = hr_path_below(files->root, folder, &is_read, &rest, err);
+    if (status == HR_OK && is_read && rest.size > 0)
+        is_read = files->is_recursive && strstr(rest.data, "/.") == NULL &&
+                  strstr(rest.data, "/_") == NULL;
+    hr_buffer_free(&rest);
+    if (status != HR_OK || !is_read) return status;
+    (void)HR_FAIL_QUERY(
+        err, hr_nowhere(), NULL,
+        "it reads \"%s\" and writes \"%s\", so it would read its own rows without end", files->path,
+        folder);
+    return hr_error_hint(err, "Write to a folder outside the one that is read.");
+}
+
+static hr_status source_pin(const hr_pin_context *context, hr_buffer *position, hr_error *err) {
     const hr_file_source_config *config = context->config;
+    if (config->is_streaming) HR_TRY(refuse_own_output(&config->files, context->own_output, err));
     if (!config->includes_existing)
         hr_file_catalog_save(&(hr_file_catalog){.since_us = draw_line()}, false, position, NULL);
     return HR_OK;

@@ -102,6 +102,7 @@ typedef struct hr_pin_context {
     /* For `pin`: of all the flows that it waits for, directly or not. */
     const hr_flow_output *earlier_outputs;
     size_t earlier_output_count;
+    hr_flow_output own_output; /* For `pin`. */
 } hr_pin_context;
 
 /* A part of the input that is ordered in itself, such as a partition. One lane reads it. */

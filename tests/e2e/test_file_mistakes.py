@@ -27,3 +27,11 @@ def test_another_spelling_of_the_path_reads_nothing_twice(headrace):
         append(file, f'{{"id": {number}}}\n')
         assert "another path" not in headrace.run_pipeline(copy_from(path)).stderr
         assert ids(headrace) == list(range(number + 1)), path
+
+
+def test_a_flow_does_not_read_its_own_output(headrace):
+    put(headrace, "in/a.json", '{"id": 1}\n')
+    for folder in ["in", f"{headrace.folder.resolve()}/in/clean"]:
+        sql = copy_from("in", SINK.replace("'out'", f"'{folder}'"))
+        assert "its own rows" in headrace.run_pipeline(sql, status=1).stderr
+    headrace.run_pipeline(copy_from("in", SINK.replace("'out'", "'in/_clean'")))
