@@ -475,21 +475,22 @@ static hr_status source_open(const hr_source_context *context, void **self, hr_e
     }
 SPELLINGS(BIND)
 
-#define VTABLE(id, written, spelling, format)      \
-    {.name = #id,                                  \
-     .bind = bind_##id,                            \
-     .pin = source_pin,                            \
-     .fingerprint = source_fingerprint,            \
-     .explain_position = hr_file_explain_position, \
-     .open = source_open,                          \
-     .plan = source_plan,                          \
-     .planned_as_of = source_planned_as_of,        \
-     .read = source_read,                          \
-     .splits = source_splits,                      \
-     .malformed = source_malformed,                \
-     .describe = source_describe,                  \
-     .mark = source_mark,                          \
-     .save = source_save,                          \
+#define VTABLE(id, written, spelling, format)            \
+    {.name = #id,                                        \
+     .streams_by_default = (spelling) == HR_CLOUD_FILES, \
+     .bind = bind_##id,                                  \
+     .pin = source_pin,                                  \
+     .fingerprint = source_fingerprint,                  \
+     .explain_position = hr_file_explain_position,       \
+     .open = source_open,                                \
+     .plan = source_plan,                                \
+     .planned_as_of = source_planned_as_of,              \
+     .read = source_read,                                \
+     .splits = source_splits,                            \
+     .malformed = source_malformed,                      \
+     .describe = source_describe,                        \
+     .mark = source_mark,                                \
+     .save = source_save,                                \
      .close = source_close},
 
 const hr_source_vtable hr_file_sources[] = {SPELLINGS(VTABLE){NULL}};

@@ -35,3 +35,12 @@ def test_a_flow_does_not_read_its_own_output(headrace):
         sql = copy_from("in", SINK.replace("'out'", f"'{folder}'"))
         assert "its own rows" in headrace.run_pipeline(sql, status=1).stderr
     headrace.run_pipeline(copy_from("in", SINK.replace("'out'", "'in/_clean'")))
+
+
+def test_cloud_files_streams_without_the_keyword(headrace):
+    put(headrace, "in/1.json", '{"id": 1}\n')
+    sql = "CREATE OR REFRESH STREAMING LIVE TABLE t AS SELECT * FROM cloud_files('in', 'json')"
+    headrace.run_pipeline(sql)
+    put(headrace, "in/2.json", '{"id": 2}\n')
+    headrace.run_pipeline(sql)
+    assert sorted(row["id"] for row in headrace.sql("SELECT id FROM t")) == ["1", "2"]
