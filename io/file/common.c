@@ -16,6 +16,10 @@ hr_status hr_file_parse_path(hr_arena *arena, const char *given, hr_place place,
                      "a path with a host or a scheme, here \"%.*s:\", is not supported",
                      (int)scheme, given);
         return hr_error_hint(err, "Give a path on this machine.");
+    } else if (strncmp(given, "~/", 2) == 0) {
+        (void)HR_FAIL_QUERY(err, place, NULL,
+                            "a path can't start with \"~\", which only a shell knows");
+        return hr_error_hint(err, "Write the home folder out; or, for a folder of that name, ./~");
     }
     while (path.size > 1 && path.data[path.size - 1] == '/') path.size--;
     if (path.size > 2 && strncmp(path.data, "./", 2) == 0 && path.data[2] != '/')

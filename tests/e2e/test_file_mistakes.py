@@ -44,3 +44,9 @@ def test_cloud_files_streams_without_the_keyword(headrace):
     put(headrace, "in/2.json", '{"id": 2}\n')
     headrace.run_pipeline(sql)
     assert sorted(row["id"] for row in headrace.sql("SELECT id FROM t")) == ["1", "2"]
+
+
+def test_a_tilde_makes_no_folder(headrace):
+    sql = copy_from("in", SINK.replace("'out'", "'~/out'"))
+    assert "Write the home folder out" in headrace.run_pipeline(sql, status=1).stderr
+    assert not (headrace.folder / "~").exists()
