@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "io/delta/delta.h"
+#include "io/delta/sink_options.h"
 #include "io/file/common.h"
 #include "io/formats/parquet/parquet.h"
 #include "kernel/data/datetime.h"
@@ -278,8 +280,25 @@ static hr_status end_visit(visit *self, hr_status status) {
 
 /* A snapshot is not pinned, so that a flow which waits for others, or is reset, reads the table as
  * it then is. */
+static hr_status refuse_own_output(const char *folder, hr_flow_output output, hr_error *err) {
+    if (output.sink != &hr_delta_sink) return HR_OK;
+    const hr_delta_sink_config *sink = output.config;
+    hr_buffer rest = {0};
+    bool is_below = false;
+    const hr_status status = hr_path_below(folder, sink->folder, &is_below, &rest, err);
+    const bool is_same = is_below && rest.size == 0;
+    hr_buffer_free(&rest);
+    if (status != HR_OK || !is_same) return status;
+    (void)HR_FAIL_QUERY(err, hr_nowhere(), NULL,
+                        "it reads and writes the Delta table \"%s\", so it would read its own rows "
+                        "without end",
+                        folder);
+    return hr_error_hint(err, "Write to another table.");
+}
+
 hr_status hr_delta_source_pin(const hr_pin_context *context, hr_buffer *position, hr_error *err) {
     const hr_delta_source_config *config = context->config;
+    if (config->is_streaming) HR_TRY(refuse_own_output(config->folder, context->own_output, err));
     if (config->start == HR_DELTA_FROM_SNAPSHOT) return HR_OK;
     visit self = {.position.is_pin = true};
     hr_status status = begin_visit(context, &self, err);

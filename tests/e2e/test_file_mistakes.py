@@ -1,6 +1,7 @@
 """Paths and queries with which files would be read twice, or the wrong ones."""
 
 from support.delta import append as append_to_table
+from support.delta import into_delta
 from support.files import SINK, append, ids, put
 
 IDS = "format => 'json', schema => 'id INT'"
@@ -35,6 +36,10 @@ def test_a_flow_does_not_read_its_own_output(headrace):
         sql = copy_from("in", SINK.replace("'out'", f"'{folder}'"))
         assert "its own rows" in headrace.run_pipeline(sql, status=1).stderr
     headrace.run_pipeline(copy_from("in", SINK.replace("'out'", "'in/_clean'")))
+
+    append_to_table(headrace.folder / "t", {"id": [1]})
+    sql = into_delta("t", "SELECT * FROM STREAM read_delta('./t/')")
+    assert "its own rows" in headrace.run_pipeline(sql, status=1).stderr
 
 
 def test_cloud_files_streams_without_the_keyword(headrace):
