@@ -11,6 +11,11 @@ hr_status hr_file_format_named(const hr_option *name, const hr_file_format **out
         if (strcasecmp(name->value, others[i]) == 0)
             return HR_FAIL_QUERY(err, name->place, "UNSUPPORTED_FEATURE",
                                  "the file format \"%s\" is not supported", others[i]);
+    if (strcasecmp(name->value, "delta") == 0) {
+        (void)HR_FAIL_QUERY(err, name->place, "DELTA_INVALID_FORMAT",
+                            "a Delta table is not read as files");
+        return hr_error_hint(err, "Write read_delta('folder').");
+    }
     const char *names[HR_COUNT_OF(formats) + 1] = {NULL};
     for (size_t i = 0; i < HR_COUNT_OF(formats); i++) names[i] = formats[i]->name;
     int index = 0;

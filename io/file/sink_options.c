@@ -30,7 +30,8 @@ static hr_status split_options(hr_arena *arena, hr_sink_format format, const hr_
                                const hr_option **of_format, hr_error *err) {
     const char *owner = formats[format].owner;
     *of_format = NULL;
-    HR_TRY(hr_options_refuse(all, unsupported_names, owner, err));
+    if (hr_options_refuse(all, unsupported_names, owner, err) != HR_OK)
+        return hr_error_hint(err, "A delta sink takes partitionBy and maxRecordsPerFile.");
     for (const hr_option *option = all; option != NULL; option = option->next) {
         if (!is_among(own_names, option->key) && hr_option_find(all, option->key) == option)
             *of_format = hr_option_copy(arena, *of_format, option);

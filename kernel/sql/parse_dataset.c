@@ -37,6 +37,9 @@ static hr_column_definition parse_column(hr_parser *parser) {
     };
     hr_parser_refuses(parser, other_clauses + 3);
     hr_column_definition column = {hr_parse_name(parser, "the name of a column")};
+    if (hr_at(parser, ",") || hr_at(parser, ")") || hr_at(parser, "COMMENT"))
+        hr_parser_unsupported(parser, "a column without a type",
+                              "Give its type, or leave the list out and name it in the SELECT.");
     column.type = hr_parse_type(parser);
     while (!hr_parser_refuses(parser, other_clauses)) {
         if (hr_accept(parser, "NOT"))
@@ -98,6 +101,9 @@ static const hr_option *parse_column_list(hr_parser *parser) {
     for (int count = 0; count == 0 || hr_accept(parser, ","); count++) {
         note_name(parser, &reversed, hr_parse_dotted_name(parser, "the name of a column"), "column",
                   "COLUMN_ALREADY_EXISTS");
+        if (hr_at(parser, "("))
+            hr_parser_unsupported(parser, "an expression in a list of columns",
+                                  "Compute it as a column in the SELECT, and list that.");
         if (count == HR_SQL_MAX_KEYS)
             hr_parser_fail(parser, parser->token->place, "QUERY_TOO_COMPLEX",
                            "more than %d columns are listed", HR_SQL_MAX_KEYS);
