@@ -8,7 +8,9 @@ IDS = "format => 'json', schema => 'id INT'"
 
 
 def copy_from(path, sink=SINK):
-    return f"{sink} CREATE FLOW f AS INSERT INTO out SELECT * FROM STREAM read_files('{path}', {IDS})"
+    return (
+        f"{sink} CREATE FLOW f AS INSERT INTO out SELECT * FROM STREAM read_files('{path}', {IDS})"
+    )
 
 
 def test_a_delta_table_is_not_read_as_files(headrace):
@@ -16,7 +18,10 @@ def test_a_delta_table_is_not_read_as_files(headrace):
     for table in ["read_files('lake/t')", "parquet.`lake/t`", "read_files('lake')"]:
         stderr = headrace.run("sql", f"SELECT id FROM {table}", status=1).stderr
         assert "read_delta('lake/t')" in stderr
-    for table in ["read_files('lake', pathGlobFilter => '*.parquet')", "parquet.`lake/t/*.parquet`"]:
+    for table in [
+        "read_files('lake', pathGlobFilter => '*.parquet')",
+        "parquet.`lake/t/*.parquet`",
+    ]:
         assert headrace.sql(f"SELECT id FROM {table}") == [{"id": 1}]
 
 

@@ -77,8 +77,14 @@ EMPTY = "CREATE STREAMING TABLE t;"
 REFUSALS = [
     (f"CREATE MATERIALIZED VIEW v (m) AS {ONE}", "name it in the SELECT"),
     ("CREATE STREAMING TABLE t PARTITIONED BY (date(ts))", "Compute it as a column"),
-    ("CREATE MATERIALIZED VIEW v AS SELECT * FROM read_files('t', format => 'delta')", "read_delta"),
-    (TABLE + "CREATE SINK s USING csv OPTIONS (path = 's', partitionBy = 'n')", "A delta sink takes"),
+    (
+        "CREATE MATERIALIZED VIEW v AS SELECT * FROM read_files('t', format => 'delta')",
+        "read_delta",
+    ),
+    (
+        TABLE + "CREATE SINK s USING csv OPTIONS (path = 's', partitionBy = 'n')",
+        "A delta sink takes",
+    ),
     (
         EMPTY + into("t", "a", ONE, True) + into("t", "b", "SELECT 'x' AS N", True),
         'column "N" of "t" is int from flow "a", but string from flow "b"',
