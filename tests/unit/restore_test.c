@@ -77,13 +77,12 @@ static void test_unchanged_entry_outlasts_rewrites(void **state) {
                 "{\"k\":\"still\",\"n\":42,\"is_kept\":true}\n");
 }
 
-static void expire_keys(sim_disk *disk, const char *window, uint64_t windows_of_a_row) {
-    enum { KEYS = 100000 };
+enum { KEYS = 100000 };
+
+static void expire_keys(sim_disk *disk, const char *query, uint64_t rows_out, size_t spare_bytes) {
     char sql[512];
     (void)snprintf(sql, sizeof sql,
-                   "CREATE SINK target USING noop; CREATE FLOW f AS INSERT INTO target "
-                   "SELECT n, count(*)" EVENTS WATERMARK "GROUP BY %s, n",
-                   window);
+                   "CREATE SINK target USING noop; CREATE FLOW f AS INSERT INTO target %s", query);
     trial run = {sql, 2};
     add_file(disk, "{\"n\":0,\"ts\":\"2024-01-01T00:00:00Z\"}");
     check_ok(trial_run(&run, disk), &run.err);
@@ -100,17 +99,38 @@ static void expire_keys(sim_disk *disk, const char *window, uint64_t windows_of_
 
     add_file(disk, "{\"n\":0,\"ts\":\"2024-01-01T00:05:00Z\"}");
     check_ok(trial_run(&run, disk), &run.err);
-    assert_int_equal(run.last_flow.rows_out, KEYS * windows_of_a_row);
-    assert_in_range(run.last_flow.state_bytes, first_held, first_held + 4096);
+    assert_int_equal(run.last_flow.rows_out, rows_out);
+    assert_in_range(run.last_flow.state_bytes, first_held, first_held + spare_bytes);
     /* The names of two more files are all that is new. */
     assert_in_range(stored_bytes(disk), 1, first_stored + 256);
     sim_free(disk);
 }
 
+#define COUNTS "SELECT n, count(*)" EVENTS WATERMARK "GROUP BY n, "
+
 static void test_expired_keys_leave_nothing(void **state) {
-    expire_keys(sim_copy(*state), "window(ts, '1 minute')", 1);
-    expire_keys(sim_copy(*state), "window(ts, '3 minutes', '1 minute')", 3);
-    expire_keys(sim_copy(*state), "session_window(ts, '1 minute')", 1);
+    expire_keys(sim_copy(*state), COUNTS "window(ts, '1 minute')", KEYS, 0);
+    expire_keys(sim_copy(*state), COUNTS "window(ts, '3 minutes', '1 minute')", 3 * KEYS, 0);
+    expire_keys(sim_copy(*state), COUNTS "session_window(ts, '1 minute')", KEYS, 4096);
+    /* The last row shares a chunk with some that have expired. */
+    expire_keys(sim_copy(*state),
+                "SELECT DISTINCT n, ts" EVENTS "WATERMARK ts DELAY OF INTERVAL 1 MINUTE", 1,
+                512 << 10);
+}
+
+#define TIMES \
+    "(SELECT k, timestamp_micros(n) AS ts" EVENTS ") WATERMARK ts DELAY OF INTERVAL 1 HOUR "
+
+/* Both keep the rows at the end of time and without one. The first instant is late. */
+static void test_kept_rows_at_the_ends_of_time(void **state) {
+    static const char sql[] =
+        SCREEN "CREATE FLOW f AS INSERT INTO target SELECT unix_micros(a.ts) AS n FROM (SELECT "
+               "DISTINCT ON (k, ts) WITHIN WATERMARK * FROM " TIMES ") a "
+               "JOIN " TIMES "b ON a.k <=> b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 0 SECONDS";
+    for (uint32_t workers = 1; workers <= 3; workers++) {
+        add_file(*state, "{\"n\":9223372036854775807}\n{\"n\":-9223372036854775808}\n{}");
+        expect_rows(sql, workers, *state, "{\"n\":9223372036854775807}\n");
+    }
 }
 
 static void test_unchanged_session_outlasts_rewrites(void **state) {
@@ -278,6 +298,7 @@ int main(void) {
         ON_A_DISK(test_unchanged_entry_outlasts_rewrites),
         ON_A_DISK(test_expired_keys_leave_nothing),
         ON_A_DISK(test_unchanged_session_outlasts_rewrites),
+        ON_A_DISK(test_kept_rows_at_the_ends_of_time),
         ON_A_DISK(test_final_rows_at_the_ends_of_time),
         ON_A_DISK(test_many_empty_windows_are_saved_once),
         ON_A_DISK(test_nulls_are_restored),
