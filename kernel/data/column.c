@@ -210,7 +210,8 @@ static const hr_column *repeat_flat(hr_arena *arena, const hr_type *type, hr_tex
 
 const hr_column *hr_column_repeat(hr_arena *arena, const hr_column *column, uint32_t row,
                                   uint32_t count) {
-    if (column != NULL && row != HR_NULL_ROW && hr_column_is_valid(column, row)) {
+    if (column == NULL) return NULL;
+    if (row != HR_NULL_ROW && hr_column_is_valid(column, row)) {
         const size_t width = hr_type_width(column->type);
         if (hr_type_is_bytes(column->type))
             return repeat_flat(arena, column->type, hr_column_text(column, row), count);

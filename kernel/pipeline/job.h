@@ -28,7 +28,7 @@ void hr_job_destroy(hr_job *job);
 /* Runs the flow, or refreshes the view, retrying it from its last checkpoint. `is_proven` says that
  * it has run before, or has waited its turn. Otherwise a broker that it can't reach is more likely
  * mistyped than down. */
-hr_status hr_job_run(hr_job *job, bool is_proven, hr_error *err);
+hr_status hr_job_run(hr_job *self, bool is_proven, hr_error *err);
 bool hr_job_has_finished(const hr_job *job); /* After that: it was not stopped short. */
 
 void hr_job_stop(hr_job *job);

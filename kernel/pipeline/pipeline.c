@@ -122,9 +122,9 @@ static hr_status name_table(hr_pipeline *pipeline, hr_pipeline_target *target, c
 hr_status hr_pipeline_make_sink(hr_pipeline *pipeline, const hr_statement *statement,
                                 hr_pipeline_target *out, hr_error *err) {
     const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);
-    hr_pipeline_target sink = {
+    *out = (hr_pipeline_target){
         statement, hr_registry_find(pipeline->registry, HR_ENTRY_SINK, statement->format.text)};
-    if (sink.vtable == NULL) return refuse_format(pipeline, &statement->format, err);
+    if (out->vtable == NULL) return refuse_format(pipeline, &statement->format, err);
     for (const hr_option *option = statement->options; option != NULL; option = option->next) {
         if (strcasecmp(option->key, "checkpointLocation") == 0) {
             hr_error_set(err, HR_ERR_QUERY, option->place, NULL, "a sink has no option \"%s\"",
@@ -132,16 +132,15 @@ hr_status hr_pipeline_make_sink(hr_pipeline *pipeline, const hr_statement *state
             return hr_error_hint(
                 err, "Each flow's checkpoint is kept under the pipeline's --storage folder.");
         }
-        if (catalog != NULL && sink.vtable == catalog->sink &&
+        if (catalog != NULL && out->vtable == catalog->sink &&
             strcasecmp(option->key, "tableName") == 0) {
-            HR_TRY(name_table(pipeline, &sink, option->value, err));
+            HR_TRY(name_table(pipeline, out, option->value, err));
             continue;
         }
         const bool is_setting = hr_is_setting(option);
         if (is_setting) HR_TRY(check_local_setting(pipeline, option, err));
-        HR_TRY(push_copy(pipeline, is_setting ? &sink.settings : &sink.options, option, err));
+        HR_TRY(push_copy(pipeline, is_setting ? &out->settings : &out->options, option, err));
     }
-    *out = sink;
     return HR_OK;
 }
 

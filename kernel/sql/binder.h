@@ -148,7 +148,7 @@ hr_status hr_bind_join(hr_binder *binder, const hr_ast_table *table, hr_relation
 hr_status hr_bind_membership(hr_binder *binder, hr_join_kind kind, hr_relation *left,
                              const hr_relation *right, hr_place place);
 /* Fills in the select's order, once it has its items. */
-hr_status hr_bind_order(const hr_scope *scope, hr_ast_order_list order, bool is_distinct);
+hr_status hr_bind_order(const hr_scope *outer, hr_ast_order_list order, bool is_distinct);
 /* Sorts and limits `*relation`, whose columns are the items and the extras. */
 hr_status hr_bind_sort(const hr_scope *scope, const hr_ast_query *query, hr_relation *relation);
 

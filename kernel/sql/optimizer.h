@@ -25,7 +25,7 @@ hr_join_input hr_join_input_of(const hr_node *join, const hr_expr *expr);
 hr_expr *hr_over_second(hr_planner *planner, const hr_node *join,
                         hr_expr *expr); /* Renumbers its columns. */
 
-hr_status hr_plan_joins(hr_planner *planner, hr_node **root);
+hr_status hr_plan_joins(hr_planner *planner, hr_node **link);
 hr_status hr_push_filters(hr_planner *planner, hr_node **root);
 /* Moves a call that is evaluated more than once on a row into a projection below its uses. */
 hr_status hr_share_parses(hr_planner *planner, hr_node *root);

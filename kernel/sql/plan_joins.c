@@ -162,6 +162,7 @@ hr_status hr_plan_joins(hr_planner *planner, hr_node **link) {
     if (node->input != NULL) HR_TRY(hr_plan_joins(planner, &node->input));
     if (node->second != NULL) HR_TRY(hr_plan_joins(planner, &node->second));
     if (node->kind != HR_NODE_JOIN) return HR_OK;
+    assert(node->input != NULL && node->second != NULL);
     const bool is_of_streams = node->input->streaming && node->second->streaming;
     if (!is_of_streams && (node->join.kind == HR_JOIN_RIGHT || node->second->streaming))
         HR_TRY(swap_inputs(planner, link));
