@@ -108,6 +108,7 @@ static hr_status bind_select_item(const hr_scope *scope, const hr_ast *ast) {
                              "MULTI_ALIAS_WITHOUT_GENERATOR",
                              "only a generator, such as explode, takes a list of aliases");
     if (generator == NULL) return hr_bind_item(scope, ast, &scope->select->items);
+    if (hr_has_modifiers(ast) && hr_refuse_modifiers(scope, ast) == NULL) return HR_ERR_QUERY;
     const hr_item item = {hr_bind_list(scope, generator, ast->args, ast->place), ast->name, ast,
                           generator};
     return item.expr == NULL ? hr_planner_failure(hr_scope_planner(scope))

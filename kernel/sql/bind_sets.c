@@ -24,6 +24,7 @@ hr_expr *hr_bind_grouping_call(const hr_scope *scope, const hr_ast *ast) {
     if (!scope->select->has_sets || scope->clause == HR_CLAUSE_GROUP_BY)
         return hr_scope_fail(scope, ast->place, "UNSUPPORTED_GROUPING_EXPRESSION",
                              "\"%s\" stands only over ROLLUP, CUBE or GROUPING SETS", ast->name);
+    if (hr_has_modifiers(ast)) return hr_refuse_modifiers(scope, ast);
     const bool is_id = strcasecmp(ast->name, grouping_id.name) == 0;
     if (!is_id && ast->args.count != 1)
         return hr_scope_fail(scope, ast->place, "WRONG_NUM_ARGS", "write grouping(key)");
