@@ -27,6 +27,7 @@ static const time_unit units[] = {
 typedef struct interval_sum {
     hr_interval_unit first, last;
     hr_int128 value;
+    hr_int128 months, days_us; /* Parts of that. */
     size_t terms;
 } interval_sum;
 
@@ -62,7 +63,10 @@ static bool add_amount(interval_sum *sum, hr_text amount, bool negative, const t
             value += (hr_int128)weight * (*at - '0');
         }
     }
-    sum->value += negative ? -value : value;
+    if (negative) value = -value;
+    sum->value += value;
+    if (counts_months(unit->field)) sum->months += value;
+    if (unit->field == HR_UNIT_DAY) sum->days_us += value;
     sum->first = sum->terms == 0 ? unit->field : HR_MIN(sum->first, unit->field);
     sum->last = HR_MAX(sum->last, unit->field);
     sum->terms++;
@@ -96,6 +100,14 @@ bool hr_parse_fixed_interval(hr_text text, int64_t *value_us) {
     if (!add_text(&sum, text, false) || counts_months(sum.first)) return false;
     *value_us = (int64_t)sum.value;
     return true;
+}
+
+bool hr_parse_calendar_span(hr_text text, hr_calendar_span *span) {
+    interval_sum sum = {0};
+    if (!add_text(&sum, text, false)) return false;
+    const hr_int128 days = sum.days_us / HR_DAY, rest_us = sum.value - sum.months - sum.days_us;
+    *span = (hr_calendar_span){(int32_t)sum.months, (int32_t)days, (int64_t)rest_us};
+    return span->months == sum.months && span->days == days && span->rest_us == rest_us;
 }
 
 static const time_unit *parse_unit(hr_parser *parser, size_t choices) {

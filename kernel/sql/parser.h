@@ -118,6 +118,13 @@ const hr_type *hr_parse_interval_type(hr_parser *parser);
 /* Reads "1 hour 30 seconds" as Spark does. False if it is not that, or counts months. */
 bool hr_parse_fixed_interval(hr_text text, int64_t *value_us);
 
+typedef struct hr_calendar_span {
+    int32_t months, days;
+    int64_t rest_us;
+} hr_calendar_span;
+
+bool hr_parse_calendar_span(hr_text text, hr_calendar_span *span); /* The same, with any units. */
+
 const hr_type *hr_parse_type(hr_parser *parser);
 /* For hr_binding.parse_schema. */
 const hr_type *hr_parse_schema(hr_binding *binding, hr_text ddl, hr_place place);

@@ -2,7 +2,7 @@
 #include "kernel/sql/parser.h"
 #include "operators/aggregate/windows.h"
 #include "operators/functions/functions.h"
-#include "operators/functions/loops.h"
+#include "operators/functions/times.h"
 
 static const hr_type *window_type(hr_binding *binding, const hr_type *time) {
     const hr_field fields[] = {{"start", time}, {"end", time}};
@@ -38,33 +38,28 @@ static hr_status bind_sliding(hr_binding *binding, hr_expr *call) {
                           HR_ARGS_STRICT, slide);
 }
 
-static const hr_fault bad_gap = {"INVALID_INTERVAL_FORMAT", "a gap that is not a fixed duration",
-                                 "Write it like '5 minutes', with units from microseconds to weeks "
-                                 "spelt out. Months have no fixed length."};
-
-static hr_status read_gaps(const hr_call *call, const int64_t **out) {
-    const hr_column *gaps = call->args[1];
-    *out = HR_VALUES(gaps, int64_t);
-    if (gaps->type->id != HR_STRING) return HR_OK;
-    int64_t *gaps_us = HR_ARENA_ARRAY(call->arena, int64_t, call->rows), gap_us = 0;
-    if (gaps_us == NULL) return HR_FAIL_MEMORY(call->eval->err);
-    hr_text parsed = {NULL, SIZE_MAX};
+/* A text that can't be read is no gap at all, as in Spark. */
+static void add_written_gaps(const hr_call *call, int64_t *ends_us) {
+    const int64_t *times_us = HR_VALUES(call->args[0], int64_t);
+    const hr_zone zone = call->expr->zone;
+    hr_text parsed = {"", 0};
+    hr_calendar_span gap = {0};
     HR_FOR_EACH_SET (row, call->valid, call->rows) {
-        const hr_text text = hr_column_text(gaps, (uint32_t)row);
-        if (!hr_text_equal(text, parsed) && !hr_parse_fixed_interval(text, &gap_us))
-            return hr_raise(call, (uint32_t)row, &bad_gap);
+        const hr_text text = hr_column_text(call->args[1], (uint32_t)row);
+        if (!hr_text_equal(text, parsed) && !hr_parse_calendar_span(text, &gap))
+            gap = (hr_calendar_span){0};
         parsed = text;
-        gaps_us[row] = gap_us;
+        int64_t end_us = times_us[row];
+        if (gap.months != 0)
+            end_us = hr_windows_clamp(hr_time_add_months(zone, end_us, gap.months));
+        if (gap.days != 0) end_us = hr_windows_clamp(hr_time_add_days(zone, end_us, gap.days));
+        ends_us[row] = hr_add_saturating(end_us, gap.rest_us);
     }
-    *out = gaps_us;
-    return HR_OK;
 }
 
 /* NULL for a row whose gap is not positive, as that is in no session. */
 static hr_status open_sessions(const hr_call *call, const hr_column **out) {
-    const hr_column *times = call->args[0], **bounds = NULL;
-    const int64_t *gaps_us;
-    HR_TRY(read_gaps(call, &gaps_us));
+    const hr_column *times = call->args[0], *gaps = call->args[1], **bounds = NULL;
     uint64_t *validity = hr_bitmap_new(call->arena, call->rows, false);
     void *ends = NULL;
     *out = hr_column_new_struct(call->arena, call->expr->type, call->rows, validity, &bounds);
@@ -72,38 +67,49 @@ static hr_status open_sessions(const hr_call *call, const hr_column **out) {
     bounds[0] = times;
     bounds[1] = hr_column_new(call->arena, times->type, call->rows, NULL, &ends);
     if (call->arena->failed) return HR_FAIL_MEMORY(call->eval->err);
-    memset(ends, 0, call->rows * sizeof(int64_t));
+    const int64_t *starts_us = HR_VALUES(times, int64_t);
+    int64_t *ends_us = memset(ends, 0, call->rows * sizeof(int64_t));
+    const bool is_written = gaps->type->id == HR_STRING;
+    if (is_written) add_written_gaps(call, ends_us);
     HR_FOR_EACH_SET (row, call->valid, call->rows) {
-        ((int64_t *)ends)[row] = hr_add_saturating(HR_VALUES(times, int64_t)[row], gaps_us[row]);
-        hr_bit_put(validity, row, gaps_us[row] > 0);
+        if (!is_written)
+            ends_us[row] = hr_add_saturating(starts_us[row], HR_VALUES(gaps, int64_t)[row]);
+        hr_bit_put(validity, row, ends_us[row] > starts_us[row]);
     }
     return HR_OK;
 }
 
-static hr_status bind_constant_gap(hr_binding *binding, hr_expr **gap) {
-    const hr_column *text;
-    HR_TRY(hr_expr_constant(binding, *gap, "a gap", &text));
-    if (!hr_column_is_valid(text, 0)) return HR_OK;
-    int64_t gap_us;
-    if (!hr_parse_fixed_interval(hr_column_text(text, 0), &gap_us)) {
+/* A constant of a fixed length becomes an interval. Otherwise the session's calendar counts. */
+static hr_status bind_written_gap(hr_binding *binding, hr_expr *call) {
+    hr_expr **gap = &call->args[1];
+    hr_use_session_zone(binding, call, call->args[0]->type);
+    if (!hr_expr_is_constant(*gap)) return HR_OK;
+    const hr_column *value;
+    HR_TRY(hr_expr_constant(binding, *gap, "a gap", &value));
+    if (!hr_column_is_valid(value, 0)) return HR_OK;
+    const hr_text text = hr_column_text(value, 0);
+    hr_calendar_span span;
+    if (!hr_parse_calendar_span(text, &span)) {
         hr_error_set(binding->err, HR_ERR_QUERY, (*gap)->place, "UNSUPPORTED_FEATURE",
-                     "session_window does not support %s", bad_gap.cause);
-        return hr_error_hint(binding->err, "%s", bad_gap.hint);
+                     "this gap is not a duration, so no row would be in a session");
+        return hr_error_hint(binding->err, "Write it like '5 minutes', with the units spelt out.");
     }
+    int64_t gap_us;
+    if ((span.days != 0 && call->zone.region != NULL) || !hr_parse_fixed_interval(text, &gap_us))
+        return HR_OK;
+    call->zone = (hr_zone){0};
     *gap = hr_expr_integer(binding, hr_type_of(HR_DAY_TIME), gap_us, (*gap)->place);
     return *gap == NULL ? binding->err->status : HR_OK;
 }
 
 static hr_status bind_session(hr_binding *binding, hr_expr *call) {
-    if (call->args[0]->type->id != HR_TIMESTAMP_NTZ)
-        HR_TRY(hr_coerce_argument(binding, call, 0, hr_type_of(HR_TIMESTAMP)));
-    const hr_type_id gap = call->args[1]->type->id;
-    if (gap == HR_VOID)
-        HR_TRY(hr_coerce_to(binding, &call->args[1], hr_type_of(HR_DAY_TIME)));
-    else if (gap != HR_STRING && gap != HR_DAY_TIME)
-        return hr_refuse_argument(binding, call, 1, "a string or a day-time interval");
-    if (gap == HR_STRING && hr_expr_is_constant(call->args[1]))
-        HR_TRY(bind_constant_gap(binding, &call->args[1]));
+    HR_TRY(hr_coerce_any_timestamp(binding, call, 0));
+    switch (call->args[1]->type->id) {
+    case HR_DAY_TIME: break;
+    case HR_VOID: HR_TRY(hr_coerce_to(binding, &call->args[1], hr_type_of(HR_DAY_TIME))); break;
+    case HR_STRING: HR_TRY(bind_written_gap(binding, call)); break;
+    default: return hr_refuse_argument(binding, call, 1, "a string or a day-time interval");
+    }
     return hr_bind_kernel(binding, call, window_type(binding, call->args[0]->type), HR_ARGS_STRICT,
                           open_sessions);
 }

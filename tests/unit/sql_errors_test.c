@@ -143,7 +143,7 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"SELECT 1 SORT BY 1", "SORT BY"},
         {"SELECT 1::VARIANT", "VARIANT"},
         {"WITH RECURSIVE a AS (SELECT 1) SELECT 1", "RECURSIVE"},
-        {"SELECT 1" EVENTS " GROUP BY session_window(ts, '1 month')", "fixed duration"},
+        {"SELECT 1" EVENTS " GROUP BY session_window(ts, '5 min')", "not a duration"},
         {"SELECT 1" EVENTS " GROUP BY ROLLUP (window(ts, '1 hour'))", "some grouping sets"},
         {"SELECT 1" EVENTS " JOIN range(1) ON window(ts, '2 hours', '1 hour').end > ts", "window"},
         {"SELECT window(ts, '2 hours')" EVENTS " GROUP BY window(ts, '1 hour')", "only one"},
