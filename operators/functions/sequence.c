@@ -69,7 +69,8 @@ static const hr_fault *walk_row(const hr_call *call, uint32_t row, hr_builder *e
     if (type->id == HR_DATE && !by_months && at.step % HR_DAY == 0) {
         at.step /= HR_DAY;
         return walk_evenly(elements, at, unit);
-    } else if (type->id == HR_DATE) {
+    }
+    if (type->id == HR_DATE) {
         if (!by_months && at.step / HR_DAY == 0) return &too_fine;
         unit = HR_DAY;
         if (__builtin_mul_overflow(at.start, unit, &at.start) ||
