@@ -36,5 +36,5 @@ bool hr_run_window_function(const hr_chunk *chunk, const hr_call *call, const hr
 hr_status hr_run_window_aggregate(const hr_chunk *chunk, const hr_call *call,
                                   const hr_row_frame *frame, hr_results *out);
 /* The results of these rows, which follow the last ones asked for, in the evaluator's arena. */
-hr_status hr_slide(struct hr_slider *slider, hr_span rows, const hr_column **out);
-void hr_slider_release(struct hr_slider *slider); /* Accepts NULL. */
+hr_status hr_slide(struct hr_slider *self, hr_span rows, const hr_column **out);
+void hr_slider_release(struct hr_slider *self); /* Accepts NULL. */

@@ -3,7 +3,12 @@
  * only on demand, so a LIMIT leaves most of them alone. No key is a prefix of another. */
 #include "operators/order/sorter.h"
 
-enum { FEW_ENTRIES = 24, SURVEYED_WORDS = 4, PREFETCH_ROWS = 8 };
+enum {
+    FEW_ENTRIES = 24,
+    SURVEYED_WORDS = 4,
+    SURVEYED_BYTES = 8 * SURVEYED_WORDS,
+    PREFETCH_ROWS = 8
+};
 
 /* Sorted by prefix. Keys with equal prefixes are equal in their first `depth` bytes. */
 typedef struct range {
@@ -31,7 +36,7 @@ static size_t load_prefixes(hr_sort_entry *entries, size_t count, size_t depth) 
             differences[word] |= model[word] ^ key_word(entries[i].record, depth + 8 * word);
     }
     size_t places[8], place_count = 0, seen = 0;
-    for (; seen < sizeof differences; seen++) {
+    for (; seen < SURVEYED_BYTES; seen++) {
         if ((uint8_t)(differences[seen / 8] >> seen % 8 * 8) == 0) continue;
         if (place_count == HR_COUNT_OF(places)) break;
         places[place_count++] = depth + seen;

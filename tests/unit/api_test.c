@@ -257,12 +257,13 @@ static void test_stalled_print_holds_back_its_own_flow_only(UNUSED void **state)
     hr_engine_close(self.engine);
 }
 
-static void fail_each_allocation(hr_print_format format, const char *want, bool for_good) {
+static void fail_each_allocation(const char *query, hr_print_format format, const char *want,
+                                 bool for_good) {
     bool failed = true;
     for (size_t failing = 1; failed; failing++) {
         allocator_install(failing, for_good);
         host self = HOST(.workers = 2);
-        hr_status status = start_query(&self, totals, "2000", format);
+        hr_status status = start_query(&self, query, "2000", format);
         if (status == HR_OK) status = finish(&self);
         hr_engine_close(self.engine);
         failed = allocator_remove();
@@ -274,9 +275,13 @@ static void fail_each_allocation(hr_print_format format, const char *want, bool 
 }
 
 static void test_each_allocation_may_fail(UNUSED void **state) {
-    fail_each_allocation(HR_PRINT_JSON, "{\"k\":\"k1\",\"total\":1000000}\n", false);
-    fail_each_allocation(HR_PRINT_TABLE, "|k1 |1000000|\n", false);
-    fail_each_allocation(HR_PRINT_TABLE, "|k1 |1000000|\n", true);
+    fail_each_allocation(totals, HR_PRINT_JSON, "{\"k\":\"k1\",\"total\":1000000}\n", false);
+    fail_each_allocation(totals, HR_PRINT_TABLE, "|k1 |1000000|\n", false);
+    fail_each_allocation(totals, HR_PRINT_TABLE, "|k1 |1000000|\n", true);
+    fail_each_allocation(
+        "SELECT max(string(id)) OVER (ORDER BY id RANGE 40 PRECEDING) AS top, "
+        "lag(id, 1, 0) OVER (ORDER BY id) AS n FROM range(1100) ORDER BY n DESC LIMIT 1",
+        HR_PRINT_JSON, "{\"top\":\"1099\",\"n\":1098}\n", false);
 }
 
 static const char counts[] = "CREATE SINK s USING noop;"
