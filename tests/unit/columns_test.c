@@ -98,7 +98,10 @@ static void gather_case(hr_text line) {
 
 static void gather_file(const char *path) {
     FILE *file = fopen(path, "r");
-    assert_non_null(file);
+    if (file == NULL) {
+        fail_msg("can't open %s", path);
+        return;
+    }
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 0) gather_case(hr_text_of(line));
