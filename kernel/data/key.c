@@ -21,7 +21,8 @@ static uint64_t float_from_ordered(uint64_t bits) {
     return bits & SIGN_BIT ? bits ^ SIGN_BIT : ~bits;
 }
 
-static uint64_t ordered_bits(const hr_column *column, uint32_t row, size_t width, bool is_exact) {
+static inline uint64_t ordered_bits(const hr_column *column, uint32_t row, size_t width,
+                                    bool is_exact) {
     if (column->type->id == HR_DOUBLE) {
         const double value = HR_VALUES(column, double)[row];
         const double normal = is_exact ? value : isnan(value) ? (double)NAN : value + 0.0;
@@ -145,6 +146,8 @@ static void encode_other(hr_buffer *out, const hr_column *column, uint32_t row, 
     }
 }
 
+static bool is_number(const hr_type *type) { return type->id > HR_BOOLEAN && type->id < HR_STRING; }
+
 static inline void encode_value(hr_buffer *out, const hr_column *column, uint32_t row,
                                 bool is_exact) {
     const hr_type *type = column->type;
@@ -152,14 +155,68 @@ static inline void encode_value(hr_buffer *out, const hr_column *column, uint32_
         hr_buffer_char(out, 0);
     else if (hr_type_is_bytes(type))
         encode_bytes(out, hr_column_text(column, row));
-    else if (type->id > HR_BOOLEAN && type->id < HR_STRING)
+    else if (is_number(type))
         encode_number(out, column, row, hr_type_width(type), is_exact);
     else
         encode_other(out, column, row, is_exact);
 }
 
+/* Moves each of `ends` past its row's value. As a constant, `width` makes that two stores. */
+static inline __attribute__((always_inline)) void
+put_numbers(char *bytes, int32_t *ends, hr_column column, size_t width, bool is_exact) {
+    const hr_type type = *column.type; /* As a local, no store of a byte can change it. */
+    column.type = &type;
+    for (uint32_t row = 0; row < column.length; row++) {
+        char *to = bytes + ends[row];
+        const bool is_valid = hr_column_is_valid(&column, row);
+        *to = (char)is_valid;
+        ends[row] += 1 + (is_valid ? (int32_t)width : 0);
+        const uint64_t bits = __builtin_bswap64(ordered_bits(&column, row, width, is_exact));
+        if (is_valid) memcpy(to + 1, &bits, width);
+    }
+}
+
+/* The sizes of such keys are known beforehand, so they can be filled in a column at a time. */
+static const hr_column *encode_words(hr_arena *arena, const hr_column *const *columns, size_t count,
+                                     uint32_t rows, size_t key_size, bool is_exact) {
+    hr_builder *keys = hr_builder_new(arena, hr_type_of(HR_BINARY), &hr_usage_all, rows);
+    char *bytes = keys != NULL ? hr_buffer_reserve(&keys->bytes, rows * key_size + 1) : NULL;
+    if (bytes == NULL) return NULL;
+    int32_t *ends = keys->offsets + 1;
+    for (uint32_t row = 0; row < rows; row++) ends[row] = (int32_t)(row * key_size);
+    for (size_t i = 0; i < count; i++) {
+        const hr_column *column = columns[i];
+        const int32_t width = (int32_t)hr_type_width(column->type);
+        int32_t spared = 0;
+        for (uint32_t row = 1; column->validity != NULL && row < rows; row++) {
+            spared += hr_bit(column->validity, row - 1) ? 0 : width;
+            ends[row] -= spared;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        hr_column column = *columns[i];
+        column.length = rows;
+        if (hr_type_width(column.type) == 8)
+            put_numbers(bytes, ends, column, 8, is_exact);
+        else
+            put_numbers(bytes, ends, column, 4, is_exact);
+    }
+    keys->length = rows;
+    keys->bytes.size = (size_t)keys->offsets[rows];
+    return hr_builder_finish(keys);
+}
+
 static inline const hr_column *encode_rows(hr_arena *arena, const hr_column *const *columns,
                                            size_t count, uint32_t rows, bool is_exact) {
+    size_t words = 0, key_size = 0;
+    for (; words < count && is_number(columns[words]->type); words++) {
+        const size_t width = hr_type_width(columns[words]->type);
+        if (width != 4 && width != 8) break;
+        key_size += 1 + width;
+    }
+    if (words == count && rows * key_size < INT32_MAX)
+        return encode_words(arena, columns, count, rows, key_size, is_exact);
+
     hr_builder *keys = hr_builder_new(arena, hr_type_of(HR_BINARY), &hr_usage_all, rows);
     if (keys == NULL) return NULL;
     for (uint32_t row = 0; row < rows; row++) {

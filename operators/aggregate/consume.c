@@ -11,8 +11,24 @@ typedef struct intake {
     uint64_t *active;      /* The rows that have any. */
     uint32_t active_count;
     hr_bucket **buckets; /* Of this pass; NULL for a row that is not active. */
+    /* How many rows the three above describe. If just one, all the others are in its windows. */
+    uint32_t rows;
+
     char **entries;
 } intake;
+
+/* True if all the rows are in the same windows, and none is dropped. */
+static bool is_in_one_pane(const hr_aggregator *self, const hr_batch *batch) {
+    if (self->plan->time == HR_TIME_NONE) return true;
+    const hr_column *times = batch->columns[self->plan->time_column];
+    if (times->validity != NULL && hr_mask_count(times->validity, batch->rows) < batch->rows)
+        return false;
+    const int64_t *times_us = hr_event_times(times);
+    const hr_pane pane = hr_pane_at(&self->windows, times_us[0]);
+    for (uint32_t row = 1; row < batch->rows; row++)
+        if (times_us[row] < pane.from_us || times_us[row] > pane.to_us) return false;
+    return pane.span.last >= self->first_open;
+}
 
 static void assign_windows(hr_aggregator *self, intake *in) {
     const hr_batch *batch = in->batch;
@@ -20,8 +36,8 @@ static void assign_windows(hr_aggregator *self, intake *in) {
         self->plan->time == HR_TIME_NONE ? NULL : batch->columns[self->plan->time_column];
     const int64_t *times_us = times != NULL ? hr_event_times(times) : NULL;
     hr_pane pane = {.from_us = 1, .to_us = 0};
-    in->active_count = batch->rows;
-    for (uint32_t row = 0; row < batch->rows; row++) {
+    in->active_count = in->rows;
+    for (uint32_t row = 0; row < in->rows; row++) {
         bool is_dropped;
         if (times == NULL || !hr_column_is_valid(times, row)) {
             in->spans[row] = HR_TIMELESS;
@@ -44,7 +60,7 @@ static void assign_windows(hr_aggregator *self, intake *in) {
 
 static bool find_buckets(hr_aggregator *self, intake *in) {
     hr_bucket *bucket = NULL;
-    for (uint32_t row = 0; row < in->batch->rows; row++) {
+    for (uint32_t row = 0; row < in->rows; row++) {
         in->buckets[row] = NULL;
         if (!hr_bit(in->active, row)) continue;
         hr_window_span span = in->spans[row];
@@ -73,26 +89,42 @@ static inline char *touch_entry(hr_aggregator *self, hr_bucket *bucket, uint64_t
     return bucket->changes.failed ? NULL : entry;
 }
 
-static bool find_entries(hr_aggregator *self, intake *in) {
+/* Row i is in buckets[i * stride]. As a constant, a stride of 0 takes the bucket out of the loop.
+ */
+static inline __attribute__((always_inline)) bool touch_entries(hr_aggregator *self, intake *in,
+                                                                size_t stride, bool looks_ahead) {
     const uint32_t rows = in->batch->rows;
     const uint64_t *hashes = in->batch->hashes;
+    const hr_column keys = *in->batch->keys;
     hr_bucket *const *buckets = in->buckets;
+    char **entries = in->entries;
     for (uint32_t row = 0; row < rows; row++) {
         const uint32_t far = row + SLOT_LOOKAHEAD, near = row + ENTRY_LOOKAHEAD;
-        if (far < rows && buckets[far] != NULL)
-            hr_table_prefetch_slot(&buckets[far]->table, hashes[far]);
-        if (near < rows && buckets[near] != NULL)
-            hr_table_prefetch_entry(&buckets[near]->table, hashes[near]);
-        if (buckets[row] == NULL) continue;
-        in->entries[row] =
-            touch_entry(self, buckets[row], hashes[row], hr_column_text(in->batch->keys, row));
-        if (in->entries[row] == NULL) return false;
+        if (looks_ahead && far < rows && buckets[far * stride] != NULL)
+            hr_table_prefetch_slot(&buckets[far * stride]->table, hashes[far]);
+        if (looks_ahead && near < rows && buckets[near * stride] != NULL)
+            hr_table_prefetch_entry(&buckets[near * stride]->table, hashes[near]);
+        if (buckets[row * stride] == NULL) continue;
+        entries[row] =
+            touch_entry(self, buckets[row * stride], hashes[row], hr_column_text(&keys, row));
+        if (entries[row] == NULL) return false;
     }
     return true;
 }
 
+static bool find_entries(hr_aggregator *self, intake *in) {
+    const hr_batch *batch = in->batch;
+    if (in->rows == batch->rows) return touch_entries(self, in, 1, true);
+    if (self->plan->key_count > 0)
+        return touch_entries(self, in, 0, hr_table_is_large(&in->buckets[0]->table));
+    char *entry =
+        touch_entry(self, in->buckets[0], batch->hashes[0], hr_column_text(batch->keys, 0));
+    for (uint32_t row = 0; row < batch->rows; row++) in->entries[row] = entry;
+    return entry != NULL;
+}
+
 static void go_to_next_windows(intake *in) {
-    HR_FOR_EACH_SET (row, in->active, in->batch->rows) {
+    HR_FOR_EACH_SET (row, in->active, in->rows) {
         if (in->spans[row].first < in->spans[row].last) {
             in->spans[row].first++;
         } else {
@@ -106,11 +138,13 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint3
                                 const hr_batch *batch) {
     hr_aggregator *self = aggregator;
     hr_arena *arena = eval->arena;
+    const uint32_t rows = batch->rows > 1 && is_in_one_pane(self, batch) ? 1 : batch->rows;
     intake in = {
         .batch = batch,
-        .spans = HR_ARENA_ARRAY(arena, hr_window_span, batch->rows),
-        .active = hr_bitmap_new(arena, batch->rows, true),
-        .buckets = HR_ARENA_ARRAY(arena, hr_bucket *, batch->rows),
+        .spans = HR_ARENA_ARRAY(arena, hr_window_span, rows),
+        .active = hr_bitmap_new(arena, rows, true),
+        .buckets = HR_ARENA_ARRAY(arena, hr_bucket *, rows),
+        .rows = rows,
         .entries = HR_ARENA_ARRAY(arena, char *, batch->rows),
     };
     if (in.spans == NULL || in.active == NULL || in.buckets == NULL || in.entries == NULL)
@@ -120,7 +154,7 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint3
     for (assign_windows(self, &in); in.active_count > 0; go_to_next_windows(&in)) {
         if (!find_buckets(self, &in) || !find_entries(self, &in)) return HR_FAIL_MEMORY(eval->err);
         HR_TRY(hr_slots_update(&self->slots, eval, batch,
-                               in.active_count == batch->rows ? NULL : in.active, in.entries,
+                               in.active_count == rows ? NULL : in.active, in.entries,
                                &self->heap_bytes));
         if (!takes_passes) break;
     }

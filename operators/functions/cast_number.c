@@ -210,8 +210,18 @@ static void doubles_to_decimals(hr_cast *cast, hr_int128 *out) {
     const double *from = doubles_of(cast);
     if (from == NULL) return;
     hr_buffer text = {.arena = cast->arena};
+    const double unit = (double)hr_decimal_power(cast->to->scale),
+                 limit = fmin(0x1p40, (double)hr_decimal_power(cast->to->precision) - 1);
     HR_FOR_EACH_SET (row, cast->valid, cast->rows) {
+        /* Below the limit the product is within 2^-11 of the text's, so only near-ties differ. */
+        const double scaled = from[row] * unit;
+        if (fabs(scaled) < limit) {
+            const int64_t nearest = (int64_t)(scaled + copysign(0.5, scaled));
+            out[row] = nearest;
+            if (fabs(scaled - (double)nearest) < 0.499) continue;
+        }
         text.size = 0;
+
         hr_format_double(&text, from[row]);
         if (hr_parse_decimal((hr_text){text.data, text.size}, cast->to, &out[row]) != HR_DECIMAL_OK)
             hr_cast_reject(cast, row, isfinite(from[row]) ? HR_CAST_OVERFLOW : HR_CAST_NO_VALUE);

@@ -1,6 +1,7 @@
 /* Functions that make or match strings. */
 #include "operators/functions/functions.h"
 #include "operators/functions/list.h"
+#include "operators/functions/rows.h"
 
 static hr_status concat_bytes(const hr_call *call, const hr_column **out) {
     const uint32_t count = call->expr->arg_count;
@@ -128,7 +129,7 @@ static bool match(const like_pattern *pattern, hr_text text) {
     if (!pattern->open_start)
         return pattern->open_end ? has_at(text, 0, literal) : hr_text_equal(text, literal);
     if (!pattern->open_end) return has_at(text, text.size - literal.size, literal);
-    return memmem(text.data, text.size, literal.data, literal.size) != NULL;
+    return hr_text_find(text, 0, literal) != HR_NOT_FOUND;
 }
 
 static hr_status like(const hr_call *call, const hr_column **out) {

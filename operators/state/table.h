@@ -102,6 +102,23 @@ static inline __attribute__((always_inline)) void hr_table_prefetch_entry(const 
 
 char *hr_table_insert(hr_key_table *table, uint64_t hash, hr_text key);
 
+static inline uint64_t hr_word_at(const char *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Most keys are a number or a short string, for which a call would cost more than comparing. */
+static inline bool hr_keys_equal(hr_text a, hr_text b) {
+    if (a.size != b.size || a.size < 8 || a.size > 16) return hr_text_equal(a, b);
+    const size_t last = a.size - 8;
+    return hr_word_at(a.data) == hr_word_at(b.data) &&
+           hr_word_at(a.data + last) == hr_word_at(b.data + last);
+}
+
+/* Looking ahead pays only once a table has outgrown the processor's nearer caches. */
+static inline bool hr_table_is_large(const hr_key_table *table) { return table->count > 16384; }
+
 /* The key's entry, or NULL. */
 static inline char *hr_table_find(const hr_key_table *table, uint64_t hash, hr_text key) {
     const hr_table_index *index = hr_table_index_of(table, hash);
@@ -111,7 +128,7 @@ static inline char *hr_table_find(const hr_key_table *table, uint64_t hash, hr_t
         if (slot.place == 0) return NULL;
         if (slot.hash != top) continue;
         char *entry = hr_table_entry_at(table, slot.place);
-        if (hr_text_equal(hr_entry_key(table, entry), key)) return entry;
+        if (hr_keys_equal(hr_entry_key(table, entry), key)) return entry;
     }
 }
 
