@@ -174,7 +174,7 @@ static bool widens(const hr_arrow_layout *from, const hr_type *to) {
     case HR_INT:
     case HR_BIGINT: return is_integer && from->id < to->id;
     case HR_DOUBLE: return from->id == HR_FLOAT || (is_integer && from->precision <= 10);
-    /* The session's zone is UTC, so both kinds of timestamp are the same number. */
+    /* As in Spark, either kind of timestamp is read as the other, in UTC whatever the zone. */
     case HR_TIMESTAMP: return from->id == HR_TIMESTAMP_NTZ;
     case HR_TIMESTAMP_NTZ: return from->id == HR_TIMESTAMP || from->id == HR_DATE;
     /* Parquet holds intervals as plain integers, and some writers leave strings unmarked. */

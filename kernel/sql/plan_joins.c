@@ -7,6 +7,7 @@
 typedef struct linear {
     int factors[2];
     int64_t constant_us;
+    int64_t drift_us; /* By how much daylight saving can stretch the days among that. */
 } linear;
 
 /* False if `expr` is no such sum. */
@@ -24,6 +25,10 @@ static bool add_term(const hr_node *node, const hr_expr *expr, int sign, linear 
         sum->factors[side] += sign;
         return expr->index - side * left_count == node->join.time_columns[side];
     }
+    const hr_expr *amount = expr->zone.region != NULL ? expr->args[expr->arg_count - 1] : NULL;
+    if (amount != NULL && amount->kind == HR_EXPR_LITERAL && amount->type->id == HR_DAY_TIME &&
+        hr_column_integer(amount->value, 0) / HR_DAY != 0)
+        sum->drift_us += 2 * HR_HOUR;
     const bool is_sum = hr_is_call_of(expr, "+");
     return (is_sum || hr_is_call_of(expr, "-")) && add_term(node, expr->args[0], sign, sum) &&
            add_term(node, expr->args[1], is_sum ? sign : -sign, sum);
@@ -37,7 +42,7 @@ static void bound_lifetime(hr_node *node, const hr_expr *lesser, const hr_expr *
     if (!add_term(node, greater, 1, &room) || !add_term(node, lesser, -1, &room)) return;
     for (int side = 0; side < 2; side++) {
         if (room.factors[side] != 1 || room.factors[1 - side] != -1) continue;
-        const int64_t lifetime_us = hr_add_saturating(room.constant_us, slack_us);
+        const int64_t lifetime_us = hr_add_saturating(room.constant_us, slack_us + room.drift_us);
         node->join.lifetimes_us[side] = HR_MIN(node->join.lifetimes_us[side], lifetime_us);
     }
 }

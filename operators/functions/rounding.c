@@ -18,27 +18,40 @@ typedef struct rounding {
     /* Integers and decimals are divided by the first and multiplied by the second. Either is 0 if
      * it would pass 38 digits. */
     hr_int128 divisor, factor;
-    double power; /* Ten to the places, without their sign; 0 if that is not exact. */
+    double power;           /* Ten to the places, without their sign; 0 if that is not exact. */
+    int64_t narrow_divisor; /* The divisor, or 0 if it does not fit. */
 } rounding;
 
 static inline const rounding *rounding_of(const hr_call *call) { return hr_prepared_data(call); }
 
 /* ---- Integers and decimals ---- */
 
+/* What to add to a quotient that was cut toward zero. */
+#define CORRECTION(name, T)                                                   \
+    static inline int name(direction toward, T quotient, T rest, T divisor) { \
+        if (toward >= UP) return toward == UP ? rest > 0 : -(rest < 0);       \
+        const T size = rest < 0 ? -rest : rest;                               \
+        const bool tie_is_kept = (toward == HALF_EVEN) & !(quotient & 1);     \
+        const int away = size - tie_is_kept >= divisor - size;                \
+        return rest < 0 ? -away : away;                                       \
+    }
+
+CORRECTION(narrow_correction, int64_t)
+CORRECTION(wide_correction, hr_int128)
+
+static hr_int128 divide_wide(const rounding *how, hr_int128 value) {
+    /* Any number of 38 digits is less than half of a divisor that has more than 39. */
+    if (how->divisor == 0)
+        return how->direction >= UP ? wide_correction(how->direction, 0, value, 0) : 0;
+    const hr_int128 quotient = value / how->divisor;
+    return quotient + wide_correction(how->direction, quotient, value % how->divisor, how->divisor);
+}
+
 static inline hr_int128 divide(const rounding *how, hr_int128 value) {
-    const hr_int128 divisor = how->divisor;
-    hr_int128 quotient = 0;
-    if (HR_LIKELY(value == (int64_t)value && divisor > 0 && divisor <= INT64_MAX))
-        quotient = (int64_t)value / (int64_t)divisor;
-    else if (divisor > 0)
-        quotient = value / divisor;
-    const hr_int128 rest = value - quotient * divisor;
-    if (how->direction == UP) return quotient + (rest > 0);
-    if (how->direction == DOWN) return quotient - (rest < 0);
-    const hr_int128 size = rest < 0 ? -rest : rest;
-    const bool tie_is_kept = how->direction == HALF_EVEN && (quotient & 1) == 0;
-    const bool away = divisor > 0 && size - tie_is_kept >= divisor - size;
-    return quotient + (rest < 0 ? -away : away);
+    const int64_t narrow = (int64_t)value, divisor = how->narrow_divisor;
+    if (HR_UNLIKELY(narrow != value || divisor == 0)) return divide_wide(how, value);
+    const int64_t quotient = narrow / divisor;
+    return quotient + narrow_correction(how->direction, quotient, narrow % divisor, divisor);
 }
 
 static inline const hr_fault *round_decimal(const hr_call *call, hr_int128 value,
@@ -141,6 +154,7 @@ static hr_status bind_places(hr_binding *binding, hr_expr *call, int64_t wanted)
     *how = (rounding){(direction)call->function->variant, places, power_or_zero(scale - places),
                       power_or_zero(HR_MAX(-places, 0)),
                       digits <= MAX_EXACT_POWER ? (double)hr_decimal_power(digits) : 0};
+    if (how->divisor <= INT64_MAX) how->narrow_divisor = (int64_t)how->divisor;
     const hr_kernel kernel =
         places == scale && !hr_type_is_floating(type) ? hr_retype_kernel : kernels[type->id];
     if (type->id == HR_DECIMAL) {

@@ -187,9 +187,16 @@ def keyed(key):
     return {"columns": "count(*) AS c", "group_by": f"GROUP BY {key}"}
 
 
+IN_TOKYO = {"options": "OPTIONS ('spark.sql.session.timeZone' = 'Asia/Tokyo')"}
 FROM_ELSEWHERE = {
     "grouping added": ({"columns": "k", "group_by": ""}, {}, "an aggregation was added"),
     "mode": ({"mode": "INSERT"}, {}, "it was an append flow"),
+    "zone of a key": (
+        keyed("hour(timestamp_seconds(g))"),
+        keyed("hour(timestamp_seconds(g))") | IN_TOKYO,
+        "the grouping key",
+    ),
+    "zone of a parsed time": ({}, IN_TOKYO, "the event time"),
     "subscript": (keyed("items[0].id"), keyed("items[1].id"), "the grouping key"),
 }
 
@@ -199,6 +206,13 @@ def test_change_of_another_query_is_refused(headrace, old, new, difference):
     add_row(headrace, 1)
     headrace.run_pipeline(pipeline(**old))
     check_refused(headrace, pipeline(**new), difference)
+
+
+def test_zone_may_change_if_no_key_depends_on_it(headrace):
+    add_row(headrace, 1)
+    headrace.run_pipeline(pipeline(**keyed("k")))
+    add_row(headrace, 2)
+    assert headrace.run_pipeline(pipeline(**keyed("k") | IN_TOKYO)).rows() == [{"c": 2}]
 
 
 def test_one_misfit_keeps_every_flow_from_starting(started):

@@ -238,7 +238,7 @@ static void test_options_are_refused_by_name(void **state) {
         {"timestampFromat", "y", "no option \"timestampFromat\""},
         {"mode", "LENIENT", "\"mode\" is \"LENIENT\""},
         {"dateFormat", "yyyy G", "\"G\" in the datetime pattern is not supported"},
-        {"timestampFormat", "HH VV", "\"VV\" in the datetime pattern is not supported for parsing"},
+        {"timestampFormat", "HH z", "\"z\" in the datetime pattern is not supported for parsing"},
         {"dateFormat", "[[[[[[[[[[[[[[[[[y", "nested too deeply"},
     };
     fixture *f = *state;

@@ -129,7 +129,33 @@ static void test_a_zone_name_is_not_a_path(HR_UNUSED void **state) {
         assert_false(hr_parse_zone(hr_text_of(names[i]), &zone));
     assert_false(hr_parse_zone((hr_text){"Japan\0x", 7}, &zone));
     assert_true(hr_parse_zone(hr_text_of("Japan"), &zone));
-    assert_int_equal(hr_zone_offset_at_instant_s(zone, 1700000000), 9 * 3600);
+    assert_int_equal(hr_zone_offset_s(zone, 1700000000, false), 9 * 3600);
+}
+
+static void check_offsets_near(hr_zone zone, int64_t around_s) {
+    for (int64_t at_s = around_s - 54000; at_s <= around_s + 54000; at_s += 1800)
+        for (int64_t time_s = at_s - 1; time_s <= at_s; time_s++)
+            for (int is_local = 0; is_local < 2; is_local++)
+                assert_int_equal(hr_zone_offset_s(zone, time_s, is_local),
+                                 hr_region_offset_s(zone.region, time_s, is_local));
+}
+
+/* These have half hours, a skipped day, and changes that are only days apart. */
+static void test_the_table_of_offsets_agrees_with_the_database(HR_UNUSED void **state) {
+    static const char *const names[] = {"America/New_York", "Australia/Lord_Howe", "Pacific/Apia",
+                                        "Africa/Cairo", "Africa/Casablanca", "Asia/Gaza"};
+    for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
+        hr_zone zone;
+        assert_true(hr_parse_zone(hr_text_of(names[i]), &zone));
+        for (int64_t span = 0; span < HR_ZONE_SPANS; span++) {
+            const int64_t start_s = span << HR_ZONE_SPAN_BITS;
+            const hr_zone_span *known = &zone.region->spans[span];
+            assert_int_equal(hr_zone_offset_s(zone, start_s, false),
+                             hr_region_offset_s(zone.region, start_s, false));
+            if (known->change_s != HR_ZONE_SPAN_IS_BUSY && known->before_s != known->after_s)
+                check_offsets_near(zone, known->change_s);
+        }
+    }
 }
 
 int main(void) {
@@ -140,6 +166,7 @@ int main(void) {
         cmocka_unit_test(test_intervals),
         cmocka_unit_test(test_numbers),
         cmocka_unit_test(test_a_zone_name_is_not_a_path),
+        cmocka_unit_test(test_the_table_of_offsets_agrees_with_the_database),
     };
     const int failed = cmocka_run_group_tests(tests, NULL, NULL);
     hr_buffer_free(&text);
