@@ -57,11 +57,27 @@ static hr_status scalar(const hr_call *call, const hr_column **out) {
     return HR_OK;
 }
 
-static hr_status bind_subquery(HR_UNUSED hr_binding *binding, hr_expr *call) {
+/* As in Spark, nothing is computed, and so nothing fails, to be looked up among no rows. */
+static hr_status look_up(const hr_call *lazy, const hr_column **out) {
     static const hr_kernel kernels[] = {exists, may_hold, scalar};
+    const hr_expr *expr = lazy->expr;
+    const hr_column **keys = HR_ARENA_ARRAY(lazy->arena, const hr_column *, expr->arg_count + 1);
+    if (keys == NULL) return HR_FAIL_MEMORY(lazy->eval->err);
+    for (uint32_t i = 0; i < expr->arg_count; i++) {
+        if (side_of(lazy)->totals.entries > 0)
+            HR_TRY(hr_evaluate(lazy->eval, expr->args[i], lazy->batch, lazy->valid, &keys[i]));
+        else if ((keys[i] = hr_column_nulls(lazy->arena, expr->args[i]->type, lazy->rows)) == NULL)
+            return HR_FAIL_MEMORY(lazy->eval->err);
+    }
+    hr_call call = *lazy;
+    call.args = keys;
+    return kernels[expr->function->variant](&call, out);
+}
+
+static hr_status bind_subquery(HR_UNUSED hr_binding *binding, hr_expr *call) {
     call->type = hr_type_of(HR_BOOLEAN);
-    call->kernel = kernels[call->function->variant];
-    call->mode = HR_ARGS_NULLABLE;
+    call->kernel = look_up;
+    call->mode = HR_ARGS_LAZY;
     return HR_OK;
 }
 

@@ -7,7 +7,6 @@ Spark's answers are kept in a folder, so a second run of the same queries is qui
 import argparse
 import hashlib
 import random
-
 import re
 import sys
 from collections import Counter
@@ -16,7 +15,6 @@ from pathlib import Path
 from check_sql import Outcome, check, parse
 from generate_sql import query
 from record_sql import record, start_spark
-
 
 DIFFERENT = "different"
 # Of two expressions that would fail, or one that need not be computed, SQL does not say which is.
@@ -27,15 +25,13 @@ ROW_ERROR = re.compile(
 
 
 def record_answers(path: Path, queries: list[str]) -> None:
-    
-
-        spark, lines = start_spark(), []
+    spark, lines = start_spark(), []
     for number, sql in enumerate(queries):
         try:
             lines.append(record(spark, {"id": f"random/{number}", "sql": sql}))
         except (ValueError, AttributeError):
             print(f"Spark failed without an error class on query {number}, which is left out")
-        path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
 
 
@@ -55,7 +51,7 @@ def main() -> int:
     parser.add_argument("--headrace", required=True, metavar="PATH")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=1000)
-        parser.add_argument("--answers", required=True, type=Path, metavar="FOLDER")
+    parser.add_argument("--answers", required=True, type=Path, metavar="FOLDER")
     args = parser.parse_args()
     rng = random.Random(args.seed)
     queries = [query(rng) for _ in range(args.count)]
