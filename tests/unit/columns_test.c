@@ -90,8 +90,10 @@ static void gather_case(hr_text line) {
     const hr_statement *statement;
     hr_plan plan;
     if (hr_sql_parse(&source.arena, "case", hr_column_text(sql, 0), NULL, &statement,
-                     binding.err) == HR_OK &&
-        hr_sql_bind(&(hr_query_context){&source.arena, &registry}, statement->query, &plan,
+                     binding.err) != HR_OK)
+        return;
+    while (statement->next != NULL) statement = statement->next; /* Past any SET. */
+    if (hr_sql_bind(&(hr_query_context){&source.arena, &registry}, statement->query, &plan,
                     binding.err) == HR_OK)
         gather_plan(plan.root);
 }
