@@ -177,7 +177,7 @@ hr_status hr_qualify(hr_binder *binder, hr_relation *relation, const char *quali
 /* ---- Generators ---- */
 
 const hr_generator *hr_find_generator(const char *name); /* NULL if it is none. */
-hr_expr *hr_bind_list(const hr_scope *scope, const hr_generator *generator, hr_ast_list args,
+hr_expr *hr_bind_list(const hr_scope *scope, const hr_generator *generator, hr_ast_list written,
                       hr_place place);
 /* Repeats each row for each element of `list`. The last two columns are position and element. */
 hr_status hr_generate_positions(hr_binder *binder, hr_relation *relation, hr_expr *list);
