@@ -143,7 +143,7 @@ static void check_offsets_near(hr_zone zone, int64_t around_s) {
 /* These have half hours, a skipped day, and changes that are only days apart. */
 static void test_the_table_of_offsets_agrees_with_the_database(HR_UNUSED void **state) {
     static const char *const names[] = {"America/New_York", "Australia/Lord_Howe", "Pacific/Apia",
-                                        "Africa/Cairo", "Africa/Casablanca", "Asia/Gaza"};
+                                        "Africa/Cairo",     "Africa/Casablanca",   "Asia/Gaza"};
     for (size_t i = 0; i < HR_COUNT_OF(names); i++) {
         hr_zone zone;
         assert_true(hr_parse_zone(hr_text_of(names[i]), &zone));
