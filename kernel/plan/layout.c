@@ -146,7 +146,7 @@ static bool lay_out_rows(tracer *trace, const hr_node *node, hr_layout *out) {
     const hr_node *const inputs[] = {node->input, node->second};
     const uint32_t key_count = hr_node_key_count(node);
     hr_buffer keys = {.arena = trace->arena}, columns = keys;
-    for (int side = 0; side < 2 && inputs[side] != NULL; side++) {
+    for (int side = 0; side < 1 + (node->second != NULL); side++) {
         for (uint32_t i = 0; i < inputs[side]->schema->field_count; i++) {
             if (i >= key_count &&
                 (node->kind != HR_NODE_JOIN || hr_usage_field(inputs[side]->usage, i) == NULL))

@@ -15,7 +15,7 @@
 #include "model.h"
 
 /* The rows repeat a few tuples of arguments, and pass the end of a word of validity. */
-enum { TUPLES = 6, ROWS = 70, MOST_ARGS = 16, LARGEST_COUNT = 1000 };
+enum { TUPLES = 6, ROWS = 70, MOST_ARGS = 16, LARGEST_COUNT = 1000, LARGEST_BYTES = 65536 };
 
 typedef struct pool {
     const hr_type *type;
@@ -65,7 +65,8 @@ static void offer(const hr_column *value) {
 
 static hr_expr *gather_calls(hr_planner *planner, hr_expr *expr, void *context) {
     if (expr->kind == HR_EXPR_CALL && expr->arg_count > 0 && expr->arg_count <= MOST_ARGS &&
-        !(expr->function->flags & (HR_VOLATILE | HR_READS_SIDE)))
+        !(expr->function->flags & (HR_VOLATILE | HR_READS_SIDE)) &&
+        expr->function->name[0] != '#') /* Those trust the binder's arguments. */
         hr_buffer_append(&calls, (const void *)&expr, sizeof(hr_expr *));
     for (uint32_t i = 0; i < expr->arg_count; i++) offer(value_of(&source.arena, expr->args[i]));
     return hr_rewrite_args(planner, expr, gather_calls, context);
@@ -168,8 +169,13 @@ static hr_text encoded(hr_arena *arena, const hr_column *column, uint32_t row) {
 static void compare(hr_arena *arena, sample *self, uint32_t columns) {
     draw(arena, self, columns);
     const hr_column *wanted[TUPLES], *inputs[MOST_ARGS], *got, *parts[ROWS];
-    for (uint32_t tuple = 0; tuple < TUPLES; tuple++)
+    for (uint32_t tuple = 0; tuple < TUPLES; tuple++) {
         wanted[tuple] = value_of(arena, rebind(arena, self, 0, tuple));
+        /* Many rows of a huge value, such as a sequence of centuries, would pass a batch's limit.
+         */
+        if (wanted[tuple] != NULL && hr_column_row_bytes(wanted[tuple], 0) > LARGEST_BYTES)
+            wanted[tuple] = NULL;
+    }
     uint64_t *active = hr_bitmap_new(arena, ROWS, false);
     for (uint32_t row = 0; row < ROWS; row++)
         hr_bit_put(active, row, wanted[self->tuples[row]] != NULL);
