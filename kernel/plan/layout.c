@@ -162,7 +162,11 @@ static bool lay_out_rows(tracer *trace, const hr_node *node, hr_layout *out) {
                        (uint32_t)HR_BUFFER_COUNT(&columns, hr_layout_item),
                        .expires = hr_node_uses_watermark(node),
                        .kind = node->kind};
-    if (node->kind == HR_NODE_JOIN) out->join_kind = node->join.kind;
+    if (node->kind == HR_NODE_JOIN) {
+        out->join_kind = node->join.kind;
+        out->size_us = node->join.lifetimes_us[0];
+        out->slide_us = node->join.lifetimes_us[1];
+    }
     if (node->kind == HR_NODE_DEDUP && node->dedup.lifetime_us != HR_NEVER) {
         out->time = HR_TIME_INSTANT;
         out->time_key = column_item(trace, node->input, key_count + node->dedup.time_column);
@@ -265,6 +269,9 @@ static hr_status match_rows(const hr_layout *stored, const hr_layout *wanted,
         is_same = stored->keys[i].meaning == wanted->keys[i].meaning;
     if (!is_same) return DIFFERS(err, "the %s has other keys", what);
     if (stored->join_kind != wanted->join_kind) return DIFFERS(err, "the join is of another kind");
+    if (stored->size_us != wanted->size_us || stored->slide_us != wanted->slide_us)
+        return DIFFERS(err, "the join has other bounds on its times, and its rows were kept for "
+                            "the old ones");
     HR_TRY(match_time(stored, wanted, err));
     is_same = stored->call_count == wanted->call_count;
     for (uint32_t i = 0; is_same && i < stored->call_count; i++) {

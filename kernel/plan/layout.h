@@ -22,8 +22,8 @@ typedef struct hr_layout {
     hr_layout_item *keys, *calls;
     uint32_t key_count, call_count;
     hr_grouping_time time;
-    hr_layout_item time_key; /* Unless HR_TIME_NONE. */
-    int64_t size_us, slide_us, offset_us;
+    hr_layout_item time_key;              /* Unless HR_TIME_NONE. */
+    int64_t size_us, slide_us, offset_us; /* For a join, the first two are its lifetimes. */
     bool expires, emits_updates;
     /* At the checkpoint, for each lane that it had: the watermark, which has closed what it could.
      */
