@@ -146,11 +146,14 @@ static bool is_too_late_for(const joiner *self, const hr_timed_entry *entry,
                other->expiry_us;
 }
 
+/* One match is enough for a left row of a SEMI join. */
+static bool is_settled(const joiner *self, const hr_timed_entry *entry) {
+    return self->node->join.kind == HR_JOIN_SEMI && entry->side == 0 && entry->matched_epoch != 0;
+}
+
 static bool may_match(const joiner *self, const hr_timed_entry *entry,
                       const hr_timed_entry *other) {
-    if (self->node->join.kind == HR_JOIN_SEMI &&
-        (entry->side == 0 ? entry : other)->matched_epoch != 0)
-        return false;
+    if (is_settled(self, entry) || is_settled(self, other)) return false;
     return other->expiry_us > self->store.watermark_us && !is_too_late_for(self, entry, other) &&
            !is_too_late_for(self, other, entry);
 }
@@ -168,7 +171,8 @@ static void list_candidates(joiner *self, pairs *out) {
         }
         if (self->candidate != NULL) {
             if (may_match(self, entry, self->candidate)) add_pair(out, entry, self->candidate);
-            self->candidate = self->candidate->next != self->oldest ? self->candidate->next : NULL;
+            const bool is_last = self->candidate->next == self->oldest || is_settled(self, entry);
+            self->candidate = is_last ? NULL : self->candidate->next;
         }
         self->row += self->candidate == NULL;
     }

@@ -2,9 +2,13 @@
 #include "operators/lookup/side.h"
 #include "operators/operators.h"
 
+/* How many pairs are judged at once after a step in which most were judged in vain. */
+#define FEWEST_PAIRS 16
+
 typedef struct probe {
     char *const *chains; /* For each input row. */
     uint32_t most_pairs; /* In one step. */
+    uint32_t step_pairs; /* In the next. */
     uint32_t row;
     uint32_t candidate; /* Its next, or HR_NULL_ROW. */
     bool has_matched;   /* The row whose pairs are being judged. */
@@ -32,6 +36,7 @@ static probe *begin(const hr_node *node, const hr_built_side *side, hr_expansion
     const size_t pair_bytes =
         1 + hr_batch_bytes(input) / input->rows + side->rows.bytes / HR_MAX(side->rows.count, 1);
     self->most_pairs = (uint32_t)HR_MIN(HR_BATCH_ROWS, 1 + 4 * HR_BATCH_BYTES / pair_bytes);
+    self->step_pairs = self->most_pairs;
     return self;
 }
 
@@ -41,7 +46,7 @@ static void list_pairs(probe *self, const hr_join *join, const hr_built_side *si
     const bool is_judged = join->condition != NULL,
                only_asks = join->kind == HR_JOIN_SEMI || join->kind == HR_JOIN_ANTI;
     const bool keeps_unmatched = join->kind == HR_JOIN_LEFT || join->kind == HR_JOIN_ANTI;
-    while (self->row < rows && out->count < self->most_pairs) {
+    while (self->row < rows && out->count < self->step_pairs) {
         const uint32_t candidate = self->candidate;
         const bool is_end = candidate == HR_NULL_ROW;
         out->left[out->count] = self->row;
@@ -117,6 +122,15 @@ static hr_status judge(probe *self, const hr_node *node, const hr_built_side *si
     return HR_OK;
 }
 
+/* One match settles a row of a SEMI or ANTI join. Steps shrink while single rows fill them, so that
+ * a busy key costs each row a few pairs. */
+static void skip_settled(probe *self, bool is_one_row) {
+    if (self->has_matched) self->candidate = HR_NULL_ROW;
+    const uint32_t wanted =
+        self->has_matched && is_one_row ? self->step_pairs / 2 : self->step_pairs * 2;
+    self->step_pairs = HR_MIN(self->most_pairs, HR_MAX(wanted, FEWEST_PAIRS));
+}
+
 static hr_status look_up(const hr_node *node, hr_eval *eval, hr_expansion *expansion,
                          hr_batch *out) {
     const hr_built_side *side = eval->sides[node->join.side->index];
@@ -126,9 +140,13 @@ static hr_status look_up(const hr_node *node, hr_eval *eval, hr_expansion *expan
     uint32_t *numbers = HR_ARENA_ARRAY(eval->arena, uint32_t, 2 * HR_BATCH_ROWS);
     if (self == NULL || numbers == NULL) return HR_FAIL_MEMORY(eval->err);
     pairs listed = {numbers, numbers + HR_BATCH_ROWS};
+    const uint32_t first_row = self->row;
     list_pairs(self, &node->join, side, input->rows, &listed);
     expansion->has_more = self->row < input->rows;
     if (node->join.condition != NULL) HR_TRY(judge(self, node, side, input, eval, &listed));
+    /* The step may have begun with the end of the row before. */
+    if (node->join.kind == HR_JOIN_SEMI || node->join.kind == HR_JOIN_ANTI)
+        skip_settled(self, self->row <= first_row + 1);
     if (listed.count == 0 || gather(node, side, input, &listed, node->usage,
                                     node->schema->field_count, eval->arena, out))
         return HR_OK;
