@@ -172,7 +172,7 @@ static hr_status load(hr_stored_state *state, const hr_pipeline *pipeline, const
         hr_log(pipeline->host, HR_LOG_WARNING, "%s", found->damage.message);
     const char *lack = lack_of_state(hr_store_current(found->store));
     if (lack != NULL)
-        hr_log(pipeline->host, HR_LOG_NOTICE, "flow \"%s\" has no state: %s", flow, lack);
+        hr_log(pipeline->host, HR_LOG_NOTICE, "flow \"%s\" has no state to show: %s", flow, lack);
     return HR_OK;
 }
 

@@ -217,24 +217,35 @@ static void put_lifetime(hr_buffer *out, const char *what, int64_t lifetime_us) 
     hr_buffer_char(out, ']');
 }
 
+/* A name that both inputs have is shown as left.name or right.name. */
+static void put_join_condition(hr_buffer *out, const hr_node *node) {
+    const hr_type *const inputs[] = {node->input->schema, hr_node_other(node)->schema};
+    const uint32_t key_count = node->join.key_count;
+    hr_arena arena = {0};
+    hr_buffer fields = {.arena = &arena};
+    for (int side = 0; side < 2; side++) {
+        for (uint32_t i = key_count; i < inputs[side]->field_count; i++) {
+            hr_field field = inputs[side]->fields[i];
+            if (hr_type_find_field(inputs[1 - side], field.name, key_count) != HR_NO_FIELD)
+                field.name =
+                    hr_arena_printf(&arena, "%s.%s", side == 0 ? "left" : "right", field.name);
+            hr_buffer_append(&fields, &field, sizeof field);
+        }
+    }
+    hr_buffer_string(out, " where ");
+    if (!arena.failed)
+        put_expr(out, node->join.condition,
+                 &(hr_type){.fields = HR_BUFFER_ITEMS(&fields, hr_field)});
+    out->failed |= arena.failed;
+    hr_arena_free(&arena);
+}
+
 static void explain_join(hr_buffer *out, const hr_node *node) {
     static const char *const kinds[] = {"inner", "left", "right", "full", "semi", "anti"};
     const hr_join *join = &node->join;
     hr_buffer_printf(out, " %s", kinds[join->kind]);
     put_keys(out, node, " on ");
-    if (join->condition != NULL) {
-        hr_buffer fields = {0};
-        for (const hr_node *input = node->input; input != NULL;
-             input = input == node->input ? hr_node_other(node) : NULL)
-            hr_buffer_append(&fields, input->schema->fields + join->key_count,
-                             (input->schema->field_count - join->key_count) * sizeof(hr_field));
-        hr_buffer_string(out, " where ");
-        if (!fields.failed)
-            put_expr(out, join->condition,
-                     &(hr_type){.fields = HR_BUFFER_ITEMS(&fields, hr_field)});
-        out->failed |= fields.failed;
-        hr_buffer_free(&fields);
-    }
+    if (join->condition != NULL) put_join_condition(out, node);
     if (node->kind == HR_NODE_LOOKUP) hr_buffer_printf(out, " [side %u]", join->side->index + 1);
     for (int side = 0; node->kind == HR_NODE_JOIN && node->streaming && side < 2; side++)
         put_lifetime(out, side == 0 ? "left rows" : "right rows", join->lifetimes_us[side]);
