@@ -29,9 +29,11 @@ static hr_status refuse_endless(const hr_flow_spec *spec, const hr_node *aggrega
         return hr_error_hint(err, "Put WATERMARK ... DELAY OF INTERVAL ... on the time of "
                                   "session_window, after the source.");
     if (time != NULL)
-        return hr_error_hint(
-            err, "The watermark is on \"%s\": GROUP BY window(%s, ...). Or use UPDATE INTO.", time,
-            time);
+        return hr_error_hint(err,
+                             "The watermark is on \"%s\": GROUP BY window(%s, ...). Or use UPDATE "
+                             "INTO. A time loses its watermark when it is computed with, merged by "
+                             "FULL JOIN ... USING, or follows a branch of a UNION that has none.",
+                             time, time);
     return hr_error_hint(err, "Use UPDATE INTO; or add WATERMARK ts DELAY OF INTERVAL ... after "
                               "the source, and GROUP BY window(ts, ...).");
 }
@@ -113,6 +115,39 @@ static hr_status check_steps(const hr_pipeline_flow *flow, const hr_node *node, 
     return check_steps(flow, node->second, false, err);
 }
 
+/* True if the column comes from a side of a join that never forgets its rows, so that no watermark
+ * bounds how old it is. */
+static bool is_kept_for_ever(const hr_node *node, uint32_t column) {
+    while (node != NULL && node->streaming) {
+        if (node->kind == HR_NODE_UNION)
+            return is_kept_for_ever(node->input, column) || is_kept_for_ever(node->second, column);
+        if (node->kind == HR_NODE_PROJECT) {
+            if (node->outputs[column]->kind != HR_EXPR_COLUMN) return false;
+            column = node->outputs[column]->index;
+            node = node->input;
+            continue;
+        }
+        const hr_node *source = hr_node_source_of(node, &column);
+        if (node->kind == HR_NODE_JOIN &&
+            node->join.lifetimes_us[source != node->input] == HR_NEVER)
+            return true;
+        node = source;
+    }
+    return false;
+}
+
+static bool drops_old_matches(const hr_node *node) {
+    if (!hr_node_uses_watermark(node)) return false;
+    if (node->kind == HR_NODE_AGGREGATE)
+        return is_kept_for_ever(node->input, node->aggregate.time_column);
+    const uint32_t key_count = hr_node_key_count(node);
+    if (node->kind == HR_NODE_DEDUP)
+        return is_kept_for_ever(node->input, key_count + node->dedup.time_column);
+    const uint32_t *times = node->join.time_columns;
+    return (times[0] != HR_NO_COLUMN && is_kept_for_ever(node->input, key_count + times[0])) ||
+           (times[1] != HR_NO_COLUMN && is_kept_for_ever(node->second, key_count + times[1]));
+}
+
 void hr_flow_warn_of_state(const hr_pipeline *pipeline, const hr_pipeline_flow *flow) {
     const hr_flow_spec *spec = &flow->spec;
     for (uint32_t i = 0; i < spec->outline.keyed_count; i++) {
@@ -138,6 +173,12 @@ void hr_flow_warn_of_state(const hr_pipeline *pipeline, const hr_pipeline_flow *
                    node->join.lifetimes_us[0] != HR_NEVER   ? "the right stream"
                    : node->join.lifetimes_us[1] != HR_NEVER ? "the left stream"
                                                             : "both streams");
+        if (drops_old_matches(node))
+            hr_log(pipeline->warned, HR_LOG_WARNING,
+                   "flow \"%s\" can lose rows: a join may match a row of any age, and %s after it "
+                   "drops those behind the watermark as late; bound the difference of the two "
+                   "times in ON, in both directions",
+                   spec->name, step_name(node));
     }
 }
 

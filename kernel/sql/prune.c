@@ -112,10 +112,21 @@ static void mark_own(const hr_node *node, const hr_usage **payload) {
         if (edge->kind == HR_EDGE_VALUE)
             payload[edge->key_column] = payload[edge->limit_column] = &hr_usage_all;
     }
-    for (uint32_t side = 0; node->kind == HR_NODE_JOIN && side < 2; side++)
-        if (node->join.time_columns[side] != HR_NO_COLUMN)
-            payload[node->join.time_columns[side] + side * (node->input->schema->field_count -
-                                                            node->join.key_count)] = &hr_usage_all;
+}
+
+/* An event time that neither expires rows nor is read is pruned like any column, and so makes no
+ * row late. */
+static void mark_join_times(hr_node *node, const hr_usage **payload) {
+    hr_join *join = &node->join;
+    const size_t left_count = node->input->schema->field_count - join->key_count;
+    for (size_t side = 0; side < 2; side++) {
+        if (join->time_columns[side] == HR_NO_COLUMN) continue;
+        const hr_usage **time = &payload[side * left_count + join->time_columns[side]];
+        if (*time == NULL && join->lifetimes_us[side] == HR_NEVER)
+            join->time_columns[side] = HR_NO_COLUMN;
+        else
+            *time = &hr_usage_all;
+    }
 }
 
 /* `payload` has a slot for each payload column of both inputs, side by side. */
@@ -134,9 +145,10 @@ static hr_status prune_node(hr_planner *planner, hr_node *node, const hr_usage *
             return HR_ERR_MEMORY;
     }
     mark_own(node, payload);
-    return node->kind == HR_NODE_PROJECT
-               ? HR_OK
-               : hr_rewrite_node(planner, node, prune_condition, (void *)payload);
+    if (node->kind != HR_NODE_PROJECT)
+        HR_TRY(hr_rewrite_node(planner, node, prune_condition, (void *)payload));
+    if (node->kind == HR_NODE_JOIN) mark_join_times(node, payload);
+    return HR_OK;
 }
 
 static hr_status prune_below(hr_planner *planner, hr_node *node);

@@ -115,6 +115,42 @@ def test_a_join_that_keeps_other_columns_needs_a_reset(headrace):
     assert output(headrace) == [{"next": 11}]
 
 
+def test_a_join_with_other_bounds_needs_a_reset(headrace):
+    add(headrace, "a", (1, 10, 0))
+    add(headrace, "b", (2, 20, 0))
+    pipeline = interval_join("LEFT")
+    headrace.run_pipeline(pipeline)
+    narrower = pipeline.replace("10 SECONDS", "2 SECONDS")
+    assert "other bounds" in headrace.run_pipeline(narrower, status=1).stderr
+    assert "(right.ts >= left.ts)" in headrace.run("explain", "pipeline.sql").stdout
+
+
+def test_a_time_that_nothing_reads_makes_no_match_late(headrace):
+    joined = f"{stream('a')} a JOIN {stream('b')} b USING (id) JOIN {stream('c')} c USING (id)"
+    for ids, second in ((1, 2, 1), 0), ((3, 4, 5), 30), ((6, 7, 8), 60), ((9, 1, 10), 90):
+        for folder, key in zip("abc", ids, strict=True):
+            add(headrace, folder, (key, second, second))
+        result = headrace.run_pipeline(flow(f"SELECT a.n, b.n AS m FROM {joined}"))
+    assert output(headrace) == [{"n": 0, "m": 90}]
+    assert "can lose rows" not in result.stderr
+
+
+def test_a_window_over_rows_that_are_kept_for_ever_is_warned_of(headrace):
+    joined = f"{stream('a')} a JOIN {stream('b')} b ON a.id = b.id AND b.ts >= a.ts"
+    for time, warns in ("a.ts", True), ("b.ts", False):
+        query = f"SELECT count(*) FROM {joined} GROUP BY window({time}, '1 minute')"
+        headrace.write("pipeline.sql", flow(query))
+        assert ("can lose rows" in headrace.run("dry-run", "pipeline.sql").stderr) == warns
+
+
+def test_one_match_settles_a_row_of_a_busy_key(headrace):
+    """Judging every pair would take minutes."""
+    for kind, count in ("SEMI", 149_997), ("ANTI", 3):
+        on = "a.id % 2 = b.id % 2 AND a.id > b.id + 1 AND a.id + b.id <> 2"
+        query = f"SELECT count(*) c FROM range(150000) a {kind} JOIN range(150000) b ON {on}"
+        assert headrace.sql(query) == [{"c": count}]
+
+
 def test_a_key_is_forgotten_a_delay_after_its_first_row(headrace):
     pipeline = flow(f"SELECT DISTINCT ON (id) WITHIN WATERMARK id, n FROM {stream('a', 10)}")
     for rows in [(1, 1, 0), (1, 2, 5)], [(1, 3, 15)], [(2, 4, 30)], [(1, 5, 31), (2, 6, 32)]:
