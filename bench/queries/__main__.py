@@ -93,15 +93,21 @@ def main() -> int:
         for _ in range(args.repeats)
     ]
 
-    print("| Family | Case | 1 row, ns | 1,024 rows, ns | DuckDB, ns | Ratio |\n" + "|---" * 6 + "|")
+    print(
+        "| Family | Case | 1 row, ns | 1,024 rows, ns | DuckDB, ns | Ratio |\n" + "|---" * 6 + "|"
+    )
     status = 0
     for i, case in enumerate(cases):
-        one, full, peer = (statistics.median(run[e][i].ns_per_row for run in runs) for e in range(3))
+        one, full, peer = (
+            statistics.median(run[e][i].ns_per_row for run in runs) for e in range(3)
+        )
         verdict = f"{full / peer:.2f}x" + (" missed" if full > TARGET * peer else "")
         ours, theirs = runs[0][1][i].result, runs[0][2][i].result
         if ours != theirs:
             verdict, status = f"wrong: {ours}, not {theirs}", 1
-        print(f"| {case.family} | `{case.name}` | {one:.0f} | {full:.1f} | {peer:.1f} | {verdict} |")
+        print(
+            f"| {case.family} | `{case.name}` | {one:.0f} | {full:.1f} | {peer:.1f} | {verdict} |"
+        )
     return status
 
 

@@ -23,7 +23,7 @@ COLUMNS: dict[str, Sql] = {
         f"date_format(timestamp_micros({MICROS}), 'dd/MM/yyyy HH:mm')",
         f"strftime(make_timestamp({MICROS}), '%d/%m/%Y %H:%M')",
     ),
-    "doc": """'{"id":' || CAST(id AS STRING) || ',"user":{"name":"u","tier":2},"tags":["a","b"]}'""",
+    "doc": """'{"id":' || CAST(id AS STRING) || ',"user":{"name":"u","n":2},"tags":["a","b"]}'""",
     "xs": ("array(id % 7, id % 5, id % 3, 9)", "[id % 7, id % 5, id % 3, 9]"),
     "m": ("map('a', id, 'b', id % 3)", "map(['a', 'b'], [id, id % 3])"),
 }
@@ -120,7 +120,7 @@ OVER = "SELECT count(*) FROM (SELECT %s AS r FROM t) WHERE r > 3"
 # Each gives one number.
 OPERATORS: dict[str, Sql] = {
     "filter": "SELECT count(mail) FROM t WHERE big % 4 = 0",
-    "group by a string": "SELECT count(*) FROM (SELECT card, count(*) c FROM t GROUP BY card) WHERE c > 1",
+    "group by a string": "SELECT sum(c) FROM (SELECT card, count(*) c FROM t GROUP BY card)",
     "group by unique keys": "SELECT sum(c) FROM (SELECT big, count(*) c FROM t GROUP BY big)",
     "distinct": "SELECT count(*) FROM (SELECT DISTINCT n, k FROM t)",
     "join to a small table": f"SELECT sum(tier) FROM t JOIN {CARDS} ON k = j",

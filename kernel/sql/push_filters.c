@@ -41,6 +41,7 @@ static void describe_column(level *at, uint32_t i) {
         at->movable[i] = at->cheap[i] = at->early[i] = i != node->watermark.column;
     } else if (node->kind == HR_NODE_UNION || node->kind == HR_NODE_GENERATE ||
                node->kind == HR_NODE_JOIN) {
+        assert(node->input != NULL);
         const uint32_t left_count = node->input->schema->field_count;
         const bool *second = at->second != NULL ? at->second->early : NULL;
         at->movable[i] = at->cheap[i] = node->kind != HR_NODE_GENERATE || i < left_count;

@@ -22,7 +22,7 @@ enum { LEAST, GREATEST };
             for (size_t row = 0; row < rows; row++) {                                             \
                 const T a = best[row], b = next[row];                                             \
                 const bool wins = is_greatest ? less(a, b) : less(b, a);                          \
-                best[row] = hr_mask_has(has, row) & (wins | !hr_mask_has(had, row)) ? b : a;      \
+                best[row] = (int)hr_mask_has(has, row) & (wins | !hr_mask_has(had, row)) ? b : a; \
             }                                                                                     \
             if (has == NULL) column->validity = NULL;                                             \
             for (size_t word = 0; has != NULL && word < hr_bitmap_words(rows); word++)            \

@@ -59,7 +59,6 @@ def main() -> int:
     if not answers.exists():
         record_answers(answers, queries)
 
-
     counts: Counter[str] = Counter()
     for line in answers.read_bytes().splitlines():
         outcome = check(args.headrace, dict(parse(line)))

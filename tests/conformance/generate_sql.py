@@ -206,7 +206,7 @@ SELECT id, explode_outer({list}) AS a FROM t
 SELECT id FROM t ORDER BY {plain} [ASC|DESC], id LIMIT 3
 SELECT {U} AS a FROM t [UNION|INTERSECT|EXCEPT] SELECT {U} FROM t
 SELECT id FROM t WHERE {U} [IN|NOT IN] (SELECT {U} FROM t WHERE {boolean})
-SELECT id, j FROM t [INNER|LEFT|RIGHT|FULL] JOIN (SELECT id j, {U} v FROM t) ON {U} = v AND {boolean}
+SELECT id, j FROM t [|LEFT|RIGHT|FULL] JOIN (SELECT id j, {U} v FROM t) ON {U} = v AND {boolean}
 """
 ROWS = 6
 # A choice has a bar; other brackets belong to regular expressions.
@@ -217,7 +217,9 @@ def fill(rng: random.Random, forms: str, own_kind: str, depth: int) -> str:
     form = rng.choice(forms.strip().splitlines())
     form = CHOICE.sub(lambda choice: rng.choice(choice[1].split("|")), form)
     kinds = {"T": own_kind, "U": rng.choice(GROUPS["plain"])}
-    return re.sub(r"{(\w+)}", lambda hole: expression(rng, kinds.get(hole[1], hole[1]), depth), form)
+    return re.sub(
+        r"{(\w+)}", lambda hole: expression(rng, kinds.get(hole[1], hole[1]), depth), form
+    )
 
 
 def expression(rng: random.Random, kind: str, depth: int) -> str:

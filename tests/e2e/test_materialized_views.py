@@ -51,7 +51,12 @@ def test_rows_and_columns_change_in_one_commit_or_not_at_all(headrace):
     query = "SELECT 1.5D AS new, id + 6 AS n FROM range(2)"
     headrace.run_pipeline(view, conf={"query": query, "clause": "PARTITIONED BY (n)"})
     assert commit_count(headrace, "v") == commits + 1
-    stored = DeltaTable(headrace.folder / ".headrace/tables/v").to_pyarrow_table().sort_by("n")
+    stored = (
+        DeltaTable(headrace.folder / ".headrace/tables/v")
+        .to_pyarrow_dataset()
+        .to_table()
+        .sort_by("n")
+    )
     assert stored.to_pylist() == [{"new": 1.5, "n": 6}, {"new": 1.5, "n": 7}]
     assert statuses(headrace)["v"]["expectations"] == [
         {"name": "c", "dataset": "v", "passed": 1, "failed": 1}

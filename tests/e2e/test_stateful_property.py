@@ -32,19 +32,23 @@ BOTH = "(SELECT * FROM {a} UNION ALL SELECT * FROM {b})"
 
 APPENDS = {
     "tumbling": f"SELECT window, k, {TOTALS} FROM {{a}} GROUP BY window(ts, '30 seconds'), k",
-    "sliding": f"SELECT window, k, {TOTALS} FROM {{a}} GROUP BY window(ts, '1 minute', '7 seconds'), k",
+    "sliding": f"SELECT window, k, {TOTALS} FROM {{a}} "
+    "GROUP BY window(ts, '1 minute', '7 seconds'), k",
     "instants": "SELECT ts, k, count(*) c FROM {a} GROUP BY ts, k",
-    "sessions": f"SELECT session_window, k, {TOTALS} FROM {{a}} GROUP BY session_window(ts, '4 seconds'), k",
+    "sessions": f"SELECT session_window, k, {TOTALS} FROM {{a}} "
+    "GROUP BY session_window(ts, '4 seconds'), k",
     "distinct": "SELECT DISTINCT k, ts FROM {a}",
     "first_ever": "SELECT DISTINCT ON (id) * FROM {a}",
     "first_within": "SELECT DISTINCT ON (id) WITHIN WATERMARK * FROM {a}",
     **{f"{kind}_join": PAIRS % kind for kind in ["inner", "left", "right", "full"]},
     "semi_join": f"SELECT * FROM {{a}} a LEFT SEMI JOIN {{b}} b ON {NEAR} AND a.n < b.n",
-    "same_time": "SELECT a.k, a.id, b.id other FROM {a} a LEFT JOIN {b} b ON a.ts = b.ts AND a.k <=> b.k",
-    "lookup": "SELECT k, id, label FROM {a} LEFT JOIN VALUES (1, 'x'), (1, 'y'), (2, 'z') t(n, label) USING (n)",
+    "same_time": "SELECT a.k, a.id, b.id other FROM {a} a "
+    "LEFT JOIN {b} b ON a.ts = b.ts AND a.k <=> b.k",
+    "lookup": "SELECT k, id, label FROM {a} "
+    "LEFT JOIN VALUES (1, 'x'), (1, 'y'), (2, 'z') t(n, label) USING (n)",
     "united": f"SELECT window, k, sum(n) s FROM {BOTH} GROUP BY window(ts, '30 seconds'), k",
-    "exploded": "SELECT window, k, x, count(*) c FROM {a} LATERAL VIEW explode(sequence(0, n)) AS x "
-    "GROUP BY window(ts, '1 minute'), k, x",
+    "exploded": "SELECT window, k, x, count(*) c FROM {a} "
+    "LATERAL VIEW explode(sequence(0, n)) AS x GROUP BY window(ts, '1 minute'), k, x",
     "two_windows": f"SELECT window, k, max(n) m FROM ({MINUTES}) GROUP BY window(w, '1 minute'), k",
     "distinct_then_window": "SELECT window, k, sum(n) s FROM (SELECT DISTINCT * FROM {a}) "
     "GROUP BY window(ts, '1 minute'), k",
@@ -56,7 +60,8 @@ APPENDS = {
 # Their keys are the columns `k` and `window`.
 UPDATES = {
     "totals": f"SELECT k, {TOTALS} FROM {BOTH} GROUP BY k",
-    "moving": "SELECT window, k, sum(n) s FROM {a} GROUP BY window(ts, '20 seconds', '5 seconds'), k",
+    "moving": "SELECT window, k, sum(n) s FROM {a} "
+    "GROUP BY window(ts, '20 seconds', '5 seconds'), k",
     "distinct_totals": "SELECT k, count(*) c FROM (SELECT DISTINCT ON (id) * FROM {a}) GROUP BY k",
 }
 QUERIES = APPENDS | UPDATES

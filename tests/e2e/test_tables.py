@@ -43,7 +43,12 @@ def test_fan_in_by_name_and_a_later_flow(headrace):
     assert headrace.sql("SELECT t.* FROM shop.sales.T WHERE id = 2") == [
         {"id": 2, "s": {"y": "b"}, "l": [{"p": 3, "q": 2}], "more": True}
     ]
-    stored = DeltaTable(folder_of(headrace, "shop/sales/t")).to_pyarrow_table().sort_by("id")
+    stored = (
+        DeltaTable(folder_of(headrace, "shop/sales/t"))
+        .to_pyarrow_dataset()
+        .to_table()
+        .sort_by("id")
+    )
     assert stored.column_names == ["id", "s", "l", "more"]
     assert stored.to_pylist() == [
         {"id": 1, "s": {"x": 1, "y": None}, "l": [{"p": 1, "q": None}], "more": None},

@@ -99,6 +99,7 @@ static void test_each_version_resumes(HR_UNUSED void **state) {
                        "{\"flow\":\"every_accumulator\",\"c\":6,\"flagged\":2,\"sum(n)\":-69919,");
         check_contains(want, "\"start\":\"2024-01-01T00:00:12.000Z\",\"k\":\"y\",\"total\":246}\n");
         check_contains(want, "\"ts\":\"2024-01-01T00:00:20.000Z\",\"c\":3}\n");
+        if (version > 1) check_contains(want, "{\"flow\":\"from_table\",\"c\":9,");
         for (uint32_t workers = 1; workers <= 3; workers++) {
             sim_disk *disk = with_old_input(&self);
             bring(&self, "storage", disk, TRIAL_STORAGE);
@@ -126,7 +127,7 @@ static int freeze(const char *folder) {
     fixture_open(&self, folder);
     sim_disk *disk = with_old_input(&self);
     trial_complete(self.sql, 2, disk);
-    sim_walk(disk, TRIAL_STORAGE "/flows", keep, &self);
+    sim_walk(disk, TRIAL_STORAGE, keep, &self);
     sim_free(disk);
     fixture_close(&self);
     return 0;

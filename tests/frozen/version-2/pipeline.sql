@@ -29,3 +29,36 @@ SELECT 'instants' AS flow, ts, count(*) AS c
 FROM STREAM read_files('/in', format => 'json', schema => '${columns}', maxFilesPerTrigger => 1)
      WATERMARK ts DELAY OF INTERVAL 5 SECONDS
 GROUP BY ts;
+
+CREATE TEMPORARY VIEW timed AS SELECT * FROM
+STREAM read_files('/in', format => 'json', schema => '${columns}', maxFilesPerTrigger => 1)
+WATERMARK ts DELAY OF INTERVAL 5 SECONDS;
+
+CREATE FLOW growing_accumulators AS UPDATE INTO target
+SELECT 'growing_accumulators' AS flow, count_if(flag), count(DISTINCT text), approx_count_distinct(n),
+       sort_array(collect_list(n)), sort_array(collect_set(text)), median(n), percentile_approx(n, 0.5),
+       mode() WITHIN GROUP (ORDER BY n), max_by(n, n), bool_and(flag), bit_xor(n), try_sum(big),
+       round(stddev(tiny), 6), round(corr(tiny, small), 6), length(string_agg(text)),
+       first(1) IGNORE NULLS
+FROM STREAM read_files('/in', format => 'json', schema => '${columns}', maxFilesPerTrigger => 1);
+
+CREATE FLOW sessions AS INSERT INTO target
+SELECT 'sessions' AS flow, session_window, count(*) AS c
+FROM STREAM timed GROUP BY session_window(ts, '15 seconds');
+
+CREATE FLOW firsts AS INSERT INTO target
+SELECT DISTINCT 'firsts' AS flow, text, ts FROM STREAM timed;
+
+CREATE FLOW pairs AS INSERT INTO target
+SELECT 'pairs' AS flow, a.text, a.list, b.pair, b.ts
+FROM STREAM timed AS a FULL JOIN STREAM timed AS b
+  ON a.flag <=> b.flag AND b.ts BETWEEN a.ts + INTERVAL 1 SECOND AND a.ts + INTERVAL 30 SECONDS;
+
+CREATE STREAMING TABLE kept (CONSTRAINT has_number EXPECT (n IS NOT NULL)) PARTITIONED BY (flag) AS
+SELECT flag, n, money, ts, list, pair FROM STREAM timed;
+
+CREATE MATERIALIZED VIEW summary AS SELECT count(*) AS c, sum(money) AS money FROM kept;
+
+CREATE FLOW from_table AS UPDATE INTO target
+SELECT 'from_table' AS flow, count(*) AS c, max(pair), max(summary.c) AS seen
+FROM STREAM kept CROSS JOIN summary;
