@@ -21,6 +21,7 @@ typedef struct joiner {
     uint32_t side, row;
     hr_timed_entry **entries;           /* For each row; NULL for one that can't match. */
     hr_timed_entry *oldest, *candidate; /* Of that row's key; NULL before it has begun. */
+    bool is_in_last_span;               /* Of the two that a row's matches can lie in. */
 } joiner;
 
 /* Up to a batch of entries of each side. One may be NULL, for a row of NULLs. */
@@ -30,11 +31,22 @@ typedef struct pairs {
     size_t bytes;
 } pairs;
 
+/* The expiries of a row's matches differ by at most the sum of the lifetimes. With longer spans a
+ * row looks through one or two, however much of a backlog its key has. */
+static uint32_t span_bits(const hr_join *plan) {
+    const int64_t reach_us = hr_add_saturating(plan->lifetimes_us[0], plan->lifetimes_us[1]);
+    if (plan->lifetimes_us[0] == HR_NEVER || plan->lifetimes_us[1] == HR_NEVER || reach_us <= 0 ||
+        reach_us > INT64_MAX / 8)
+        return 0;
+    return (uint32_t)HR_MAX(66 - __builtin_clzll((uint64_t)reach_us), HR_KEY_GROUP_BITS);
+}
+
 static hr_status open_join(const hr_operator_context *context, void **out, hr_error *err) {
     joiner *self = *out = HR_NEW(joiner, 1);
     if (self == NULL) return HR_FAIL_MEMORY(err);
     const hr_node *node = self->node = context->node;
     hr_timed_init(&self->store, context->is_saved);
+    self->store.span_bits = span_bits(&node->join);
     for (int side = 0; side < 2; side++) {
         self->inputs[side] = side == 0 ? node->input : node->second;
         self->widths[side] = self->inputs[side]->schema->field_count - node->join.key_count;
@@ -101,15 +113,20 @@ static hr_status consume(void *operation, hr_eval *eval, uint32_t side, const hr
         kept == NULL ? NULL : hr_row_encode(eval->arena, kept, kept_count, batch->rows);
     self->entries = HR_ARENA_NEW(eval->arena, hr_timed_entry *, batch->rows);
     if (values == NULL || self->entries == NULL) return HR_FAIL_MEMORY(eval->err);
+    hr_timed_store *store = &self->store;
+    const int64_t lifetime_us = plan->lifetimes_us[side];
     for (uint32_t row = 0; row < batch->rows; row++) {
-        if (row + 8 < batch->rows) hr_timed_prefetch(&self->store, side, batch->hashes[row + 8]);
+        if (row + 8 < batch->rows)
+            hr_timed_prefetch(store, side,
+                              hr_timed_hash(store, batch->hashes[row + 8],
+                                            hr_timed_expiry(times, row + 8, lifetime_us)));
         const bool can_match = hr_column_is_valid(batch->keys, row);
-        if (hr_timed_is_late(&self->store, times, row) ||
-            (!can_match && !self->keeps_unmatched[side]))
+        if (hr_timed_is_late(store, times, row) || (!can_match && !self->keeps_unmatched[side]))
             continue;
-        hr_timed_entry *entry = hr_timed_add(
-            &self->store, side, batch->hashes[row], hr_column_text(batch->keys, row),
-            hr_column_text(values, row), hr_timed_expiry(times, row, plan->lifetimes_us[side]));
+        const int64_t expiry_us = hr_timed_expiry(times, row, lifetime_us);
+        hr_timed_entry *entry =
+            hr_timed_add(store, side, hr_timed_hash(store, batch->hashes[row], expiry_us),
+                         hr_column_text(batch->keys, row), hr_column_text(values, row), expiry_us);
         if (entry == NULL || !await_match(self, entry)) return HR_FAIL_MEMORY(eval->err);
         if (can_match) self->entries[row] = entry;
     }
@@ -158,6 +175,17 @@ static bool may_match(const joiner *self, const hr_timed_entry *entry,
            !is_too_late_for(self, other, entry);
 }
 
+/* The hash of the first or the last span in which the row can have matches. */
+static uint64_t span_hash(const joiner *self, uint32_t row, bool is_last) {
+    const hr_timed_entry *entry = self->entries[row];
+    const int64_t *lifetimes_us = self->node->join.lifetimes_us;
+    int64_t expiry_us = entry != NULL ? entry->expiry_us : HR_NEVER;
+    if (expiry_us != HR_NEVER)
+        expiry_us = hr_add_saturating(expiry_us, is_last ? lifetimes_us[!self->side]
+                                                         : -lifetimes_us[self->side]);
+    return hr_timed_hash(&self->store, self->batch->hashes[row], expiry_us);
+}
+
 static void list_candidates(joiner *self, pairs *out) {
     const hr_batch *batch = self->batch;
     for (size_t work = 0;
@@ -165,16 +193,20 @@ static void list_candidates(joiner *self, pairs *out) {
         hr_timed_entry *entry = self->entries[self->row];
         if (self->candidate == NULL && entry != NULL) {
             if (self->row + 8 < batch->rows)
-                hr_timed_prefetch(&self->store, !self->side, batch->hashes[self->row + 8]);
+                hr_timed_prefetch(&self->store, !self->side, span_hash(self, self->row + 8, false));
             self->candidate = self->oldest = hr_timed_find(
-                &self->store, !self->side, batch->hashes[self->row], hr_timed_key(entry));
+                &self->store, !self->side, span_hash(self, self->row, self->is_in_last_span),
+                hr_timed_key(entry));
         }
         if (self->candidate != NULL) {
             if (may_match(self, entry, self->candidate)) add_pair(out, entry, self->candidate);
             const bool is_last = self->candidate->next == self->oldest || is_settled(self, entry);
             self->candidate = is_last ? NULL : self->candidate->next;
         }
-        self->row += self->candidate == NULL;
+        if (self->candidate != NULL) continue;
+        self->is_in_last_span = !self->is_in_last_span && span_hash(self, self->row, false) !=
+                                                              span_hash(self, self->row, true);
+        self->row += !self->is_in_last_span;
     }
     if (self->row == batch->rows) self->batch = NULL;
 }

@@ -117,7 +117,7 @@ static void empty_slot(hr_timed_index *index, uint32_t hole) {
 
 static void remove_entry(hr_timed_store *store, const hr_timed_entry *entry) {
     const hr_text key = hr_timed_key(entry);
-    const uint64_t hash = hr_key_hash_one(key);
+    const uint64_t hash = hr_timed_hash(store, hr_key_hash_one(key), entry->expiry_us);
     hr_timed_index *index = &store->indexes[entry->side][hr_key_group(hash)];
     hr_timed_slot *slot = slot_of(index, hash, key);
     store->stats.state_rows--;

@@ -13,7 +13,7 @@
 typedef struct hr_timed_entry {
     int64_t expiry_us;
     struct hr_timed_entry *next,
-        *previous; /* A ring of those with its side and key, oldest first. */
+        *previous; /* A ring of those with its side, key and span, oldest first. */
     uint32_t key_size : 31, side : 1;
     uint32_t value_size;
     uint32_t born_epoch, matched_epoch; /* The second is 0 until then. */
@@ -50,6 +50,9 @@ typedef struct hr_timed_store {
     hr_timed_chunk *open[2][2]; /* By side; what never expires is apart, so that it pins nothing. */
     int64_t watermark_us;
     int64_t due_us; /* No chunk expires before it. */
+    /* Unless 0, a key's entries are indexed apart for each span of 2^this microseconds of expiry.
+     */
+    uint32_t span_bits;
     uint32_t epoch;
     bool is_saved;
     hr_buffer matches; /* For the next snapshot. */
@@ -84,6 +87,14 @@ static inline bool hr_timed_is_late(hr_timed_store *store, const hr_column *time
                          hr_event_times(times)[row] <= store->watermark_us;
     store->stats.late_rows += is_late;
     return is_late;
+}
+
+/* The hash that the functions below take: the key's own, if there are no spans. It stays in the
+ * key's group, and differs for each span, as `span_bits` is at least HR_KEY_GROUP_BITS. */
+static inline uint64_t hr_timed_hash(const hr_timed_store *store, uint64_t key_hash,
+                                     int64_t expiry_us) {
+    const uint64_t span = store->span_bits == 0 ? 0 : (uint64_t)expiry_us >> store->span_bits;
+    return key_hash ^ (span * UINT64_C(0x9e3779b97f4a7c15) & UINT64_MAX >> HR_KEY_GROUP_BITS);
 }
 
 static inline void hr_timed_prefetch(const hr_timed_store *store, uint32_t side, uint64_t hash) {

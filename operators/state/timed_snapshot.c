@@ -93,11 +93,12 @@ hr_status hr_timed_restore(const hr_restoration *restoration, hr_text block,
         void *lane = restoration->lanes[hr_key_owner(hash, restoration->lane_count)];
         hr_timed_store *store = lane;
         const uint32_t side = head & IS_SECOND;
+        const uint64_t span_hash = hr_timed_hash(store, hash, expiry_us);
         if (head & IS_MATCH_ONLY) {
-            restore_match(hr_timed_find(store, side, hash, key), value, expiry_us);
+            restore_match(hr_timed_find(store, side, span_hash, key), value, expiry_us);
             continue;
         }
-        hr_timed_entry *entry = hr_timed_add(store, side, hash, key, value, expiry_us);
+        hr_timed_entry *entry = hr_timed_add(store, side, span_hash, key, value, expiry_us);
         if (entry == NULL) return HR_FAIL_MEMORY(err);
         entry->born_epoch = 0;
         entry->matched_epoch = (head & IS_MATCHED) != 0;

@@ -143,6 +143,19 @@ def test_a_window_over_rows_that_are_kept_for_ever_is_warned_of(headrace):
         assert ("can lose rows" in headrace.run("dry-run", "pipeline.sql").stderr) == warns
 
 
+def test_a_backlog_of_one_key_is_searched_by_time(headrace):
+    """Looking through all of the key's rows for each would take minutes."""
+    put_rows(headrace.folder / "a" / "0.json", [{"id": 1, "n": n} for n in range(200)])
+    spread = (
+        f"(SELECT id, timestamp_seconds(1 + n * 1000 + e) AS ts FROM {stream('a', None)} "
+        "LATERAL VIEW explode(sequence(0, 999)) AS e) WATERMARK ts DELAY OF INTERVAL 0 SECONDS"
+    )
+    on = "a.id = b.id AND b.ts BETWEEN a.ts - INTERVAL 1 SECOND AND a.ts + INTERVAL 2 SECONDS"
+    query = f"SELECT count(*) c FROM {spread} a JOIN {spread} b ON {on} GROUP BY a.id"
+    headrace.run_pipeline(flow(query, "UPDATE"))
+    assert output(headrace) == [{"c": 4 * 200_000 - 4}]
+
+
 def test_one_match_settles_a_row_of_a_busy_key(headrace):
     """Judging every pair would take minutes."""
     for kind, count in ("SEMI", 149_997), ("ANTI", 3):
