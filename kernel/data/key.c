@@ -288,7 +288,13 @@ uint64_t hr_key_hash_one(hr_text key) { return XXH3_64bits(key.data, key.size); 
 __attribute__((flatten)) const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys) {
     uint64_t *hashes = HR_ARENA_ARRAY(arena, uint64_t, keys->length);
     if (hashes == NULL) return NULL;
-    for (uint32_t row = 0; row < keys->length; row++)
+    const uint32_t rows = keys->length;
+    if (keys->offsets[rows] == keys->offsets[0]) { /* There are no key columns. */
+        const uint64_t hash = hr_key_hash_one((hr_text){"", 0});
+        for (uint32_t row = 0; row < rows; row++) hashes[row] = hash;
+        return hashes;
+    }
+    for (uint32_t row = 0; row < rows; row++)
         hashes[row] = hr_key_hash_one(hr_column_text(keys, row));
     return hashes;
 }

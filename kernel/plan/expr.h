@@ -19,6 +19,7 @@ typedef struct hr_call {
     const hr_column *const *args; /* Each `rows` long. NULL for HR_ARGS_LAZY. */
     /* The rows whose result matters. Any other row may get any value and must raise no error. */
     const uint64_t *valid;
+    bool is_one_group; /* For an accumulator's update: all rows have the same state. */
 } hr_call;
 
 /* A NULL `*out` with HR_OK means out of memory, so a kernel can end in `*out = finish(...)`. */

@@ -155,7 +155,7 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint3
         if (!find_buckets(self, &in) || !find_entries(self, &in)) return HR_FAIL_MEMORY(eval->err);
         HR_TRY(hr_slots_update(&self->slots, eval, batch,
                                in.active_count == rows ? NULL : in.active, in.entries,
-                               &self->heap_bytes));
+                               rows == 1 && self->plan->key_count == 0, &self->heap_bytes));
         if (!takes_passes) break;
     }
     return HR_OK;

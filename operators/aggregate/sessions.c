@@ -264,7 +264,7 @@ static hr_status consume(void *operation, hr_eval *eval, HR_UNUSED uint32_t inpu
     }
     HR_FOR_EACH_SET (row, active, batch->rows) entries[row] = heir_of(sessions[row])->states;
     free_ring(self, &self->taken);
-    return hr_slots_update(&self->slots, eval, batch, active, entries, &self->heap_bytes);
+    return hr_slots_update(&self->slots, eval, batch, active, entries, false, &self->heap_bytes);
 }
 
 /* ---- Rows out ---- */

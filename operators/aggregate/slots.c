@@ -24,7 +24,8 @@ bool hr_slots_open(hr_slots *slots, const hr_node *aggregate) {
 void hr_slots_close(hr_slots *slots) { hr_free(slots->each); }
 
 hr_status hr_slots_update(const hr_slots *slots, hr_eval *eval, const hr_batch *batch,
-                          const uint64_t *active, char *const *entries, size_t *heap_bytes) {
+                          const uint64_t *active, char *const *entries, bool is_one_group,
+                          size_t *heap_bytes) {
     FOR_EACH_SLOT(slot, slots) {
         const uint64_t *mask = active;
         if (slot->filter != NULL) {
@@ -35,6 +36,7 @@ hr_status hr_slots_update(const hr_slots *slots, hr_eval *eval, const hr_batch *
         }
         hr_call call;
         HR_TRY(hr_call_prepare(eval, slot->call, batch, mask, &call));
+        call.is_one_group = is_one_group;
         HR_TRY(slot->accumulator->update(&call, entries, slot->offset, heap_bytes));
     }
     return HR_OK;

@@ -25,7 +25,8 @@ void hr_slots_close(hr_slots *slots);
 
 /* Adds each row in the mask `active` to its entry. */
 hr_status hr_slots_update(const hr_slots *slots, hr_eval *eval, const hr_batch *batch,
-                          const uint64_t *active, char *const *entries, size_t *heap_bytes);
+                          const uint64_t *active, char *const *entries, bool is_one_group,
+                          size_t *heap_bytes);
 /* Adds each of `from` to its partner in `entries`. */
 hr_status hr_slots_merge(const hr_slots *slots, hr_eval *eval, char *const *entries,
                          char *const *from, uint32_t count, size_t *heap_bytes);

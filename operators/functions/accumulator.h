@@ -12,18 +12,28 @@ typedef hr_int128 hr_loose_int128 __attribute__((aligned(8)));
 #define HR_STATE(S, entry, offset) ((S *)((entry) + (offset)))
 
 /* `step` adds `value`, the first argument in `row`. */
-#define HR_UPDATE(name, S, T, step)                                                 \
-    static hr_status name(const hr_call *call, char *const *entries, size_t offset, \
-                          HR_UNUSED size_t *heap_bytes) {                           \
-        const uint32_t rows = call->rows;                                           \
-        const uint64_t *const valid = call->valid;                                  \
-        const T *const values = HR_VALUES(call->args[0], T);                        \
-        HR_FOR_EACH_SET (row, valid, rows) {                                        \
-            S *const state = HR_STATE(S, entries[row], offset);                     \
-            const T value = values[row];                                            \
-            step;                                                                   \
-        }                                                                           \
-        return HR_OK;                                                               \
+#define HR_UPDATE(name, S, T, step)                                                    \
+    static hr_status name(const hr_call *call, char *const *entries, size_t offset,    \
+                          HR_UNUSED size_t *heap_bytes) {                              \
+        const uint32_t rows = call->rows;                                              \
+        const uint64_t *const valid = call->valid;                                     \
+        const T *const values = HR_VALUES(call->args[0], T);                           \
+        if (call->is_one_group) {                                                      \
+            S copy = *HR_STATE(S, entries[0], offset); /* It can stay in registers. */ \
+            S *const state = &copy;                                                    \
+            HR_FOR_EACH_SET (row, valid, rows) {                                       \
+                const T value = values[row];                                           \
+                step;                                                                  \
+            }                                                                          \
+            *HR_STATE(S, entries[0], offset) = copy;                                   \
+            return HR_OK;                                                              \
+        }                                                                              \
+        HR_FOR_EACH_SET (row, valid, rows) {                                           \
+            S *const state = HR_STATE(S, entries[row], offset);                        \
+            const T value = values[row];                                               \
+            step;                                                                      \
+        }                                                                              \
+        return HR_OK;                                                                  \
     }
 
 /* `step` adds the state `other`. */

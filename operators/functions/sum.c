@@ -11,7 +11,10 @@ static hr_status count_update(const hr_call *call, char *const *entries, size_t 
                               HR_UNUSED size_t *heap_bytes) {
     const uint32_t rows = call->rows;
     const uint64_t *const valid = call->valid;
-    HR_FOR_EACH_SET (row, valid, rows) ++*HR_STATE(int64_t, entries[row], offset);
+    if (call->is_one_group)
+        *HR_STATE(int64_t, entries[0], offset) += hr_mask_count(valid, rows);
+    else
+        HR_FOR_EACH_SET (row, valid, rows) ++*HR_STATE(int64_t, entries[row], offset);
     return HR_OK;
 }
 
