@@ -200,9 +200,5 @@ hr_status hr_bind_join(hr_binder *binder, const hr_ast_table *table, hr_relation
     hr_expr *condition =
         table->condition != NULL ? hr_bind_condition(&scope, table->condition, "ON") : NULL;
     if (table->condition != NULL && condition == NULL) return hr_planner_failure(&binder->planner);
-    if (select.window != NULL)
-        return HR_FAIL_QUERY(
-            binder->planner.binding.err, select.window->place, "UNSUPPORTED_FEATURE",
-            "window() is not supported in ON: give each side a window column in a subquery");
     return finish(binder, table->join_kind, condition, out);
 }

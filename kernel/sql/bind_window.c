@@ -87,6 +87,10 @@ hr_expr *hr_bind_window(const hr_scope *scope, const hr_ast *ast) {
     if (scope->clause == HR_CLAUSE_CONSTANT || scope->clause == HR_CLAUSE_WATERMARK)
         return hr_scope_fail(scope, ast->place, "UNSUPPORTED_FEATURE",
                              "%s() is not supported inside FROM", ast->name);
+    if (scope->clause == HR_CLAUSE_ON)
+        return hr_scope_fail(
+            scope, ast->place, "UNSUPPORTED_FEATURE",
+            "%s() is not supported in ON: give each side a window column in a subquery", ast->name);
     for (uint32_t i = 0; i < ast->args.count; i++)
         if (ast->args.items[i]->parameter.text != NULL)
             return hr_scope_fail(scope, ast->args.items[i]->parameter.place,

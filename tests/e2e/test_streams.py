@@ -225,6 +225,12 @@ REFUSED = {
 }
 
 
+def test_windows_in_on_are_refused_with_the_way_out(headrace):
+    on = "window(a.ts, '1 minute') = window(b.ts, '1 minute')"
+    refusal = headrace.run("sql", f"SELECT a.n FROM {A} a JOIN {B} b ON {on}", status=1)
+    assert "give each side a window column" in refusal.stderr
+
+
 def test_a_query_that_cannot_stream_says_why(headrace):
     for query, words in REFUSED.items():
         headrace.write("pipeline.sql", flow(query))
