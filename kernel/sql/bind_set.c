@@ -128,6 +128,55 @@ static hr_status unite(hr_binder *binder, const hr_relation sides[2], hr_place p
     return out->node == NULL ? hr_planner_failure(planner) : HR_OK;
 }
 
+/* Adds a column that counts equal rows from 1, which makes each row unique. */
+static hr_status number_copies(hr_binder *binder, hr_relation *relation, hr_place place) {
+    static const hr_row_frame partition;
+    hr_planner *planner = &binder->planner;
+    const hr_type *schema = relation->node->schema;
+    const uint32_t count = schema->field_count;
+    hr_expr **exprs = HR_PLANNER_NEW(planner, hr_expr *, count + 1);
+    hr_field *fields = HR_PLANNER_NEW(planner, hr_field, count + 1);
+    hr_traits *traits = HR_PLANNER_NEW(planner, hr_traits, count + 1);
+    if (exprs == NULL || fields == NULL || traits == NULL) return HR_ERR_MEMORY;
+    for (uint32_t i = 0; i < count; i++) {
+        if ((exprs[i] = hr_schema_column(planner, schema, i, place)) == NULL) return HR_ERR_MEMORY;
+        fields[i] = schema->fields[i];
+        traits[i] = relation->traits[i];
+    }
+    exprs[count] = hr_planner_call(planner, "row_number", exprs, 0, place);
+    if (exprs[count] == NULL) return hr_planner_failure(planner);
+    fields[count] = (hr_field){"#copy", exprs[count]->type};
+    hr_node *node = hr_node_over(planner, HR_NODE_OVER,
+                                 hr_node_with_keys(planner, relation->node, exprs, count, place),
+                                 hr_type_struct(planner->binding.arena, fields, count + 1), place);
+    if (node == NULL) return hr_planner_failure(planner);
+    node->over = (hr_over){count, .calls = &exprs[count], .frames = &partition, .call_count = 1};
+    *relation = (hr_relation){node, traits};
+    return HR_OK;
+}
+
+/* INTERSECT or EXCEPT, but for removing duplicates. Under ALL, each copy meets only its own. */
+static hr_status compare_sides(hr_binder *binder, const hr_ast_query *query, hr_relation sides[2]) {
+    hr_error *err = binder->planner.binding.err;
+    const uint32_t count = sides[0].node->schema->field_count;
+    if (sides[1].node->streaming || (sides[0].node->streaming && !query->is_distinct)) {
+        hr_error_set(err, HR_ERR_QUERY, query->place, "UNSUPPORTED_FEATURE",
+                     "INTERSECT and EXCEPT can't have a stream on their right, or with ALL on "
+                     "either side, as it has no end");
+        return hr_error_hint(err,
+                             "Write the stream to a table, and put this in a materialized view.");
+    }
+    for (int side = 0; side < 2 && !query->is_distinct; side++)
+        HR_TRY(number_copies(binder, &sides[side], query->place));
+    HR_TRY(hr_bind_membership(binder,
+                              query->set_kind == HR_SET_EXCEPT ? HR_JOIN_ANTI : HR_JOIN_SEMI,
+                              &sides[0], &sides[1], query->place));
+    if (query->is_distinct) return HR_OK;
+    const hr_item *items = hr_column_items(binder, &sides[0], 0, query->place);
+    return items == NULL ? HR_ERR_MEMORY
+                         : hr_bind_projection(binder, &sides[0], items, count, query->place);
+}
+
 hr_status hr_bind_set_operation(hr_binder *binder, const hr_ast_query *query, hr_relation *out) {
     hr_relation sides[2];
     HR_TRY(hr_bind_body(binder, query->left, NULL, &sides[0]));
@@ -135,16 +184,9 @@ hr_status hr_bind_set_operation(hr_binder *binder, const hr_ast_query *query, hr
     HR_TRY(align(binder, query, sides));
     if (query->set_kind == HR_SET_UNION) {
         HR_TRY(unite(binder, sides, query->place, out));
-    } else if (sides[1].node->streaming) {
-        hr_error_set(binder->planner.binding.err, HR_ERR_QUERY, query->place, "UNSUPPORTED_FEATURE",
-                     "INTERSECT and EXCEPT can't have a stream on their right, as it has no end");
-        return hr_error_hint(binder->planner.binding.err,
-                             "Write the stream to a table, and put this in a materialized view.");
     } else {
+        HR_TRY(compare_sides(binder, query, sides));
         *out = sides[0];
-        HR_TRY(hr_bind_membership(binder,
-                                  query->set_kind == HR_SET_EXCEPT ? HR_JOIN_ANTI : HR_JOIN_SEMI,
-                                  out, &sides[1], query->place));
     }
     return query->is_distinct ? hr_bind_distinct(binder, out, query->place) : HR_OK;
 }

@@ -122,9 +122,6 @@ static hr_ast_query *parse_set_operations(hr_parser *parser, bool is_tight) {
         if (count > HR_SQL_MAX_SET_OPERATIONS)
             hr_parser_fail(parser, place, "QUERY_TOO_COMPLEX", "more than %d queries are combined",
                            HR_SQL_MAX_SET_OPERATIONS);
-        if (kind != HR_SET_UNION && hr_at(parser, "ALL"))
-            hr_parser_unsupported(parser, kind == HR_SET_EXCEPT ? "EXCEPT ALL" : "INTERSECT ALL",
-                                  NULL);
         *both = (hr_ast_query){place, .set_kind = kind, .is_distinct = !hr_accept(parser, "ALL"),
                                .left = left};
         if (both->is_distinct) hr_accept(parser, "DISTINCT");

@@ -139,7 +139,6 @@ static void test_refused_by_name(HR_UNUSED void **state) {
         {"INSERT INTO t SELECT 1", "INSERT"},
         {"SELECT 1 FROM a PIVOT (sum(n) FOR k IN (1))", "PIVOT"},
         {"SELECT 1 FROM a, LATERAL (SELECT 1)", "LATERAL subquery"},
-        {"(SELECT 1) EXCEPT ALL (SELECT 2)", "EXCEPT ALL"},
         {"SELECT 1 SORT BY 1", "SORT BY"},
         {"SELECT 1::VARIANT", "VARIANT"},
         {"WITH RECURSIVE a AS (SELECT 1) SELECT 1", "RECURSIVE"},
