@@ -30,6 +30,7 @@ if(NOT HEADRACE_SANITIZE)
     -Wl,--pop-state)
   target_compile_definitions(headrace_allocator INTERFACE HEADRACE_MIMALLOC)
 elseif(HEADRACE_SANITIZE MATCHES thread)
-  # Every program that uses librdkafka needs this, or ThreadSanitizer crashes on its threads.
-  target_sources(headrace_allocator INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c)
+  # Every program needs these, or ThreadSanitizer crashes on librdkafka's threads, and reports rings.
+  target_sources(headrace_allocator INTERFACE ${PROJECT_SOURCE_DIR}/tests/tsan/c11_threads.c
+    ${PROJECT_SOURCE_DIR}/tests/tsan/uring_memory.c)
 endif()

@@ -10,13 +10,9 @@
 #include <stdlib.h>
 #include <threads.h>
 
-#define INTERPOSED __attribute__((visibility("default")))
+#include "interpose.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-/* From <sanitizer/tsan_interface.h>, which the pinned clang-tidy comes without. */
-void __tsan_acquire(void *address);
-void __tsan_release(void *address);
-
 /* librdkafka and Arrow are not instrumented, so the atomics that order their own memcpy and free
  * calls cannot be seen. Arrow makes some of those through libstdc++. This ignores those calls only.
  * No report about an access by our code is suppressed. */
