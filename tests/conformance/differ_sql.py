@@ -14,6 +14,7 @@ from pathlib import Path
 
 from check_sql import Outcome, check, parse
 from generate_sql import query
+from py4j.protocol import Py4JError
 from record_sql import record, start_spark
 
 DIFFERENT = "different"
@@ -29,7 +30,7 @@ def record_answers(path: Path, queries: list[str]) -> None:
     for number, sql in enumerate(queries):
         try:
             lines.append(record(spark, {"id": f"random/{number}", "sql": sql}))
-        except (ValueError, AttributeError):
+        except (ValueError, Py4JError):
             print(f"Spark failed without an error class on query {number}, which is left out")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
