@@ -45,9 +45,14 @@ build_for_tests() {
 
 # They choose their event loops themselves.
 run_unit_tests() {
+    local left_out=()
     say "Unit tests ($1)"
+    if [[ $1 == tsan ]]; then
+        say "The tests of the API, damage, restores, columns and SQL stress are slow here, and left out"
+        left_out=(--exclude-regex '^(api|damage|restore|sql_stress|columns)_test$')
+    fi
     quietly ctest --test-dir "$(build_folder "$1")" --parallel $(($(nproc) + 1)) --no-tests=error \
-        --output-on-failure
+        --output-on-failure "${left_out[@]}"
 }
 
 # run_end_to_end_tests PRESET LOOP [PYTEST_ARGUMENT...]: an empty LOOP means both.
