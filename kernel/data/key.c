@@ -283,6 +283,15 @@ const char *hr_key_decode(const char *key, hr_builder *builder) {
     return key;
 }
 
+const uint64_t *hr_key_matchable(hr_arena *arena, const hr_batch *batch, uint32_t key_count,
+                                 const bool *matches_null) {
+    const uint64_t *mask = NULL;
+    for (uint32_t i = 0; i < key_count; i++)
+        if (!matches_null[i])
+            mask = hr_mask_and(arena, mask, batch->columns[i]->validity, batch->rows);
+    return mask;
+}
+
 uint64_t hr_key_hash_one(hr_text key) { return XXH3_64bits(key.data, key.size); }
 
 __attribute__((flatten)) const uint64_t *hr_key_hash(hr_arena *arena, const hr_column *keys) {

@@ -14,6 +14,11 @@ const hr_column *hr_row_encode(hr_arena *arena, const hr_column *const *columns,
  * all its fields. */
 const char *hr_key_decode(const char *key, hr_builder *builder);
 
+/* A mask of the rows that can match on their first `key_count` columns: those with no NULL, except
+ * where `matches_null` allows one. */
+const uint64_t *hr_key_matchable(hr_arena *arena, const hr_batch *batch, uint32_t key_count,
+                                 const bool *matches_null);
+
 uint64_t hr_key_hash_one(hr_text key);                  /* XXH3. */
 uint64_t hr_key_hash_mix(uint64_t hash, uint64_t more); /* Of the two, in this order. */
 /* The hash of each key. NULL if out of memory. */

@@ -252,6 +252,9 @@ int64_t hr_node_lag_us(const hr_node *node);
 hr_node *hr_node_source_of(const hr_node *node, uint32_t *column);
 
 typedef bool (*hr_node_test)(const hr_node *node, const void *context);
+static inline bool hr_node_is_watermark(const hr_node *node, HR_UNUSED const void *unused) {
+    return node->kind == HR_NODE_WATERMARK;
+}
 /* The first node at or below `node` that passes the test, or NULL. It does not enter sides. */
 const hr_node *hr_node_find(const hr_node *node, hr_node_test test, const void *context);
 

@@ -83,7 +83,6 @@ hr_progress hr_tracker_progress(const hr_event_tracker *tracker) {
             split->caught_up_us - split->quiet_since_us >= tracker->idle_timeout_us;
         progress.is_lively |= !is_quiet;
         if (split->is_unordered || is_quiet)
-
             progress.idle_as_of_us = HR_MIN(progress.idle_as_of_us, split->caught_up_us);
         else
             progress.slowest_us = HR_MIN(progress.slowest_us, watermark_us);

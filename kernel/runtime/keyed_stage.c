@@ -33,10 +33,6 @@ typedef struct keyed {
     hr_buffer blocks[BLOCK_SLOTS];
 } keyed;
 
-static bool is_watermark(const hr_node *node, HR_UNUSED const void *unused) {
-    return node->kind == HR_NODE_WATERMARK;
-}
-
 static hr_status open_keyed(hr_stage *stage, hr_error *err) {
     keyed *self = (keyed *)stage;
     self->vtable = stage->level->steps[0].vtable;
@@ -46,7 +42,8 @@ static hr_status open_keyed(hr_stage *stage, hr_error *err) {
     self->barrier_watermark_us = HR_END_OF_TIME;
     self->flush_at_us = HR_NEVER;
     self->passed_us = HR_NO_WATERMARK;
-    self->follows_watermark = hr_node_find(stage->level->steps[0].node, is_watermark, NULL) != NULL;
+    self->follows_watermark =
+        hr_node_find(stage->level->steps[0].node, hr_node_is_watermark, NULL) != NULL;
     for (uint32_t i = 0; i < stage->input_count; i++) stage->inputs[i].progress = HR_NO_PROGRESS;
     const hr_flow_spec *spec = stage->commons->spec;
     const hr_operator_context context = {

@@ -47,10 +47,10 @@ static bool add_keys(const hr_outlet *outlet, hr_arena *arena, hr_batch *batch) 
     const hr_column **columns = HR_ARENA_ARRAY(arena, const hr_column *, batch->column_count);
     batch->keys = hr_key_encode(arena, batch->columns, key_count, batch->rows);
     if (columns == NULL || batch->keys == NULL) return false;
-    const uint64_t *can_match = NULL;
-    for (uint32_t i = 0; outlet->matches_null != NULL && i < key_count; i++)
-        if (!outlet->matches_null[i])
-            can_match = hr_mask_and(arena, can_match, batch->columns[i]->validity, batch->rows);
+    const uint64_t *can_match =
+        outlet->matches_null == NULL
+            ? NULL
+            : hr_key_matchable(arena, batch, key_count, outlet->matches_null);
     for (uint32_t i = 0; i < batch->column_count; i++)
         columns[i] = i < key_count ? NULL : batch->columns[i];
     batch->columns = columns;

@@ -2,10 +2,6 @@
 #include "kernel/plan/coerce.h"
 #include "kernel/sql/binder.h"
 
-static bool is_watermark(const hr_node *node, HR_UNUSED const void *unused) {
-    return node->kind == HR_NODE_WATERMARK;
-}
-
 /* As in Spark: keys that hold the event time expire with it, and any event time drops late rows. */
 static hr_dedup time_keys(const hr_relation *input, hr_expr *const *keys, uint32_t key_count) {
     for (uint32_t i = 0; i < key_count; i++)
@@ -31,7 +27,8 @@ static hr_status deduplicate(hr_binder *binder, hr_relation *relation, hr_expr *
                          "WITHIN WATERMARK needs an event time, but the stream has none here");
             return hr_error_hint(err, "Add WATERMARK ts DELAY OF INTERVAL ... after the source.");
         }
-        dedup.lifetime_us = hr_node_find(relation->node, is_watermark, NULL)->watermark.delay_us;
+        dedup.lifetime_us =
+            hr_node_find(relation->node, hr_node_is_watermark, NULL)->watermark.delay_us;
     }
     hr_node *node = hr_node_over(planner, HR_NODE_DEDUP,
                                  hr_node_with_keys(planner, relation->node, keys, key_count, place),

@@ -9,20 +9,10 @@ static hr_status open_side(const hr_side *plan, void **table, hr_error *err) {
     return HR_OK;
 }
 
-/* The rows that can match on their first `key_count` keys. */
-static const uint64_t *matchable(const hr_side *plan, hr_arena *arena, const hr_batch *batch,
-                                 uint32_t key_count) {
-    const uint64_t *mask = NULL;
-    for (uint32_t i = 0; i < key_count; i++)
-        if (!plan->matches_null[i])
-            mask = hr_mask_and(arena, mask, batch->columns[i]->validity, batch->rows);
-    return mask;
-}
-
 static bool add_groups(hr_built_side *side, const hr_batch *batch, hr_arena *scratch) {
     const uint32_t key_count = side->plan->key_count - 1;
     const hr_column *keys = hr_key_encode(scratch, batch->columns, key_count, batch->rows);
-    const uint64_t *mask = matchable(side->plan, scratch, batch, key_count);
+    const uint64_t *mask = hr_key_matchable(scratch, batch, key_count, side->plan->matches_null);
     if (keys == NULL || scratch->failed) return false;
     HR_FOR_EACH_SET (row, mask, batch->rows) {
         const hr_text key = hr_column_text(keys, row);
@@ -39,7 +29,8 @@ static bool add_chains(hr_built_side *side, const hr_batch *batch, uint32_t firs
     const hr_column *keys =
         hr_key_encode(scratch, batch->columns, side->plan->key_count, batch->rows);
     const uint64_t *hashes = keys == NULL ? NULL : hr_key_hash(scratch, keys);
-    const uint64_t *mask = matchable(side->plan, scratch, batch, side->plan->key_count);
+    const uint64_t *mask =
+        hr_key_matchable(scratch, batch, side->plan->key_count, side->plan->matches_null);
     const size_t added = ((size_t)first + batch->rows) * sizeof(uint32_t) - side->next.size;
     if (hashes == NULL || scratch->failed || hr_buffer_reserve(&side->next, added) == NULL)
         return false;
