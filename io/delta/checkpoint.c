@@ -159,6 +159,20 @@ bool hr_delta_checkpoint_hint(hr_disk *disk, hr_arena *arena, const char *folder
     return out->version >= 0;
 }
 
+int64_t hr_delta_checkpoint_last(hr_disk *disk, const char *folder) {
+    hr_arena arena = {0};
+    hr_delta_checkpoint hint = {0};
+    const char *path = hr_delta_checkpoint_hint(disk, &arena, folder, &hint)
+                           ? hr_delta_checkpoint_path(&arena, folder, &hint, 0)
+                           : NULL;
+    struct stat facts;
+    hr_error ignored;
+    bool exists = false;
+    if (path != NULL) (void)hr_disk_examine(disk, path, &facts, &exists, &ignored);
+    hr_arena_free(&arena);
+    return exists ? hint.version : HR_DELTA_NO_VERSION;
+}
+
 /* ---- Writing ---- */
 
 typedef struct writing {
@@ -211,15 +225,17 @@ static hr_status write_rows(writing *self, const char *path, hr_delta_entry *con
 }
 
 static hr_status publish(writing *self, const char *folder, const char *draft, int64_t version,
-                         size_t count, hr_error *err) {
+                         size_t count, bool *is_new, hr_error *err) {
     const char *path = hr_delta_version_path(&self->arena, folder, version, HR_DELTA_CHECKPOINT);
     const char *hint_path = hr_delta_log_path(&self->arena, folder, HR_DELTA_HINT);
     const char *hint =
         hr_arena_printf(&self->arena, "{\"version\":%" PRId64 ",\"size\":%zu}\n", version, count);
     if (self->arena.failed) return HR_FAIL_MEMORY(err);
-    HR_TRY(hr_disk_do(self->disk, &(hr_io){HR_IO_RENAME, .path = draft, .new_path = path}, err));
+    HR_TRY(hr_delta_link_draft(self->disk, draft, path, is_new, err));
+    if (!*is_new) return HR_OK;
     /* Other readers fail on a hint that leads nowhere. */
     HR_TRY(hr_delta_sync_log(self->disk, folder, err));
+    if (hr_delta_checkpoint_last(self->disk, folder) > version) return HR_OK;
     HR_TRY(hr_delta_draft_path(&self->arena, folder, &draft, err));
     hr_status status = hr_delta_write_draft(self->disk, draft, hr_text_of(hint), err);
     if (status == HR_OK)
@@ -230,7 +246,8 @@ static hr_status publish(writing *self, const char *folder, const char *draft, i
 }
 
 hr_status hr_delta_checkpoint_write(hr_disk *disk, const char *folder, int64_t version,
-                                    hr_delta_entry *const *entries, size_t count, hr_error *err) {
+                                    hr_delta_entry *const *entries, size_t count, bool *is_new,
+                                    hr_error *err) {
     writing self = {disk, hr_json_index_new()};
     self.type = row_type(&self.arena, false);
     const char *draft = NULL;
@@ -238,9 +255,8 @@ hr_status hr_delta_checkpoint_write(hr_disk *disk, const char *folder, int64_t v
                                          : HR_FAIL_MEMORY(err);
     if (status == HR_OK) status = write_rows(&self, draft, entries, count, err);
     hr_parquet_writer_close(self.writer, disk);
-    if (status == HR_OK) status = publish(&self, folder, draft, version, count, err);
-    if (status != HR_OK && draft != NULL)
-        hr_disk_run(disk, &(hr_io){HR_IO_REMOVE, .path = draft}, 1);
+    if (status == HR_OK) status = publish(&self, folder, draft, version, count, is_new, err);
+    if (draft != NULL) hr_disk_run(disk, &(hr_io){HR_IO_REMOVE, .path = draft}, 1);
     hr_json_index_free(self.index);
     hr_arena_free(&self.arena);
     hr_arena_free(&self.batch);

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "io/delta/compaction.h"
 #include "io/delta/layout.h"
+#include "io/file/common.h"
 
-/* No one takes this long to commit a file that has no flow to recover it. */
+/* No one who is running takes this long to commit a file that has no flow to recover it. */
 #define ABANDONED_US HR_DAY
 enum { MOST_DEPTH = 64 };
 
@@ -90,45 +92,66 @@ hr_status hr_delta_expire_files(hr_delta_table *table, hr_disk *disk, hr_error *
 typedef struct sweeper {
     hr_delta_table *table;
     hr_disk *disk;
+    int64_t abandoned_us; /* A file that no flow will recover has to be from before this. */
+    bool has_voided;
     hr_arena scratch;
 } sweeper;
 
-static bool is_superseded(const hr_delta_table *table, hr_delta_writer writer) {
-    const hr_delta_writer *claims = HR_BUFFER_ITEMS(&table->claims, hr_delta_writer);
-    for (size_t i = 0; i < HR_BUFFER_COUNT(&table->claims, hr_delta_writer); i++)
-        if (claims[i].id == writer.id) return claims[i].run != writer.run;
-    return false;
-}
-
-static bool is_needed(const hr_delta_table *table, hr_text path, hr_delta_writer writer) {
+static bool is_in_log(const hr_delta_table *table, hr_text path) {
     const hr_delta_set *sets = table->log.state.sets;
     return hr_delta_set_find(&sets[HR_DELTA_ADD], path) != NULL ||
-           hr_delta_set_find(&sets[HR_DELTA_REMOVE], path) != NULL ||
-           (writer.id != 0 && !is_superseded(table, writer));
+           hr_delta_set_find(&sets[HR_DELTA_REMOVE], path) != NULL;
 }
 
-static hr_status delete_if_abandoned(hr_disk *disk, const char *path, hr_error *err) {
-    struct stat facts;
-    HR_TRY(examine_link(disk, path, &facts, err));
-    if (!S_ISREG(facts.st_mode) || hr_delta_modified_us(&facts) > hr_wall_us() - ABANDONED_US)
-        return HR_OK;
-    return hr_disk_remove(disk, path, err);
+/* Whether a file that has been listed is of a run before the writer's claim. */
+static bool is_superseded(const sweeper *self, hr_delta_writer writer) {
+    const hr_delta_claimant *claim = hr_delta_find_claim(self->table, writer.id);
+    hr_error ignored;
+    return claim != NULL && claim->writer.run != writer.run &&
+           hr_file_check_owner(self->disk, claim->flow_folder.data, &ignored) == HR_OK;
 }
 
-static hr_status sweep_file(const sweeper *self, const char *path, hr_delta_writer writer,
-                            hr_error *err) {
+static hr_status check_orphan(const sweeper *self, const char *path, hr_delta_writer writer,
+                              bool *is_orphan, hr_error *err) {
     hr_delta_table *table = self->table;
     const hr_text key = hr_text_of(path + table->folder.size + 1);
     hr_status status = HR_OK;
-    bool is_orphan = false;
+    *is_orphan = false;
     hr_turn_take(&table->lock);
     /* Most files are cleared without a fresh look at the log. */
-    if (!is_needed(table, key, writer)) status = may_delete(table, self->disk, &is_orphan, err);
-    is_orphan = is_orphan && !is_needed(table, key, writer);
+    if (!is_in_log(table, key) && (writer.id == 0 || is_superseded(self, writer)))
+        status = may_delete(table, self->disk, is_orphan, err);
+    *is_orphan = *is_orphan && !is_in_log(table, key);
     hr_turn_give(&table->lock);
-    if (status != HR_OK || !is_orphan) return status;
-    return writer.id == 0 ? delete_if_abandoned(self->disk, path, err)
-                          : hr_disk_remove(self->disk, path, err);
+    return status;
+}
+
+static hr_status check_abandoned(const sweeper *self, const char *path, bool *is_abandoned,
+                                 hr_error *err) {
+    struct stat facts;
+    HR_TRY(examine_link(self->disk, path, &facts, err));
+    *is_abandoned = S_ISREG(facts.st_mode) && hr_delta_modified_us(&facts) <= self->abandoned_us;
+    return HR_OK;
+}
+
+static hr_status sweep_file(sweeper *self, const char *path, hr_delta_writer writer,
+                            hr_error *err) {
+    bool goes = false;
+    HR_TRY(check_orphan(self, path, writer, &goes, err));
+    if (goes && writer.id == 0) HR_TRY(check_abandoned(self, path, &goes, err));
+    if (goes && writer.id == 0 && !self->has_voided) {
+        /* The process that was compacting may only be frozen. */
+        HR_TRY(hr_delta_void_compactions(self->table, self->disk, err));
+        self->has_voided = true;
+        HR_TRY(check_orphan(self, path, writer, &goes, err));
+    }
+    return goes ? hr_disk_remove(self->disk, path, err) : HR_OK;
+}
+
+static hr_status sweep_draft(const sweeper *self, const char *path, hr_error *err) {
+    bool goes = false;
+    HR_TRY(check_abandoned(self, path, &goes, err));
+    return goes ? hr_disk_remove(self->disk, path, err) : HR_OK;
 }
 
 static hr_status sweep_folder(sweeper *self, const char *folder, int depth, hr_error *err);
@@ -138,7 +161,7 @@ static hr_status sweep_name(sweeper *self, const char *path, const char *name, i
     hr_delta_writer writer;
     if (hr_delta_file_writer(name, &writer)) return sweep_file(self, path, writer, err);
     if (strncmp(name, HR_DELTA_DRAFT_PREFIX, strlen(HR_DELTA_DRAFT_PREFIX)) == 0)
-        return delete_if_abandoned(self->disk, path, err);
+        return sweep_draft(self, path, err);
     if (strchr(name, '=') == NULL || depth == MOST_DEPTH) return HR_OK;
     bool is_own = false;
     hr_arena_reset(&self->scratch);
@@ -162,7 +185,7 @@ static hr_status sweep_folder(sweeper *self, const char *folder, int depth, hr_e
 }
 
 hr_status hr_delta_sweep(hr_delta_table *table, hr_disk *disk, hr_error *err) {
-    sweeper self = {table, disk};
+    sweeper self = {table, disk, hr_wall_us() - ABANDONED_US};
     const hr_status status = sweep_folder(&self, table->folder.data, 0, err);
     hr_arena_free(&self.scratch);
     return status;

@@ -7,6 +7,7 @@
 
 #include "io/delta/alter.h"
 #include "io/delta/handle.h"
+#include "io/delta/layout.h"
 #include "io/delta/schema.h"
 #include "io/delta/upkeep.h"
 
@@ -37,21 +38,39 @@ static void lock_for_writing(hr_delta_table *table) {
     table->log.state.kind_limit = HR_DELTA_KINDS;
 }
 
-hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error *err) {
+hr_delta_claimant *hr_delta_find_claim(const hr_delta_table *table, uint64_t id) {
+    HR_FOR_EACH_ITEM (hr_delta_claimant, each, &table->claims)
+        if (each->writer.id == id) return each;
+    return NULL;
+}
+
+/* False if out of memory. */
+static bool put_claim(hr_delta_table *table, hr_delta_writer writer, const char *flow_folder) {
+    hr_delta_claimant claim = {writer};
+    hr_buffer_string(&claim.flow_folder, flow_folder);
+    if (hr_buffer_terminate(&claim.flow_folder) == NULL ||
+        hr_buffer_reserve(&table->claims, sizeof claim) == NULL) {
+        table->claims.failed = false;
+        hr_buffer_free(&claim.flow_folder);
+        return false;
+    }
+    hr_delta_claimant *earlier = hr_delta_find_claim(table, writer.id);
+    if (earlier == NULL) {
+        hr_buffer_append(&table->claims, &claim, sizeof claim);
+    } else {
+        hr_buffer_free(&earlier->flow_folder);
+        *earlier = claim;
+    }
+    return true;
+}
+
+hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, const char *flow_folder,
+                         hr_error *err) {
     HR_TRY(hr_delta_keep(table, err));
     lock_for_writing(table);
-    hr_delta_writer *claims = HR_BUFFER_ITEMS(&table->claims, hr_delta_writer);
-    size_t index = 0;
-    const size_t count = HR_BUFFER_COUNT(&table->claims, hr_delta_writer);
-    while (index < count && claims[index].id != writer.id) index++;
-    if (index < count)
-        claims[index] = writer;
-    else
-        hr_buffer_append(&table->claims, &writer, sizeof writer);
-    const bool has_failed = table->claims.failed;
-    table->claims.failed = false;
+    const bool is_put = writer.id == 0 || put_claim(table, writer, flow_folder);
     hr_turn_give(&table->lock);
-    if (has_failed) return HR_FAIL_MEMORY(err);
+    if (!is_put) return HR_FAIL_MEMORY(err);
     hr_delta_upkeep_wake(table->upkeep, !writer.is_tidy);
     return HR_OK;
 }
@@ -83,6 +102,9 @@ hr_status hr_delta_prepare(hr_delta_table *table, hr_disk *disk, const hr_type *
                            const hr_option *partitioned_by, bool adds_columns, hr_arena *arena,
                            hr_delta_snapshot *out, hr_error *err) {
     preparation self = {{.schema = schema, .partitioned_by = partitioned_by}, adds_columns, arena};
+    /* The writer's last run may have been on another machine, and none of its commits may be
+     * missed: their numbers would be used again, and their files taken for orphans. */
+    hr_delta_revalidate_log(disk, table->folder.data);
     lock_for_writing(table);
     hr_status status =
         hr_delta_log_commit(&table->log, disk, "ADD COLUMNS", compose_preparation, &self, err);

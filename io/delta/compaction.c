@@ -13,6 +13,8 @@ enum { FIRST_TIER_BYTES = 16 << 10, TIER_BITS = 3, FILES_FOR_MERGE = 16 };
 enum { IDLE_FILES_FOR_MERGE = 4 };
 /* A round starts no merge beyond these. */
 enum { ROUND_FILES = 4096, ROUND_BYTES = 128 << 20 };
+/* The application whose version changes when the rounds that have begun are made void. */
+#define VOIDED_AT "headrace-voided-at"
 
 typedef struct candidate {
     hr_delta_entry *entry;
@@ -35,6 +37,9 @@ typedef struct pass {
     int64_t target_bytes, input_bytes;
     const hr_type *file_schema;
     hr_delta_writer writer;
+    int64_t voided_at; /* As of the plan. */
+    hr_buffer marks;
+    bool is_beaten;
 } pass;
 
 static hr_delta_entry *input_at(const pass *self, size_t index) {
@@ -96,6 +101,7 @@ static bool is_candidate(const pass *self, const hr_delta_entry *entry) {
 static hr_status plan(pass *self, hr_error *err) {
     hr_delta_state *state = &self->table->log.state;
     if (!state->is_settled) return HR_OK;
+    self->voided_at = hr_delta_state_app_version(state, VOIDED_AT);
     self->target_bytes = (int64_t)HR_MIN(state->policy.target_file_bytes, (uint64_t)1 << 30);
     candidate *files = HR_ARENA_ARRAY(&self->arena, candidate, state->sets[HR_DELTA_ADD].count);
     if (files == NULL) return HR_FAIL_MEMORY(err);
@@ -237,13 +243,21 @@ static bool are_inputs_live(const pass *self, const merge *job, const hr_delta_s
     return true;
 }
 
+/* Says that the commit after `state` changes no rows. */
+static void write_marks(const hr_delta_state *state, hr_buffer *actions) {
+    hr_delta_txn_write(HR_DELTA_COMPACTED_AT, state->version + 1, actions);
+    hr_delta_txn_write(HR_DELTA_CHANGED_AT, hr_delta_state_changed_version(state), actions);
+}
+
 static hr_status compose(void *context, hr_delta_state *state, int64_t now_ms, hr_buffer *actions,
                          hr_error *err) {
-    const pass *self = context;
+    pass *self = context;
     const size_t idle_size = actions->size;
+    const bool is_void = hr_delta_state_app_version(state, VOIDED_AT) != self->voided_at;
     for (size_t index = 0; index < HR_BUFFER_COUNT(&self->merges, merge); index++) {
         merge *job = &HR_BUFFER_ITEMS(&self->merges, merge)[index];
-        job->is_offered = job->is_written && are_inputs_live(self, job, state);
+        job->is_offered = job->is_written && !is_void && are_inputs_live(self, job, state);
+        self->is_beaten |= job->is_written && !job->is_offered;
         if (!job->is_offered) continue;
         for (size_t i = job->first; i < job->first + job->count; i++) {
             const hr_tree *add = NULL;
@@ -253,9 +267,11 @@ static hr_status compose(void *context, hr_delta_state *state, int64_t now_ms, h
         hr_delta_add_write(&job->output, &self->snapshot.metadata, false, actions);
     }
     if (actions->size == idle_size) return HR_OK;
-    hr_delta_txn_write(HR_DELTA_COMPACTED_AT, state->version + 1, actions);
-    hr_delta_txn_write(HR_DELTA_CHANGED_AT, hr_delta_state_changed_version(state), actions);
-    return HR_OK;
+    /* After a lost race they are out of date, and so say nothing. New ones would take a new draft,
+     * and among busy writers that would lose each race, with the table locked. */
+    if (self->marks.size == 0) write_marks(state, &self->marks);
+    hr_buffer_append(actions, self->marks.data, self->marks.size);
+    return self->marks.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
 static hr_status run(pass *self, hr_error *err) {
@@ -275,10 +291,12 @@ static hr_status run(pass *self, hr_error *err) {
 }
 
 hr_status hr_delta_compact(hr_delta_table *table, hr_disk *disk, hr_buffer *unreadable,
-                           bool *has_more, hr_error *err) {
+                           hr_delta_round *outcome, hr_error *err) {
     pass self = {table, disk, unreadable};
     const hr_status status = run(&self, err);
-    *has_more = status == HR_OK && self.merges.size > 0;
+    *outcome = status != HR_OK || self.merges.size == 0 ? HR_DELTA_ROUND_IDLE
+               : self.is_beaten                         ? HR_DELTA_ROUND_BEATEN
+                                                        : HR_DELTA_ROUND_WORKED;
     for (size_t i = 0; i < HR_BUFFER_COUNT(&self.merges, merge); i++) {
         const merge *job = &HR_BUFFER_ITEMS(&self.merges, merge)[i];
         if (job->output.path == NULL || job->is_offered) continue;
@@ -290,7 +308,24 @@ hr_status hr_delta_compact(hr_delta_table *table, hr_disk *disk, hr_buffer *unre
     hr_delta_let_go(&self.inputs);
     hr_turn_give(&table->lock);
     hr_buffer_free(&self.merges);
+    hr_buffer_free(&self.marks);
     hr_arena_free(&self.arena);
     hr_arena_free(&self.batch);
+    return status;
+}
+
+static hr_status compose_voiding(HR_UNUSED void *context, hr_delta_state *state,
+                                 HR_UNUSED int64_t now_ms, hr_buffer *actions, hr_error *err) {
+    if (state->version == HR_DELTA_NO_VERSION) return HR_FAIL(err, HR_ERR_IO, "it was deleted");
+    hr_delta_txn_write(VOIDED_AT, state->version + 1, actions);
+    write_marks(state, actions);
+    return HR_OK;
+}
+
+hr_status hr_delta_void_compactions(hr_delta_table *table, hr_disk *disk, hr_error *err) {
+    hr_turn_take(&table->lock);
+    const hr_status status =
+        hr_delta_log_commit(&table->log, disk, "OPTIMIZE", compose_voiding, NULL, err);
+    hr_turn_give(&table->lock);
     return status;
 }

@@ -5,7 +5,16 @@
 
 #include "io/delta/handle.h"
 
-/* Does one bounded round, in one commit. `*has_more` says that another may find work. `unreadable`
- * belongs to the caller, and remembers the files that could not be read, which are left out. */
+typedef enum hr_delta_round {
+    HR_DELTA_ROUND_IDLE,
+    HR_DELTA_ROUND_WORKED, /* Another may find more work. */
+    HR_DELTA_ROUND_BEATEN, /* Another process took some of the same files first. */
+} hr_delta_round;
+
+/* Does one bounded round, in one commit. `unreadable` belongs to the caller, and remembers the
+ * files that could not be read, which are left out. */
 hr_status hr_delta_compact(hr_delta_table *table, hr_disk *disk, hr_buffer *unreadable,
-                           bool *has_more, hr_error *err);
+                           hr_delta_round *outcome, hr_error *err);
+
+/* Makes a commit after which no round that has begun, in any process, can commit its files. */
+hr_status hr_delta_void_compactions(hr_delta_table *table, hr_disk *disk, hr_error *err);

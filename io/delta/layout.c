@@ -56,20 +56,48 @@ hr_status hr_delta_write_draft(hr_disk *disk, const char *path, hr_text bytes, h
     return status;
 }
 
+hr_status hr_delta_link_draft(hr_disk *disk, const char *draft, const char *path, bool *is_linked,
+                              hr_error *err) {
+    hr_io link = {HR_IO_LINK, .path = draft, .new_path = path};
+    hr_disk_run(disk, &link, 1);
+    *is_linked = link.result >= 0;
+    if (link.result != -EEXIST) return hr_io_status(&link, err);
+    /* NFS says that too when it has repeated a request whose answer was lost. */
+    struct stat facts = {0};
+    HR_TRY(hr_disk_do(disk, &(hr_io){HR_IO_STAT, .path = draft, .data = &facts}, err));
+    *is_linked = facts.st_nlink > 1;
+    return HR_OK;
+}
+
+static hr_status open_log(hr_disk *disk, hr_arena *arena, const char *folder, hr_file *log,
+                          hr_error *err) {
+    const char *path = hr_delta_log_path(arena, folder, "");
+    *log = HR_NO_FILE;
+    return path != NULL ? hr_file_open(disk, path, O_RDONLY | O_DIRECTORY, log, err)
+                        : HR_FAIL_MEMORY(err);
+}
+
 hr_status hr_delta_sync_log(hr_disk *disk, const char *folder, hr_error *err) {
     hr_arena arena = {0};
-    hr_file log = HR_NO_FILE;
-    const char *path = hr_delta_log_path(&arena, folder, "");
-    hr_status status = path != NULL ? hr_file_open(disk, path, O_RDONLY | O_DIRECTORY, &log, err)
-                                    : HR_FAIL_MEMORY(err);
+    hr_file log;
+    hr_status status = open_log(disk, &arena, folder, &log, err);
     if (status == HR_OK) {
-        hr_io sync = {HR_IO_SYNC, log.fd, .path = path};
+        hr_io sync = {HR_IO_SYNC, log.fd, .path = log.path};
         hr_disk_run(disk, &sync, 1);
         if (sync.result != -EINVAL && sync.result != -EROFS) status = hr_io_status(&sync, err);
     }
     hr_file_close(disk, &log);
     hr_arena_free(&arena);
     return status;
+}
+
+void hr_delta_revalidate_log(hr_disk *disk, const char *folder) {
+    hr_arena arena = {0};
+    hr_file log;
+    hr_error ignored; /* There may be no table yet. */
+    (void)open_log(disk, &arena, folder, &log, &ignored);
+    hr_file_close(disk, &log);
+    hr_arena_free(&arena);
 }
 
 const char *hr_delta_split_name(const char *name, int64_t *version) {

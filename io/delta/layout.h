@@ -20,8 +20,14 @@ hr_status hr_delta_examine_commit(hr_disk *disk, const char *folder, int64_t ver
                                   struct stat *facts, bool *exists, hr_error *err);
 /* Writes and syncs a new file. */
 hr_status hr_delta_write_draft(hr_disk *disk, const char *path, hr_text bytes, hr_error *err);
+/* Gives the draft `path` as a second name, unless that is taken. */
+hr_status hr_delta_link_draft(hr_disk *disk, const char *draft, const char *path, bool *is_linked,
+                              hr_error *err);
 /* Makes what is in the log durable. A file system that can't be written needs nothing. */
 hr_status hr_delta_sync_log(hr_disk *disk, const char *folder, hr_error *err);
+
+/* Makes an NFS client forget which names it has found missing in the log. */
+void hr_delta_revalidate_log(hr_disk *disk, const char *folder);
 
 /* A checkpoint of which all parts are there. */
 typedef struct hr_delta_checkpoint {

@@ -1,6 +1,5 @@
 #include "io/delta/log.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "io/delta/checkpoint.h"
@@ -11,8 +10,9 @@
 #define LISTED_FOLDER_BYTES (128 << 10)
 /* In a larger one, so many versions after the last are looked for, and then ever fewer. */
 enum { DENSE_PROBES = 16, FARTHEST_PROBE = 1 << 16 };
-/* Each lost race is another writer's commit, so the table as a whole goes on. */
-enum { MOST_ATTEMPTS = 10000 };
+/* A lost race is another writer's commit, so any number may be lost. These are the attempts in a
+ * row that find a version's name taken, and no commit under it. */
+enum { MOST_STALLS = 1000 };
 
 #define NEWEST INT64_MAX
 
@@ -281,11 +281,8 @@ static hr_status try_commit(hr_delta_log *log, hr_disk *disk, attempt *self, boo
 
     if (!exists) HR_TRY(hr_disk_make_folders(disk, log_folder, err));
     HR_TRY(draft(self, disk, log->folder, err));
-    hr_io link = {HR_IO_LINK, .path = self->draft, .new_path = path};
-    hr_disk_run(disk, &link, 1);
-    if (link.result == -EEXIST) return HR_OK;
-    HR_TRY(hr_io_status(&link, err));
-    *is_done = true;
+    HR_TRY(hr_delta_link_draft(disk, self->draft, path, is_done, err));
+    if (!*is_done) return HR_OK;
     return conclude(log, adopt(log, disk, hr_buffer_text(&self->drafted), err), err);
 }
 
@@ -294,14 +291,19 @@ hr_status hr_delta_log_commit(hr_delta_log *log, hr_disk *disk, const char *oper
     attempt self = {operation, compose, context, hr_wall_us() / HR_MILLISECOND};
     hr_status status = HR_OK;
     bool is_done = false;
-    for (int i = 0; status == HR_OK && !is_done && i < MOST_ATTEMPTS; i++)
+    for (int stalls = 0; status == HR_OK && !is_done && stalls < MOST_STALLS;) {
+        const int64_t known = log->state.version;
+        if (stalls > 0) hr_delta_revalidate_log(disk, log->folder);
         status = try_commit(log, disk, &self, &is_done, err);
+        stalls = log->state.version == known ? stalls + 1 : 0;
+    }
     drop_draft(&self, disk);
     hr_arena_free(&self.arena);
     hr_buffer_free(&self.actions);
     hr_buffer_free(&self.drafted);
     if (status != HR_OK || is_done) return status;
     hr_error_set(err, HR_ERR_IO, hr_nowhere(), "DELTA_MAX_COMMIT_RETRIES_EXCEEDED",
-                 "other writers committed first %d times in a row", MOST_ATTEMPTS);
+                 "the name " HR_DELTA_LOG "/%020" PRId64 ".json is taken, but not by a commit",
+                 log->state.version + 1);
     return HR_ERR_IO;
 }

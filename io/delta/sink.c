@@ -202,15 +202,12 @@ static hr_status finish_commit(delta_sink *sink, hr_delta_table *table,
         *obstacle = "the table is gone";
         return HR_OK;
     }
-    int64_t app_version;
-    HR_TRY(hr_delta_app_version(table, disk, sink->app_id, &app_version, err));
     const hr_delta_metadata *metadata =
         pending->overwrites ? &sink->destination.metadata : &stored.metadata;
     const bool fits =
         pending->overwrites == sink->head.overwrites && hr_delta_pending_fits(pending, metadata);
-    if (app_version < pending->app_version && !fits)
-        *obstacle = "the table's definition has changed";
-    for (size_t i = 0; app_version < pending->app_version && i < pending->file_count; i++) {
+    if (!fits) *obstacle = "the table's definition has changed";
+    for (size_t i = 0; i < pending->file_count; i++) {
         const char *path = hr_delta_file_path(table, &sink->scratch, &pending->files[i]);
         if (path == NULL) return HR_FAIL_MEMORY(err);
         struct stat facts;
@@ -218,6 +215,10 @@ static hr_status finish_commit(delta_sink *sink, hr_delta_table *table,
         HR_TRY(hr_disk_examine(disk, path, &facts, &exists, err));
         if (!exists) *obstacle = "its files have been deleted";
     }
+    /* Asked last, as the flow's former owner may have committed them meanwhile. */
+    int64_t app_version;
+    HR_TRY(hr_delta_app_version(table, disk, sink->app_id, &app_version, err));
+    if (app_version >= pending->app_version) *obstacle = NULL;
     /* Even a commit that is in the log may not be durable yet. */
     return *obstacle != NULL ? HR_OK : commit_files(sink, table, metadata, pending, err);
 }
@@ -247,7 +248,7 @@ static hr_status recover_commit(delta_sink *sink, hr_text bytes, bool *is_lost, 
 static hr_status sink_recover(void *self, hr_text pending, bool *is_lost, hr_error *err) {
     delta_sink *sink = self;
     if (pending.size > 0) HR_TRY(recover_commit(sink, pending, is_lost, err));
-    return hr_delta_claim(sink->table, sink->destination.writer, err);
+    return hr_delta_claim(sink->table, sink->destination.writer, sink->context->folder, err);
 }
 
 /* ---- Opening and closing ---- */

@@ -12,6 +12,7 @@ static void destroy(void *object) {
     hr_delta_table *table = object;
     hr_delta_upkeep_free(table->upkeep);
     hr_delta_log_free(&table->log);
+    HR_FOR_EACH_ITEM (hr_delta_claimant, each, &table->claims) hr_buffer_free(&each->flow_folder);
     hr_buffer_free(&table->claims);
     hr_buffer_free(&table->folder);
     hr_turn_destroy(&table->lock);

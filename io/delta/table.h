@@ -116,8 +116,10 @@ typedef struct hr_delta_writer {
 void hr_delta_file_name(hr_delta_writer writer, uint64_t number, char name[HR_DELTA_NAME_SIZE]);
 
 /* Says that the writer has committed all that it ever will of earlier runs, so that maintenance
- * deletes their other files. Call it at the end of `recover`, before this run creates a file. */
-hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, hr_error *err);
+ * deletes their other files. Call it at the end of `recover`, before this run creates a file.
+ * The claim ends when `flow_folder` is removed, as a later run may then be another process's. */
+hr_status hr_delta_claim(hr_delta_table *table, hr_delta_writer writer, const char *flow_folder,
+                         hr_error *err);
 
 /* Refuses, as HR_ERR_QUERY at `place`, a column name, type or partitioning that a table can't have.
  * The keys of `partitioned_by` are column names. Reaches nothing outside. */

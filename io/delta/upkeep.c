@@ -8,6 +8,8 @@
 
 #define RETRY_US HR_MINUTE
 #define SWEEP_GAP_US HR_MINUTE
+/* All processes that write a table plan the same merges, so one that is beaten stands back. */
+#define STAND_BACK_US HR_MINUTE
 /* Once no one uses the table, compaction gets so many more rounds. */
 enum { LAST_ROUNDS = 2 };
 enum { CHECKPOINT_INTERVAL = 10 };
@@ -26,7 +28,7 @@ struct hr_delta_upkeep {
     /* The thread's own. */
     hr_disk *disk; /* Open during a pass that does anything. */
     bool is_ending, owes_sweep, has_backlog;
-    int64_t not_before_us[CHORES], swept_us;
+    int64_t not_before_us[CHORES], swept_us, stands_back_until_us;
     uint64_t planned_loads, planned_files; /* The log's counts when compaction last looked. */
     hr_buffer unreadable;
 };
@@ -38,6 +40,7 @@ static bool is_compaction_due(const hr_delta_upkeep *self) {
     const hr_delta_log *log = &self->table->log;
     const size_t live = log->state.sets[HR_DELTA_ADD].count;
     if (!log->state.policy.compacts || self->table->is_overwritten || live < 2) return false;
+    if (!self->is_ending && hr_now_us() < self->stands_back_until_us) return false;
     return self->has_backlog || self->planned_loads != log->loads ||
            log->state.files_added - self->planned_files > (self->is_ending ? 0 : live / 64);
 }
@@ -89,14 +92,37 @@ static hr_status compact(hr_delta_upkeep *self, hr_error *err) {
     self->planned_loads = self->table->log.loads;
     self->planned_files = self->table->log.state.files_added;
     hr_turn_give(&self->table->lock);
-    return hr_delta_compact(self->table, self->disk, &self->unreadable, &self->has_backlog, err);
+    hr_delta_round outcome;
+    HR_TRY(hr_delta_compact(self->table, self->disk, &self->unreadable, &outcome, err));
+    self->has_backlog = outcome != HR_DELTA_ROUND_IDLE;
+    if (outcome == HR_DELTA_ROUND_BEATEN) self->stands_back_until_us = hr_now_us() + STAND_BACK_US;
+    return HR_OK;
 }
 
 static hr_status expire(hr_delta_upkeep *self, hr_error *err) {
     return hr_delta_expire_files(self->table, self->disk, err);
 }
 
+/* Takes note of a checkpoint that another process has written. False if none is due after all. */
+static bool is_checkpoint_still_due(hr_delta_upkeep *self) {
+    hr_delta_log *log = &self->table->log;
+    const int64_t last = hr_delta_checkpoint_last(self->disk, self->table->folder.data);
+    hr_turn_take(&self->table->lock);
+    const int64_t version = HR_MIN(last, log->state.version);
+    if (version > log->checkpoint_version) {
+        /* As if the commits since our own were all of one size. */
+        log->checkpoint_actions += (log->state.actions - log->checkpoint_actions) *
+                                   (uint64_t)(version - log->checkpoint_version) /
+                                   (uint64_t)(log->state.version - log->checkpoint_version);
+        log->checkpoint_version = version;
+    }
+    const bool due = is_checkpoint_due(log);
+    hr_turn_give(&self->table->lock);
+    return due;
+}
+
 static hr_status checkpoint(hr_delta_upkeep *self, hr_error *err) {
+    if (!is_checkpoint_still_due(self)) return HR_OK;
     hr_delta_table *table = self->table;
     hr_delta_log *log = &table->log;
     hr_buffer held = {0};
@@ -108,10 +134,11 @@ static hr_status checkpoint(hr_delta_upkeep *self, hr_error *err) {
     hr_turn_give(&table->lock);
 
     hr_status status = held.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+    bool is_new = false;
     if (status == HR_OK && then.is_settled)
         status = hr_delta_checkpoint_write(self->disk, table->folder.data, then.version,
                                            HR_BUFFER_ITEMS(&held, hr_delta_entry *),
-                                           HR_BUFFER_COUNT(&held, hr_delta_entry *), err);
+                                           HR_BUFFER_COUNT(&held, hr_delta_entry *), &is_new, err);
     hr_turn_take(&table->lock);
     hr_delta_let_go(&held);
     if (status == HR_OK && then.is_settled && loads == log->loads) {
@@ -119,7 +146,7 @@ static hr_status checkpoint(hr_delta_upkeep *self, hr_error *err) {
         log->checkpoint_actions = then.actions;
     }
     hr_turn_give(&table->lock);
-    if (status != HR_OK || !then.is_settled || !then.policy.cleans_log) return status;
+    if (status != HR_OK || !is_new || !then.policy.cleans_log) return status;
     return hr_delta_expire_log(self->disk, table->folder.data, then.version,
                                then.policy.log_retention_us, err);
 }

@@ -1,5 +1,7 @@
 #include "io/file/common.h"
 
+#include <fcntl.h>
+
 #include "io/file/listing.h"
 #include "kernel/data/scan.h"
 
@@ -67,5 +69,13 @@ hr_status hr_file_check_distinct(const hr_type *schema, hr_place place, hr_error
                 return HR_FAIL_QUERY(err, place, "COLUMN_ALREADY_EXISTS",
                                      "a file can't have two columns named \"%s\"",
                                      schema->fields[i].name);
+    return HR_OK;
+}
+
+/* NFS may answer a stat from its cache, but not an open. */
+hr_status hr_file_check_owner(hr_disk *disk, const char *flow_folder, hr_error *err) {
+    hr_file folder;
+    HR_TRY(hr_file_open(disk, flow_folder, O_RDONLY | O_DIRECTORY, &folder, err));
+    hr_file_close(disk, &folder);
     return HR_OK;
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "io/file/common.h"
 #include "io/file/file.h"
 #include "io/file/part.h"
 #include "kernel/base/machine.h"
@@ -174,20 +175,22 @@ static hr_status sink_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err
 /* Removes this flow's hidden files, and moves the stamp past those of all final names. A writer
  * without a flow can't tell its own files from those that another is still writing. */
 static hr_status tidy_folder(file_sink *sink, const char *folder, hr_error *err) {
-    const char *prefix = hr_arena_printf(&sink->scratch, HIDDEN_PREFIX, sink->context->flow_id);
+    const hr_connector_context *context = sink->context;
+    const char *prefix = hr_arena_printf(&sink->scratch, HIDDEN_PREFIX, context->flow_id);
     if (prefix == NULL) return HR_FAIL_MEMORY(err);
     hr_buffer names = {0};
-    hr_status status = hr_disk_list(sink->context->disk, folder, &names, err);
+    hr_status status = hr_disk_list(context->disk, folder, &names, err);
+    if (status == HR_OK && context->flow_id != 0)
+        status = hr_file_check_owner(context->disk, context->folder, err);
     HR_FOR_EACH_NAME (name, &names) {
         if (strncmp(name, FINAL_PREFIX, strlen(FINAL_PREFIX)) == 0) {
             const char *stamp = name + strlen(FINAL_PREFIX);
             if (strspn(stamp, "0123456789") == STAMP_DIGITS && stamp[0] == '0')
                 sink->stamp_us = HR_MAX(sink->stamp_us, strtoll(stamp, NULL, 10));
-        } else if (status == HR_OK && sink->context->flow_id != 0 &&
+        } else if (status == HR_OK && context->flow_id != 0 &&
                    strncmp(name, prefix, strlen(prefix)) == 0) {
             const char *path = hr_arena_printf(&sink->scratch, "%s/%s", folder, name);
-            status =
-                path == NULL ? HR_FAIL_MEMORY(err) : hr_disk_remove(sink->context->disk, path, err);
+            status = path == NULL ? HR_FAIL_MEMORY(err) : hr_disk_remove(context->disk, path, err);
         }
     }
     hr_buffer_free(&names);

@@ -45,7 +45,7 @@ hr_status tables_open(table_user *user, hr_shared *shared, uint64_t id, uint64_t
                                &user->err);
     HR_TRY(hr_delta_prepare(user->table, user->disk, tables_schema(), NULL, false, &user->arena,
                             &user->snapshot, &user->err));
-    return hr_delta_claim(user->table, user->writer, &user->err);
+    return hr_delta_claim(user->table, user->writer, TABLE_FOLDER, &user->err);
 }
 
 void tables_close(table_user *user) {
