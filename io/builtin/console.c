@@ -203,6 +203,7 @@ static hr_status console_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *
 
 const hr_sink_vtable hr_console_sink = {
     .name = "console",
+    .takes_shards = true,
     .check = console_check,
     .bind = console_bind,
     .open = console_open,

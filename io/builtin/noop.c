@@ -30,6 +30,7 @@ static void noop_close(HR_UNUSED void *self) {}
 
 const hr_sink_vtable hr_noop_sink = {
     .name = "noop",
+    .takes_shards = true,
     .check = noop_check,
     .bind = noop_bind,
     .open = noop_open,

@@ -342,6 +342,7 @@ static hr_status sink_open(const hr_connector_context *context, void **self, hr_
 
 const hr_sink_vtable hr_delta_sink = {
     .name = "delta",
+    .takes_shards = true,
     .check = hr_delta_sink_check,
     .bind = hr_delta_sink_bind,
     .open = sink_open,

@@ -321,6 +321,7 @@ static hr_status sink_open(const hr_connector_context *context, void **self, hr_
     }                                                                                              \
     const hr_sink_vtable hr_##format##_sink = {                                                    \
         .name = #format,                                                                           \
+        .takes_shards = true,                                                                      \
         .check = check_##format,                                                                   \
         .bind = bind_##format,                                                                     \
         .open = sink_open,                                                                         \

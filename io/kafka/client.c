@@ -154,6 +154,7 @@ static bool configure(const hr_kafka_client_config *config, rd_kafka_conf_t *con
             return false;
 
     rd_kafka_conf_set_log_cb(conf, on_log);
+    if (config->rebalanced != NULL) rd_kafka_conf_set_rebalance_cb(conf, config->rebalanced);
     if (config->settings->role == HR_KAFKA_PRODUCER) {
         rd_kafka_conf_set_dr_msg_cb(conf, config->delivered);
         rd_kafka_topic_conf_set_partitioner_cb(rd_kafka_conf_get_default_topic_conf(conf),

@@ -15,6 +15,7 @@
 typedef struct hr_kafka_client {
     hr_kafka_access *access; /* First, as its callbacks take the client's address for this one's. */
     rd_kafka_t *handle;
+    void *owner; /* For `rebalanced`. */
     hr_arena arena;
     const hr_option *properties;
     pthread_mutex_t lock;
@@ -32,6 +33,9 @@ typedef struct hr_kafka_client_config {
     void (*delivered)(rd_kafka_t *handle, const rd_kafka_message_t *message, void *client);
     int32_t (*partitioner)(const rd_kafka_topic_t *topic, const void *key, size_t key_size,
                            int32_t partition_count, void *topic_opaque, void *message_opaque);
+    /* A consumer's, in a group. */
+    void (*rebalanced)(rd_kafka_t *handle, rd_kafka_resp_err_t code,
+                       rd_kafka_topic_partition_list_t *partitions, void *client);
 } hr_kafka_client_config;
 
 /* Does not wait for a connection. */

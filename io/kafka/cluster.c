@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "io/kafka/topics.h"
+
 #define PROBE_POLL_MS 5
 #define HAS_TOPIC_IDS (RD_KAFKA_VERSION >= 0x020300ff)
 
@@ -39,7 +41,8 @@ void hr_kafka_cluster_close(hr_kafka_cluster *cluster) {
 
 static bool is_internal(const char *topic) {
     return strcmp(topic, "__consumer_offsets") == 0 || strcmp(topic, "__transaction_state") == 0 ||
-           strcmp(topic, "__share_group_state") == 0;
+           strcmp(topic, "__share_group_state") == 0 ||
+           strncmp(topic, HR_KAFKA_OWN_PREFIX, strlen(HR_KAFKA_OWN_PREFIX)) == 0;
 }
 
 static hr_status is_wanted(hr_kafka_cluster *cluster, const char *topic, bool *wanted,
@@ -73,6 +76,7 @@ static hr_status collect(hr_kafka_cluster *cluster, const rd_kafka_metadata_t *m
         }
         for (int j = 0; j < topic->partition_cnt; j++) {
             const hr_kafka_offset item = {name, topic->partitions[j].id};
+            if (!hr_shard_has_partition(options->shard, item.partition)) continue;
             if (!options->assigned ||
                 hr_kafka_offsets_find(options->named, name, item.partition) != NULL)
                 hr_buffer_append(&partitions, &item, sizeof item);

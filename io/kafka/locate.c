@@ -88,6 +88,8 @@ hr_status hr_kafka_locate_start(hr_kafka_survey *survey, hr_shared *pins, hr_kaf
     const bool has_end = !options->streaming && !survey->awaits_records;
     hr_kafka_offsets starts, lasts;
     HR_TRY(hr_kafka_survey_list(survey, NULL, err));
+    if (survey->fixes_end && options->is_conduit)
+        HR_TRY(hr_kafka_survey_await_transactions(survey, err));
     HR_TRY(hr_kafka_survey_resolve(survey, &options->start, &starts, err));
     HR_TRY(hr_kafka_survey_resolve(survey, &options->end, &lasts, err));
     HR_TRY(hr_kafka_survey_measure(survey, err));
@@ -238,7 +240,8 @@ hr_status hr_kafka_locate_stored(hr_kafka_survey *survey, hr_text stored, hr_kaf
     survey->awaits_topics |= self.stored.awaits_topics;
     HR_TRY(hr_kafka_survey_list(survey, &self.stored, err));
     HR_TRY(pair_up(&self, err));
-    if (survey->fixes_end && self.stored.awaits_topics && !self.stored.has_end)
+    if (survey->fixes_end &&
+        (options->is_conduit || (self.stored.awaits_topics && !self.stored.has_end)))
         HR_TRY(hr_kafka_survey_await_transactions(survey, err));
     const bool seeks_end =
         !options->streaming &&

@@ -1,5 +1,7 @@
 #include "io/kafka/marker.h"
 
+#include "io/kafka/errand.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -34,46 +36,11 @@ static rd_kafka_resp_err_t open_result(const rd_kafka_group_result_t **groups, s
     return code;
 }
 
-/* One request to the group's coordinator, from a client that ends with it. If librdkafka times such
- * a request out, it still sends it when the coordinator appears, and then aborts the process. So it
- * gets a timeout that is never reached, and we give up by closing the client. */
-typedef struct errand {
-    hr_kafka_client *client;
-    rd_kafka_AdminOptions_t *options;
-    rd_kafka_queue_t *queue;
-    rd_kafka_event_t *answer;
-} errand;
-
-static bool begin_errand(const hr_kafka_marker *marker, errand *self) {
-    hr_kafka_settings settings = *marker->settings;
-    settings.role = HR_KAFKA_CONSUMER; /* A producer would ask for an id. */
-    hr_error ignored;
-    *self = (errand){0};
-    if (hr_kafka_client_open(&(hr_kafka_client_config){&settings}, &self->client, &ignored) !=
-        HR_OK)
-        return false;
-    self->options = hr_kafka_client_admin_options(self->client, hr_now_us() + HR_HOUR / 2);
-    self->queue = rd_kafka_queue_new(self->client->handle);
-    return true;
-}
-
-static rd_kafka_resp_err_t await_errand(errand *self, int64_t deadline_us) {
-    const rd_kafka_resp_err_t code =
-        hr_kafka_await_answer(self->queue, hr_kafka_timeout_ms(deadline_us), &self->answer);
-    if (code != 0) self->answer = NULL;
-    return code;
-}
-
-static void end_errand(errand *self) {
-    rd_kafka_event_destroy(self->answer);
-    rd_kafka_AdminOptions_destroy(self->options);
-    hr_kafka_client_close(self->client);
-}
-
 rd_kafka_resp_err_t hr_kafka_marker_set(const hr_kafka_marker *marker, const hr_kafka_token *token,
                                         int64_t deadline_us) {
-    errand trip;
-    if (!begin_errand(marker, &trip)) return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
+    hr_kafka_errand trip;
+    if (hr_kafka_errand_begin(marker->settings, &trip, &(hr_error){0}) != HR_OK)
+        return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
     rd_kafka_topic_partition_list_t *offsets = as_offsets(marker, token);
     rd_kafka_AlterConsumerGroupOffsets_t *request =
         rd_kafka_AlterConsumerGroupOffsets_new(marker->group, offsets);
@@ -81,7 +48,7 @@ rd_kafka_resp_err_t hr_kafka_marker_set(const hr_kafka_marker *marker, const hr_
     rd_kafka_AlterConsumerGroupOffsets_destroy(request);
     rd_kafka_topic_partition_list_destroy(offsets);
 
-    rd_kafka_resp_err_t code = await_errand(&trip, deadline_us);
+    rd_kafka_resp_err_t code = hr_kafka_errand_await(&trip, deadline_us);
     if (code == 0) {
         size_t count;
         const rd_kafka_group_result_t **groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(
@@ -89,7 +56,7 @@ rd_kafka_resp_err_t hr_kafka_marker_set(const hr_kafka_marker *marker, const hr_
         const rd_kafka_topic_partition_list_t *altered;
         code = open_result(groups, count, &altered);
     }
-    end_errand(&trip);
+    hr_kafka_errand_end(&trip);
     return code;
 }
 
@@ -115,15 +82,16 @@ static bool holds(const rd_kafka_topic_partition_list_t *offsets, const hr_kafka
 rd_kafka_resp_err_t hr_kafka_marker_find(const hr_kafka_marker *marker,
                                          const hr_kafka_token *tokens, size_t count,
                                          int64_t deadline_us, size_t *found) {
-    errand trip;
-    if (!begin_errand(marker, &trip)) return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
+    hr_kafka_errand trip;
+    if (hr_kafka_errand_begin(marker->settings, &trip, &(hr_error){0}) != HR_OK)
+        return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
     rd_kafka_ListConsumerGroupOffsets_t *request =
         rd_kafka_ListConsumerGroupOffsets_new(marker->group, NULL);
     rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(trip.options, 1));
     rd_kafka_ListConsumerGroupOffsets(trip.client->handle, &request, 1, trip.options, trip.queue);
     rd_kafka_ListConsumerGroupOffsets_destroy(request);
 
-    rd_kafka_resp_err_t code = await_errand(&trip, deadline_us);
+    rd_kafka_resp_err_t code = hr_kafka_errand_await(&trip, deadline_us);
     if (code == 0) {
         size_t group_count;
         const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
@@ -132,6 +100,6 @@ rd_kafka_resp_err_t hr_kafka_marker_find(const hr_kafka_marker *marker,
         code = open_result(groups, group_count, &offsets);
         for (*found = 0; *found < count && !holds(offsets, &tokens[*found]);) ++*found;
     }
-    end_errand(&trip);
+    hr_kafka_errand_end(&trip);
     return code;
 }

@@ -409,6 +409,19 @@ hr_status hr_kafka_settings_read(hr_arena *arena, hr_kafka_role role, const hr_o
     return self.unused.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
+void hr_kafka_settings_force(hr_arena *arena, hr_kafka_settings *settings, const char *name,
+                             const char *value) {
+    const hr_option *each = settings->properties, **link = &settings->properties;
+    for (; each != NULL; each = each->next) {
+        hr_option *copy = strcmp(each->key, name) != 0 ? HR_ARENA_ARRAY(arena, hr_option, 1) : NULL;
+        if (copy == NULL) continue;
+        *copy = *each;
+        *link = copy;
+        link = &copy->next;
+    }
+    *link = hr_option_push(arena, NULL, name, value, hr_nowhere());
+}
+
 bool hr_kafka_is_topic_name(hr_text name) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";

@@ -24,6 +24,10 @@ hr_status hr_kafka_settings_read(hr_arena *arena, hr_kafka_role role, const hr_o
                                  const hr_option *settings, hr_place place, hr_kafka_settings *out,
                                  hr_error *err);
 
+/* Gives a property a value that outranks the user's. Check `arena` for failure. */
+void hr_kafka_settings_force(hr_arena *arena, hr_kafka_settings *settings, const char *name,
+                             const char *value);
+
 /* Whether a property is for the stores or the OAuth tokens, and so not for librdkafka. */
 bool hr_kafka_is_own_property(const char *name);
 

@@ -62,7 +62,7 @@ static hr_status open_lanes(sink *kafka, hr_error *err) {
                                            .secret_topic = topic != NULL && topic->secret,
                                            .pins_keys = kafka->options->updating,
                                            .is_transactional = kafka->is_transactional};
-    hr_kafka_note_unused(config.settings, context);
+    if (context->shard.index == 0) hr_kafka_note_unused(config.settings, context);
     if ((kafka->lanes = HR_NEW(sink_lane, context->lane_count)) == NULL) return HR_FAIL_MEMORY(err);
     for (uint32_t i = 0; i < context->lane_count; i++)
         HR_TRY(hr_kafka_writer_open(context, i, &config, &kafka->lanes[i].writer, err));
@@ -300,6 +300,7 @@ static hr_status sink_commit(void *self, HR_UNUSED uint64_t epoch, hr_error *err
 
 const hr_sink_vtable hr_kafka_sink = {
     .name = "kafka",
+    .takes_shards = true,
     .check = hr_kafka_sink_check,
     .bind = hr_kafka_sink_bind,
     .open = sink_open,

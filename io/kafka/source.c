@@ -6,6 +6,8 @@
 #include "io/kafka/sink_options.h"
 
 typedef struct source {
+    hr_kafka_source_options options; /* For its shard. */
+    hr_source_context context;       /* With those. */
     hr_kafka_ledger ledger;
     hr_kafka_cluster cluster;
     hr_kafka_monitor *monitor;
@@ -72,13 +74,14 @@ static void source_close(void *self) {
 static void warn_of_absence(const hr_kafka_ledger *ledger, hr_kafka_offsets partitions) {
     const hr_kafka_source_options *options = ledger->options;
     const hr_kafka_judge *judge = &ledger->judge;
-    if (options->pattern != NULL && partitions.count == 0)
+    if (options->pattern != NULL && partitions.count == 0 && options->shard.index == 0)
         hr_log(judge->host, HR_LOG_WARNING, "flow \"%s\": no topic at %s matches \"%s\"%s",
                judge->flow, options->settings.brokers, hr_option_shown(options->pattern),
                ledger->bounded ? "" : "; waiting for one");
     for (size_t i = 0; i < options->named.count; i++) {
         const hr_kafka_offset *named = &options->named.items[i];
-        if (hr_kafka_offsets_find(partitions, named->topic, named->partition) == NULL)
+        if (hr_shard_has_partition(options->shard, named->partition) &&
+            hr_kafka_offsets_find(partitions, named->topic, named->partition) == NULL)
             hr_log(judge->host, HR_LOG_WARNING, "flow \"%s\": %s does not exist at %s%s",
                    judge->flow, hr_kafka_label_of(named, options->secret_topics).text,
                    options->settings.brokers, ledger->bounded ? "" : "; waiting for it");
@@ -108,7 +111,8 @@ static hr_status fill_ledger(hr_kafka_ledger *ledger, hr_kafka_survey *survey, h
 static hr_status start(source *kafka, const hr_source_context *context, hr_error *err) {
     hr_kafka_ledger *ledger = &kafka->ledger;
     HR_TRY(hr_kafka_ledger_open(ledger, context, err));
-    hr_kafka_note_unused(&ledger->options->settings, &context->connector);
+    if (context->connector.shard.index == 0)
+        hr_kafka_note_unused(&ledger->options->settings, &context->connector);
     HR_TRY(hr_kafka_cluster_open(&kafka->cluster, ledger->options, false, err));
     hr_kafka_survey survey = {&kafka->cluster, ledger->judge, .fixes_end = ledger->bounded};
     const hr_status status = fill_ledger(ledger, &survey, err);
@@ -124,7 +128,11 @@ static hr_status start(source *kafka, const hr_source_context *context, hr_error
 static hr_status source_open(const hr_source_context *context, void **self, hr_error *err) {
     source *kafka = HR_NEW(source, 1);
     if (kafka == NULL) return HR_FAIL_MEMORY(err);
-    const hr_status status = start(kafka, context, err);
+    kafka->options = *(const hr_kafka_source_options *)context->connector.config;
+    kafka->options.shard = context->connector.shard;
+    kafka->context = *context;
+    kafka->context.connector.config = &kafka->options;
+    const hr_status status = start(kafka, &kafka->context, err);
     if (status == HR_OK)
         *self = kafka;
     else
@@ -210,6 +218,7 @@ static void source_backlogs(void *self, hr_arena *arena, hr_buffer *out) {
 const hr_source_vtable hr_kafka_source = {
     .name = "kafka",
     .streams_by_default = true,
+    .spreading = &hr_kafka_spreading,
     .bind = hr_kafka_source_bind,
     .pin = source_pin,
     .is_pin_obsolete = hr_kafka_position_is_obsolete,

@@ -33,6 +33,8 @@ typedef struct hr_kafka_source_options {
     bool fail_on_data_loss;
     int64_t min_offsets, max_offsets, max_delay_us; /* Of a micro-batch. */
     int64_t outage_limit_us;                        /* For a flow that is not continuous. */
+    bool is_conduit;                                /* It reads a repartition topic. */
+    hr_shard shard;                                 /* Only in the copy that an open source has. */
 } hr_kafka_source_options;
 
 hr_status hr_kafka_source_bind(hr_source_binding *binding, hr_error *err);

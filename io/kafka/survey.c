@@ -44,7 +44,8 @@ static const hr_kafka_offset *first_mistaken(const hr_kafka_survey *self,
         return NULL;
     for (size_t i = 0; i < options->named.count; i++) {
         const hr_kafka_offset *named = &options->named.items[i];
-        if (hr_kafka_offsets_find(self->partitions, named->topic, named->partition) == NULL &&
+        if (hr_shard_has_partition(options->shard, named->partition) &&
+            hr_kafka_offsets_find(self->partitions, named->topic, named->partition) == NULL &&
             (stored == NULL ||
              hr_kafka_position_find(stored, named->topic, named->partition) == NULL))
             return named;

@@ -93,6 +93,9 @@ hr_status hr_kafka_transactions_explain(const hr_kafka_transactions *self, rd_ka
                        "kafka.transaction.timeout.ms, %" PRId64 " ms",
                        timeout_us / HR_MILLISECOND);
     if (!is_fenced) return err->status;
+    /* The group says which of the two goes on. */
+    if (self->context->may_be_replaced)
+        return HR_FAIL(err, HR_ERR_OUTAGE, "another member has fenced its Kafka transactions");
     /* A retry would fence the rival in turn, and both would go on writing the same rows. */
     (void)HR_FAIL(err, HR_ERR_CHECKPOINT,
                   "another process has taken over the Kafka transactional id \"%s\"", self->id);

@@ -14,3 +14,7 @@
 
 int64_t hr_now_us(void);  /* Monotonic and positive. Deadlines use this clock. */
 int64_t hr_wall_us(void); /* Since 1970. */
+
+/* A time on one of those clocks as the other has it, for other machines. 0 and HR_NEVER stay. */
+int64_t hr_to_wall_us(int64_t monotonic_us);
+int64_t hr_from_wall_us(int64_t wall_us);

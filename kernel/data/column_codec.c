@@ -30,6 +30,8 @@ static const hr_type *decode_type(hr_arena *arena, hr_decoder *in, uint32_t dept
 
 const hr_type *hr_type_decode(hr_arena *arena, hr_decoder *in) { return decode_type(arena, in, 0); }
 
+enum { ALL_VALID, HAS_BITMAP, LEFT_OUT };
+
 static size_t bitmap_bytes(uint32_t rows) { return ((size_t)rows + 7) / 8; }
 
 static void put_bits(const uint64_t *bits, const uint64_t *mask, uint32_t rows, hr_buffer *out) {
@@ -51,11 +53,15 @@ static void put_fixed(const hr_column *column, const uint64_t *mask, uint32_t ro
 
 /* What lies under a NULL may be memory that was never written, so it is stored as zeros. `outer`
  * is the mask of the structs around the column. */
-static void encode(hr_arena *scratch, const hr_column *column, const uint64_t *outer, uint32_t rows,
-                   hr_buffer *out) {
+static void encode(hr_arena *scratch, const hr_column *column, const hr_usage *usage,
+                   const uint64_t *outer, uint32_t rows, hr_buffer *out) {
+    if (column == NULL || usage == NULL) {
+        hr_buffer_char(out, LEFT_OUT);
+        return;
+    }
     const hr_type *type = column->type;
     const uint64_t *mask = hr_mask_and(scratch, column->validity, outer, rows);
-    hr_buffer_char(out, (char)(mask != NULL));
+    hr_buffer_char(out, mask != NULL ? HAS_BITMAP : ALL_VALID);
     if (mask != NULL) put_bits(mask, NULL, rows, out);
     if (type->id == HR_BOOLEAN) {
         put_bits(column->values, mask, rows, out);
@@ -65,17 +71,22 @@ static void encode(hr_arena *scratch, const hr_column *column, const uint64_t *o
         if (hr_type_is_bytes(type))
             hr_buffer_append(out, column->values, size);
         else
-            encode(scratch, column->children[0], NULL, size, out);
+            encode(scratch, column->children[0], &hr_usage_all, NULL, size, out);
     } else if (type->id == HR_STRUCT) {
         for (uint32_t i = 0; i < type->field_count; i++)
-            encode(scratch, column->children[i], mask, rows, out);
+            encode(scratch, column->children[i], hr_usage_field(usage, i), mask, rows, out);
     } else {
         put_fixed(column, mask, rows, out);
     }
 }
 
 void hr_column_encode(hr_arena *scratch, const hr_column *column, hr_buffer *out) {
-    encode(scratch, column, NULL, column->length, out);
+    hr_column_encode_part(scratch, column, &hr_usage_all, out);
+}
+
+void hr_column_encode_part(hr_arena *scratch, const hr_column *column, const hr_usage *usage,
+                           hr_buffer *out) {
+    encode(scratch, column, usage, NULL, column != NULL ? column->length : 0, out);
 }
 
 /* The next `size` bytes, after `zeros` zero bytes. NULL without an arena. */
@@ -92,7 +103,9 @@ const hr_column *hr_column_decode(hr_arena *arena, hr_decoder *in, const hr_type
                                   uint32_t rows, bool is_read) {
     hr_arena *kept = is_read ? arena : NULL;
     hr_column column = {type, rows};
-    if (hr_get_varint(in) != 0) column.validity = take(kept, in, 0, bitmap_bytes(rows));
+    const uint64_t form = hr_get_varint(in);
+    if (form == LEFT_OUT) return NULL;
+    if (form == HAS_BITMAP) column.validity = take(kept, in, 0, bitmap_bytes(rows));
     uint32_t inner_rows = rows;
     if (type->id == HR_BOOLEAN) {
         column.values = take(kept, in, 0, bitmap_bytes(rows));

@@ -5,6 +5,7 @@
 #include "kernel/pipeline/freshness.h"
 #include "kernel/pipeline/hosted.h"
 #include "kernel/pipeline/redaction.h"
+#include "kernel/runtime/term.h"
 
 #define FIRST_PAUSE_US (100 * HR_MILLISECOND)
 #define LONGEST_PAUSE_US (5 * HR_SECOND)
@@ -25,6 +26,7 @@ void hr_job_init(hr_job *job) {
 void hr_job_destroy(hr_job *job) {
     hr_flow_free(job->flow);
     hr_workers_free(job->own_workers);
+    hr_buffer_free(&job->term);
     hr_control_destroy(&job->idle);
     hr_meter_destroy(&job->meter);
     pthread_mutex_destroy(&job->lock);
@@ -36,6 +38,8 @@ void hr_job_stop(hr_job *job) {
     if (job->flow != NULL) hr_flow_stop(job->flow);
     pthread_mutex_unlock(&job->lock);
 }
+
+void hr_job_rearm(hr_job *job) { job->idle.is_stopping = job->has_term = false; }
 
 void hr_job_fail(hr_job *job, const hr_error *err) {
     pthread_mutex_lock(&job->lock);
@@ -113,6 +117,13 @@ void hr_job_enter(hr_job *job, hr_flow_state state, const hr_error *err) {
     if (is_new) job->changed(job);
 }
 
+hr_flow_state hr_job_state(hr_job *job) {
+    pthread_mutex_lock(&job->lock);
+    const hr_flow_state state = job->counted.state;
+    pthread_mutex_unlock(&job->lock);
+    return state;
+}
+
 void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err) {
     char text[sizeof *err + 64];
     hr_error_format(err, text, sizeof text);
@@ -120,33 +131,41 @@ void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err) {
 }
 
 bool hr_job_has_finished(const hr_job *job) {
-    return job->was_current || hr_flow_has_finished(job->flow);
+    return job->was_current || (job->flow != NULL && hr_flow_has_finished(job->flow));
+}
+
+/* A part is first taken from whoever had it last. */
+static hr_status open_store(hr_job *self, hr_error *err) {
+    const hr_pipeline_flow *definition = self->definition;
+    const bool is_part = definition->spec.part.is_part;
+    hr_assignment *assignment = self->assignment;
+    HR_TRY(hr_part_check_lease(&definition->spec.part, err));
+    if (is_part && !self->has_term)
+        HR_TRY(hr_term_begin(assignment->disk, definition->folder, &self->term, err));
+    self->has_term = is_part;
+    return hr_store_open(assignment->disk, is_part ? self->term.data : definition->folder,
+                         HR_STORE_ALL, self->pipeline->host, &assignment->store, err);
 }
 
 static hr_status run_stored(hr_job *self, hr_error *err) {
     const hr_pipeline_flow *definition = self->definition;
     hr_assignment *assignment = self->assignment;
-    if (assignment->store == NULL)
-        HR_TRY(hr_store_open(assignment->disk, definition->folder, HR_STORE_ALL,
-                             self->pipeline->host, &assignment->store, err));
+    if (assignment->store == NULL) HR_TRY(open_store(self, err));
     if (definition->spec.replaces)
         HR_TRY(hr_view_begin(self->pipeline, definition, assignment->store, self->pins,
                              &self->was_current, err));
     if (self->was_current) return HR_OK;
-    if (hr_store_current(assignment->store) == NULL)
-        return HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint \"%s\" has disappeared",
-                       definition->folder);
+    HR_TRY(hr_store_check_exists(assignment->store, err));
     return hr_flow_run(self->flow, assignment->disk, assignment->store, err);
 }
 
 static hr_status attempt(hr_job *self, hr_error *err) {
     hr_assignment *assignment = self->assignment;
-    const uint32_t index = (uint32_t)hr_pipeline_flow_index(self->pipeline, self->definition);
     self->own_home = *self->home;
     self->own_home.own_workers = &self->own_workers;
-    self->own_home.own_offset = (index + 1) * hr_workers_count(self->home->workers);
+    self->own_home.own_offset = self->own_number * hr_workers_count(self->home->workers);
     if (!hr_meter_prepare(&self->meter, &self->definition->spec)) return HR_FAIL_MEMORY(err);
-    hr_flow *flow = hr_flow_new(&self->definition->spec, &self->own_home, index);
+    hr_flow *flow = hr_flow_new(&self->definition->spec, &self->own_home, self->first_worker);
     if (flow != NULL) hr_flow_use_meter(flow, &self->meter);
     pthread_mutex_lock(&self->lock);
     hr_flow_metrics so_far;
@@ -190,7 +209,12 @@ static bool would_lose_rows(const hr_job *self) {
     return false;
 }
 
-hr_status hr_job_run(hr_job *self, bool is_proven, hr_error *err) {
+/* A retry keeps its term, so it would only fail again. */
+static bool was_replaced(const hr_job *self) {
+    return self->has_term && hr_term_is_over(self->assignment->disk, self->term.data);
+}
+
+static hr_status run(hr_job *self, bool is_proven, hr_error *err) {
     const char *name = self->definition->spec.name;
     const int64_t most_retries = self->definition->max_retries;
     int64_t retries = 0, pause_us = FIRST_PAUSE_US, remind_us = 0;
@@ -198,7 +222,7 @@ hr_status hr_job_run(hr_job *self, bool is_proven, hr_error *err) {
         const hr_status status = attempt(self, err);
         if (self->definition->folder == NULL ||
             (status != HR_ERR_IO && status != HR_ERR_DATA && status != HR_ERR_OUTAGE) ||
-            would_lose_rows(self))
+            would_lose_rows(self) || was_replaced(self))
             return status;
         hr_flow_metrics metrics;
         hr_flow_measure(self->flow, &metrics);
@@ -230,4 +254,54 @@ hr_status hr_job_run(hr_job *self, bool is_proven, hr_error *err) {
         if (!pause_until(self, hr_now_us() + pause_us)) return waits ? HR_OK : status;
         pause_us = HR_MIN(pause_us * 2, LONGEST_PAUSE_US);
     }
+}
+
+/* How far the tables that the flow reads have come. */
+static int64_t inputs_as_of(const hr_pipeline_flow *flow) {
+    int64_t as_of_us = HR_NEVER;
+    for (uint32_t i = 0; i < flow->spec.table_count; i++) {
+        const int64_t own_us = hr_feed_as_of(flow->spec.tables[i]->feed);
+        as_of_us = HR_MIN(as_of_us, own_us);
+    }
+    return as_of_us;
+}
+
+void hr_job_tell_feed(const hr_job *job, int64_t as_of_us) {
+    const hr_flow_spec *spec = &job->definition->spec;
+    /* Recovery may have finished a commit that no one has been told of. */
+    if (spec->feed != NULL)
+        hr_feed_report(spec->feed, spec->feed_writer, as_of_us, !job->was_current);
+}
+
+static hr_status refresh_continuously(hr_job *self, bool is_proven, hr_error *err) {
+    for (; !self->idle.is_stopping; is_proven = true) {
+        const int64_t began_us = hr_now_us(), as_of_us = inputs_as_of(self->definition);
+        HR_TRY(run(self, is_proven, err));
+        if (!hr_job_has_finished(self)) break;
+        hr_job_enter(self, HR_FLOW_RUNNING, NULL); /* Also if the view was current. */
+        hr_job_tell_feed(self, HR_MIN(began_us, as_of_us));
+        if (!atomic_exchange(&self->has_refreshed, true)) self->refreshed(self);
+        hr_control_pause(&self->idle, began_us, self->definition->spec.interval_us,
+                         !self->was_current, self->definition->predecessors.size > 0);
+    }
+    return HR_OK;
+}
+
+static hr_status follow_inputs(hr_job *self, hr_error *err) {
+    const hr_flow_spec *spec = &self->definition->spec;
+    hr_listener *listeners = hr_control_listen(&self->idle, spec->tables, spec->table_count, true);
+    if (listeners == NULL) return HR_FAIL_MEMORY(err);
+    const hr_status status = refresh_continuously(self, spec->part.is_part, err);
+    hr_control_unlisten(listeners, spec->tables, spec->table_count);
+    return status;
+}
+
+hr_status hr_job_perform(hr_job *self, bool is_proven, hr_error *err) {
+    const hr_flow_spec *spec = &self->definition->spec;
+    if (spec->replaces && self->pipeline->is_continuous) return follow_inputs(self, err);
+    HR_TRY(run(self, is_proven, err));
+    if (hr_job_has_finished(self))
+        hr_job_tell_feed(self, spec->is_once && !spec->replaces ? HR_NEVER
+                                                                : inputs_as_of(self->definition));
+    return HR_OK;
 }

@@ -2,8 +2,10 @@
 
 #include "kernel/base/machine.h"
 #include "kernel/base/shared.h"
+#include "kernel/pipeline/spread_record.h"
 #include "kernel/pipeline/storage.h"
 #include "kernel/runtime/definition.h"
+#include "kernel/runtime/term.h"
 
 static bool is_obsolete(const hr_pipeline_flow *flow, const hr_manifest *stored, uint32_t index) {
     const hr_scan *scan = &flow->spec.outline.scans[index].node->scan;
@@ -22,13 +24,11 @@ bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store) {
     return false;
 }
 
-/* Each of its sources has an origin. */
+/* Each of its sources has an origin. It keeps its flow id, unless it is given one. */
 static hr_status start_at(hr_store *store, hr_manifest first, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
-    if (stored != NULL)
-        first.flow_id = stored->flow_id;
-    else
-        HR_TRY(hr_machine_random(&first.flow_id, sizeof first.flow_id, err));
+    if (first.flow_id == 0 && stored != NULL) first.flow_id = stored->flow_id;
+    if (first.flow_id == 0) HR_TRY(hr_machine_random(&first.flow_id, sizeof first.flow_id, err));
     for (uint32_t i = 0; i < first.source_count; i++) {
         first.sources[i].position = first.sources[i].origin;
         first.sources[i].fastest_us = HR_NO_WATERMARK;
@@ -187,12 +187,10 @@ hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *fl
                            "flow \"%s\" can't be replayed, so nothing was reset: ", stored->flow);
 }
 
-hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
-                         bool is_rebuilt, hr_error *err) {
-    if (!hr_store_has_files(store)) return HR_OK;
+static hr_status start_over(const hr_pipeline *pipeline, hr_manifest first, hr_store *store,
+                            bool is_rebuilt, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
-    hr_manifest first = hr_manifest_blank();
-    first.flow = flow;
+    const char *flow = first.flow;
     if (stored == NULL) {
         HR_TRY(start_at(store, first, err));
         hr_log(pipeline->host, HR_LOG_WARNING,
@@ -230,6 +228,40 @@ hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store
     return HR_OK;
 }
 
+hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
+                         bool is_rebuilt, bool is_spread, hr_error *err) {
+    hr_manifest first = hr_manifest_blank();
+    first.flow = flow;
+    if (!is_spread)
+        return hr_store_has_files(store) ? start_over(pipeline, first, store, is_rebuilt, err)
+                                         : HR_OK;
+    /* Its checkpoints are numbered anew, and sinks remember the numbers of the old id. */
+    HR_TRY(hr_machine_random(&first.flow_id, sizeof first.flow_id, err));
+    HR_TRY(start_over(pipeline, first, store, is_rebuilt, err));
+    hr_arena arena = {0};
+    const hr_status status =
+        hr_spread_record_remove(hr_store_disk(store), &arena, hr_store_folder(store), err);
+    hr_arena_free(&arena);
+    return status;
+}
+
+static hr_status reset_locked(const hr_pipeline *pipeline, const char *name, hr_disk *disk,
+                              hr_arena *arena, hr_store **store, hr_error *err) {
+    const char *storage = pipeline->engine.storage;
+    const char *folder = hr_storage_flow_folder(arena, storage, name);
+    hr_spread_record *record;
+    if (folder == NULL) return HR_FAIL_MEMORY(err);
+    HR_TRY(hr_terms_end(disk, folder, err));
+    const hr_status status = hr_spread_record_load(disk, arena, folder, &record, err);
+    if (status != HR_OK && status != HR_ERR_CHECKPOINT) return status;
+    HR_TRY(hr_storage_open_flow(disk, arena, storage, name, HR_STORE_SALVAGE, pipeline->host, store,
+                                err));
+    HR_TRY(hr_reset_check(pipeline, hr_pipeline_find_flow(pipeline, name), *store, err));
+    HR_TRY(hr_reset_store(pipeline, name, *store, false, record != NULL || status != HR_OK, err));
+    if (record != NULL) hr_spread_record_mention_topics(record, name, pipeline->host);
+    return HR_OK;
+}
+
 hr_status hr_reset_flow(const hr_pipeline *pipeline, const char *name, hr_error *err) {
     const char *storage = pipeline->engine.storage;
     hr_arena arena = {0};
@@ -244,12 +276,7 @@ hr_status hr_reset_flow(const hr_pipeline *pipeline, const char *name, hr_error 
     hr_store_close(store);
     store = NULL;
     if (status == HR_OK) status = hr_storage_lock(disk, &arena, storage, &lock, err);
-    if (status == HR_OK)
-        status = hr_storage_open_flow(disk, &arena, storage, name, HR_STORE_SALVAGE, pipeline->host,
-                                      &store, err);
-    if (status == HR_OK)
-        status = hr_reset_check(pipeline, hr_pipeline_find_flow(pipeline, name), store, err);
-    if (status == HR_OK) status = hr_reset_store(pipeline, name, store, false, err);
+    if (status == HR_OK) status = reset_locked(pipeline, name, disk, &arena, &store, err);
     hr_store_close(store);
     hr_file_close(disk, &lock);
     hr_disk_close(disk);

@@ -17,8 +17,8 @@ bool hr_needs_pin(const hr_pipeline_flow *flow, const hr_store *store);
 hr_status hr_reset_check(const hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                          const hr_store *store, hr_error *err);
 /* Forgets the progress and state, and says which target will hold rows twice, unless that
- * `is_rebuilt`. */
+ * `is_rebuilt`. If it `is_spread`, its parts go too. */
 hr_status hr_reset_store(const hr_pipeline *pipeline, const char *flow, hr_store *store,
-                         bool is_rebuilt, hr_error *err);
+                         bool is_rebuilt, bool is_spread, hr_error *err);
 /* Both, under the storage lock. */
 hr_status hr_reset_flow(const hr_pipeline *pipeline, const char *name, hr_error *err);

@@ -8,6 +8,7 @@
 #include "kernel/base/shared.h"
 #include "kernel/base/thread.h"
 #include "kernel/pipeline/event_log.h"
+#include "kernel/pipeline/group.h"
 #include "kernel/pipeline/hosted.h"
 #include "kernel/pipeline/job.h"
 #include "kernel/pipeline/report.h"
@@ -40,7 +41,8 @@ struct hr_scheduler {
     hr_budget budget;
     hr_flow_home home;
     int64_t started_us;
-    hr_event_log *events; /* From the start until the last flow ends; NULL if it is off. */
+    hr_group *_Atomic group; /* NULL for a lone process. Set under the lock. */
+    hr_event_log *events;    /* From the start until the last flow ends; NULL if it is off. */
 
     pthread_mutex_t lock; /* Guards what follows. */
     hr_cond changed;
@@ -67,6 +69,14 @@ static void log_change(hr_job *job) {
     hr_event_log_note(self->scheduler->events, (size_t)(self - self->scheduler->members));
 }
 
+static void note_refresh(hr_job *job) {
+    member *self = (member *)job;
+    pthread_mutex_lock(&self->scheduler->lock);
+    self->has_refreshed = true;
+    hr_cond_wake(&self->scheduler->changed);
+    pthread_mutex_unlock(&self->scheduler->lock);
+}
+
 hr_scheduler *hr_scheduler_new(hr_pipeline *pipeline) {
     const size_t count = hr_pipeline_flow_count(pipeline);
     hr_scheduler *scheduler = hr_alloc_zeroed(1, sizeof(hr_scheduler) + count * sizeof(member));
@@ -84,7 +94,8 @@ hr_scheduler *hr_scheduler_new(hr_pipeline *pipeline) {
     for (size_t i = 0; i < count; i++) {
         member *each = &scheduler->members[i];
         *each = (member){{pipeline, hr_pipeline_flow_at(pipeline, i), &scheduler->agenda.flows[i],
-                          &scheduler->home, &scheduler->pins, log_change},
+                          &scheduler->home, &scheduler->pins, log_change, note_refresh,
+                          (uint32_t)i + 1, (uint32_t)i},
                          scheduler,
                          each,
                          .state = HR_FLOW_STARTING};
@@ -107,6 +118,8 @@ void hr_scheduler_free(hr_scheduler *scheduler) {
     hr_scheduler_stop(scheduler);
     FOR_EACH_MEMBER (each, scheduler)
         if (each->has_thread) hr_thread_join(each->thread);
+    if (scheduler->group != NULL) hr_group_close(scheduler->group);
+    hr_free(scheduler->group);
     hr_event_log_finish(scheduler->events, true); /* If no flow's thread started. */
     FOR_EACH_MEMBER (each, scheduler) hr_job_destroy(&each->job);
     hr_shared_destroy(&scheduler->shared);
@@ -121,15 +134,23 @@ void hr_scheduler_free(hr_scheduler *scheduler) {
 
 hr_agenda *hr_scheduler_agenda(hr_scheduler *scheduler) { return &scheduler->agenda; }
 
+static void weigh(hr_job *job, hr_job **largest, uint64_t *largest_bytes) {
+    hr_flow_metrics metrics;
+    if (!hr_job_measure(job, &metrics) || metrics.state_bytes <= *largest_bytes) return;
+    *largest = job;
+    *largest_bytes = metrics.state_bytes;
+}
+
 static void fail_largest(void *context) {
     hr_scheduler *scheduler = context;
+    const hr_group *group = scheduler->group;
     hr_job *largest = NULL;
     uint64_t largest_bytes = 0;
     FOR_EACH_MEMBER (each, scheduler) {
-        hr_flow_metrics metrics;
-        if (!hr_job_measure(&each->job, &metrics) || metrics.state_bytes <= largest_bytes) continue;
-        largest = &each->job;
-        largest_bytes = metrics.state_bytes;
+        weigh(&each->job, &largest, &largest_bytes);
+        if (group == NULL) continue;
+        HR_FOR_EACH_PART (part, &group->flows[each - scheduler->members])
+            weigh(&part->job, &largest, &largest_bytes);
     }
     /* A flow that has failed already gives its memory back before it stops attempting. */
     if (largest == NULL || scheduler->budget.used_bytes <= scheduler->budget.limit_bytes) return;
@@ -263,51 +284,6 @@ static hr_status pin(member *self, hr_error *err) {
     return err->status;
 }
 
-/* How far the tables that the flow reads have come. */
-static int64_t inputs_as_of(const hr_pipeline_flow *flow) {
-    int64_t as_of_us = HR_NEVER;
-    for (uint32_t i = 0; i < flow->spec.table_count; i++) {
-        const int64_t own_us = hr_feed_as_of(flow->spec.tables[i]->feed);
-        as_of_us = HR_MIN(as_of_us, own_us);
-    }
-    return as_of_us;
-}
-
-static void report(const member *self, int64_t as_of_us) {
-    const hr_flow_spec *spec = &self->job.definition->spec;
-    /* Recovery may have finished a commit that no one has been told of. */
-    if (spec->feed != NULL)
-        hr_feed_report(spec->feed, spec->feed_writer, as_of_us, !self->job.was_current);
-}
-
-static hr_status refresh_continuously(member *self, hr_error *err) {
-    hr_job *job = &self->job;
-    for (bool is_first = true; !job->idle.is_stopping; is_first = false) {
-        const int64_t began_us = hr_now_us(), as_of_us = inputs_as_of(job->definition);
-        HR_TRY(hr_job_run(job, !is_first, err));
-        if (!hr_job_has_finished(job)) break;
-        hr_job_enter(job, HR_FLOW_RUNNING, NULL); /* Also if the view was current. */
-        report(self, HR_MIN(began_us, as_of_us));
-        pthread_mutex_lock(&self->scheduler->lock);
-        self->has_refreshed = true;
-        if (is_first) hr_cond_wake(&self->scheduler->changed);
-        pthread_mutex_unlock(&self->scheduler->lock);
-        hr_control_pause(&job->idle, began_us, job->definition->spec.interval_us, !job->was_current,
-                         job->definition->predecessors.size > 0);
-    }
-    return HR_OK;
-}
-
-static hr_status follow_inputs(member *self, hr_error *err) {
-    const hr_flow_spec *spec = &self->job.definition->spec;
-    hr_listener *listeners =
-        hr_control_listen(&self->job.idle, spec->tables, spec->table_count, true);
-    if (listeners == NULL) return HR_FAIL_MEMORY(err);
-    const hr_status status = refresh_continuously(self, err);
-    hr_control_unlisten(listeners, spec->tables, spec->table_count);
-    return status;
-}
-
 static hr_flow_state skip_completed(member *self, hr_store *store, hr_error *err) {
     const hr_manifest *stored = hr_store_current(store);
     /* Likely another pipeline's flow of the same name. */
@@ -318,7 +294,7 @@ static hr_flow_state skip_completed(member *self, hr_store *store, hr_error *err
                "again",
                stored->flow, stored->target, stored->flow);
     if (hr_store_settle(store, false, err) != HR_OK) return HR_FLOW_FAILED;
-    report(self, HR_NEVER);
+    hr_job_tell_feed(&self->job, HR_NEVER);
     return HR_FLOW_SKIPPED;
 }
 
@@ -333,24 +309,30 @@ static hr_flow_state perform(member *self, hr_error *err) {
     const bool is_complete =
         !spec->replaces && stored != NULL && stored->is_complete && !hr_store_is_in_doubt(store);
     if (!hr_pipeline_runs(pipeline, definition)) {
-        if (is_complete || !spec->is_once || spec->replaces) report(self, HR_NEVER);
+        if (is_complete || !spec->is_once || spec->replaces) hr_job_tell_feed(&self->job, HR_NEVER);
         return HR_FLOW_SKIPPED;
     }
     if (is_complete) return skip_completed(self, store, err);
     const bool is_proven =
         spec->depends_on != NULL || (!is_new && stored != NULL && stored->epochs > 0);
     if (!await_turn(self)) return HR_FLOW_BLOCKED;
-    if (spec->replaces && pipeline->is_continuous)
-        return follow_inputs(self, err) == HR_OK ? HR_FLOW_DONE : HR_FLOW_FAILED;
-    if (hr_job_run(&self->job, is_proven, err) != HR_OK) return HR_FLOW_FAILED;
-    if (hr_job_has_finished(&self->job))
-        report(self, spec->is_once && !spec->replaces ? HR_NEVER : inputs_as_of(definition));
-    return self->job.was_current ? HR_FLOW_SKIPPED : HR_FLOW_DONE;
+    if (hr_job_perform(&self->job, is_proven, err) != HR_OK) return HR_FLOW_FAILED;
+    return self->job.was_current && !pipeline->is_continuous ? HR_FLOW_SKIPPED : HR_FLOW_DONE;
+}
+
+/* The group's founder has pinned it. */
+static hr_flow_state perform_in_group(member *self, hr_error *err) {
+    hr_scheduler *scheduler = self->scheduler;
+    if (!await_turn(self)) return HR_FLOW_BLOCKED;
+    return hr_group_run(scheduler->group, (size_t)(self - scheduler->members), err) == HR_OK
+               ? HR_FLOW_DONE
+               : HR_FLOW_FAILED;
 }
 
 /* With the lock held. Whoever has waited for the flows then finds the event log complete. */
 static void end_run(hr_scheduler *scheduler) {
     const bool was_stopped = scheduler->is_stopping;
+    if (scheduler->group != NULL) hr_group_stop(scheduler->group);
     hr_event_log *events = scheduler->events;
     scheduler->events = NULL;
     pthread_mutex_unlock(&scheduler->lock);
@@ -362,7 +344,8 @@ static void *run_member(void *argument) {
     member *self = argument;
     hr_scheduler *scheduler = self->scheduler;
     hr_error err;
-    const hr_flow_state state = perform(self, &err);
+    const hr_flow_state state =
+        scheduler->group != NULL ? perform_in_group(self, &err) : perform(self, &err);
     hr_job_enter(&self->job, state, state == HR_FLOW_FAILED ? &err : NULL);
     if (state == HR_FLOW_FAILED) {
         if (self->job.definition->folder != NULL)
@@ -382,9 +365,31 @@ static void *run_member(void *argument) {
     return NULL;
 }
 
+static void give_up(void *scheduler) { hr_scheduler_stop(scheduler); }
+
+static hr_status join_group(hr_scheduler *scheduler, hr_error *err) {
+    hr_job **jobs = HR_ARENA_ARRAY(&scheduler->agenda.arena, hr_job *, scheduler->member_count);
+    hr_group *group = jobs == NULL ? NULL : HR_NEW(hr_group, 1);
+    if (group == NULL) return HR_FAIL_MEMORY(err);
+    FOR_EACH_MEMBER (each, scheduler) jobs[each - scheduler->members] = &each->job;
+    *group = (hr_group){&scheduler->agenda, &scheduler->home, &scheduler->pins, give_up, scheduler};
+    if (hr_group_open(group, jobs, err) != HR_OK) {
+        hr_group_close(group);
+        hr_free(group);
+        return err->status;
+    }
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->group = group;
+    if (scheduler->is_stopping) hr_group_stop(group);
+    pthread_mutex_unlock(&scheduler->lock);
+    return HR_OK;
+}
+
 static hr_status start(hr_scheduler *scheduler, uint32_t workers, hr_error *err) {
     const hr_pipeline *pipeline = scheduler->pipeline;
     hr_engine_settings *settings = &scheduler->pipeline->engine;
+    if (workers == HR_STEPPED && settings->group != NULL)
+        return HR_FAIL(err, HR_ERR_USAGE, "an engine that its host steps can't run as a group");
     /* For io_uring's work on files, Linux would add threads to the process. */
     if (workers == HR_STEPPED && settings->loop == HR_LOOP_AUTO) settings->loop = HR_LOOP_EPOLL;
     HR_TRY(workers == HR_STEPPED ? hr_workers_open_stepped(settings->loop, &scheduler->workers, err)
@@ -394,21 +399,22 @@ static hr_status start(hr_scheduler *scheduler, uint32_t workers, hr_error *err)
     scheduler->fibers = hr_workers_fibers(scheduler->workers);
     hr_fibers_enter(scheduler->fibers);
     if (scheduler->fibers != NULL) scheduler->fibers->waits_for_disk = true;
-    HR_TRY(hr_agenda_prepare(&scheduler->agenda, err));
     scheduler->budget.limit_bytes = hr_settings_memory_bytes(settings);
     scheduler->budget.exceeded = fail_largest;
     scheduler->budget.context = scheduler;
     scheduler->home = (hr_flow_home){pipeline->registry, scheduler->workers, pipeline->host,
                                      &scheduler->shared, &scheduler->budget, settings->loop};
+    HR_TRY(hr_agenda_prepare(&scheduler->agenda, &scheduler->home, err));
     scheduler->started_us = hr_now_us();
     HR_TRY(hr_inputs_start(pipeline, workers == HR_STEPPED, err));
-    if (scheduler->agenda.lock.fd >= 0)
+    if (scheduler->agenda.lock.fd >= 0 && settings->group == NULL)
         HR_TRY(hr_event_log_start(pipeline, report_flow, scheduler, &scheduler->events, err));
+    if (settings->group != NULL) HR_TRY(join_group(scheduler, err));
 
     hr_status status = HR_OK;
     pthread_mutex_lock(&scheduler->lock);
     scheduler->started_wall_us = hr_wall_us();
-    scheduler->unpinned_count = scheduler->member_count;
+    scheduler->unpinned_count = scheduler->group != NULL ? 0 : scheduler->member_count;
     FOR_EACH_MEMBER (each, scheduler) {
         if (status == HR_OK)
             status = hr_thread_start(&each->thread, "hr-flow", run_member, each, err);
@@ -416,7 +422,7 @@ static hr_status start(hr_scheduler *scheduler, uint32_t workers, hr_error *err)
         scheduler->running_count += each->has_thread;
         scheduler->unended_count += each->has_thread;
         /* A flow that drains an input would wait for it even after the stop. */
-        scheduler->unpinned_count -= !each->has_thread;
+        scheduler->unpinned_count -= !each->has_thread && scheduler->group == NULL;
         if (!each->has_thread) each->leader->unpinned = each;
     }
     pthread_mutex_unlock(&scheduler->lock);
@@ -453,6 +459,7 @@ void hr_scheduler_stop(hr_scheduler *scheduler) {
     pthread_mutex_lock(&scheduler->lock);
     scheduler->is_stopping = true;
     FOR_EACH_MEMBER (each, scheduler) hr_job_stop(&each->job);
+    if (scheduler->group != NULL) hr_group_stop(scheduler->group);
     hr_cond_wake(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->lock);
 }

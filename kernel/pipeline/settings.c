@@ -12,6 +12,13 @@
 #define EVENT_LOOP "headrace.eventLoop"
 #define EVENT_LOG "headrace.eventLog"
 #define EVENT_LOG_INTERVAL "headrace.eventLog.interval"
+#define GROUP "headrace.group"
+#define SHARDS "headrace.shards"
+#define SESSION_TIMEOUT "headrace.sessionTimeout"
+#define MEMBER "headrace.member"
+#define PARTITIONED_BY "headrace.partitionedBy"
+#define PARTITIONER "headrace.partitioner"
+#define REPARTITION_INTERVAL "headrace.repartitionInterval"
 #define SPIN "headrace.spin"
 #define STORAGE "headrace.storage"
 #define MEMORY_LIMIT "headrace.memoryLimit"
@@ -41,6 +48,13 @@ static const struct rule {
     {HR_DEAD_LETTER_SETTING, PER_FLOW},
     {MAX_RETRIES, PER_FLOW},
     {HR_ZONE_SETTING, PER_FLOW},
+    {PARTITIONED_BY, PER_FLOW},
+    {PARTITIONER, PER_FLOW},
+    {REPARTITION_INTERVAL, PER_FLOW},
+    {GROUP, PER_PIPELINE},
+    {SHARDS, PER_PIPELINE},
+    {SESSION_TIMEOUT, PER_PIPELINE},
+    {MEMBER, PER_PIPELINE},
     {EVENT_LOOP, PER_PIPELINE},
     {EVENT_LOG, PER_PIPELINE},
     {EVENT_LOG_INTERVAL, PER_PIPELINE},
@@ -148,6 +162,7 @@ hr_status hr_setting_check(const hr_option *setting, bool *is_ignored, hr_error 
     }
     const hr_option alone = {setting->key, setting->value, setting->place, setting->secret};
     HR_TRY(hr_settings_of_flow(&alone, &(hr_flow_spec){0}, &(int64_t){0}, err));
+    HR_TRY(hr_settings_of_spread(&alone, &(hr_spread_settings){0}, err));
     return hr_settings_of_engine(&alone, &(hr_engine_settings){0}, err);
 }
 
@@ -181,6 +196,49 @@ hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, int
                                 "at least 1 millisecond under RealTime", err);
     HR_TRY(hr_option_duration(settings, IDLE_TIMEOUT, &spec->idle_timeout_us, err));
     return hr_option_bool(settings, FUTURE_GUARD, &spec->guards_future, err);
+}
+
+hr_status hr_settings_of_spread(const hr_option *settings, hr_spread_settings *out, hr_error *err) {
+    static const char *const partitioners[] = {[HR_PARTITIONER_MURMUR2] = "murmur2",
+                                               [HR_PARTITIONER_CRC32] = "crc32",
+                                               [HR_PARTITIONER_FNV1A] = "fnv1a",
+                                               NULL};
+    int partitioner = HR_PARTITIONER_MURMUR2;
+    HR_TRY(hr_option_choice(settings, PARTITIONER, partitioners, &partitioner, err));
+    *out =
+        (hr_spread_settings){hr_option_find(settings, PARTITIONED_BY), (hr_partitioner)partitioner};
+    if (out->key != NULL && out->key->value[0] == '\0') out->key = NULL;
+    HR_TRY(hr_option_duration(settings, REPARTITION_INTERVAL, &out->interval_us, err));
+    const hr_option *interval = hr_option_find(settings, REPARTITION_INTERVAL);
+    if (interval == NULL || (out->interval_us >= HR_MILLISECOND && out->interval_us <= HR_MINUTE))
+        return HR_OK;
+    return hr_option_refuse(interval, "from 1 millisecond to 1 minute", err);
+}
+
+/* Both go into names in Kafka and in the storage folder. */
+static hr_status read_plain_name(const hr_option *settings, const char *key, const char **out,
+                                 hr_error *err) {
+    *out = hr_option_text(settings, key, NULL);
+    const size_t size = *out == NULL ? 0 : strspn(*out, HR_PLAIN_NAME_CHARACTERS);
+    if (*out == NULL ||
+        (size > 0 && size <= HR_LONGEST_PLAIN_NAME && (*out)[size] == '\0' && **out != '.'))
+        return HR_OK;
+    return hr_option_refuse(
+        hr_option_find(settings, key),
+        "1 to 100 letters, digits, dots, underscores and hyphens, with no dot first", err);
+}
+
+static hr_status read_group(const hr_option *settings, hr_engine_settings *out, hr_error *err) {
+    int64_t shard_count = 0;
+    out->session_us = 10 * HR_SECOND;
+    HR_TRY(read_plain_name(settings, GROUP, &out->group, err));
+    HR_TRY(read_plain_name(settings, MEMBER, &out->member, err));
+    HR_TRY(hr_option_int(settings, SHARDS, 1, HR_MAX_SHARDS, &shard_count, err));
+    out->shard_count = (uint32_t)shard_count;
+    HR_TRY(hr_option_duration(settings, SESSION_TIMEOUT, &out->session_us, err));
+    if (out->session_us >= HR_SECOND && out->session_us <= 5 * HR_MINUTE) return HR_OK;
+    return hr_option_refuse(hr_option_find(settings, SESSION_TIMEOUT), "from 1 second to 5 minutes",
+                            err);
 }
 
 static hr_status read_qualifier(const hr_option *settings, const char *key, const char **out,
@@ -232,6 +290,7 @@ hr_status hr_settings_of_engine(const hr_option *settings, hr_engine_settings *o
     HR_TRY(read_qualifier(settings, DATABASE, &out->database, err));
     HR_TRY(hr_option_size(settings, MEMORY_LIMIT, &out->memory_limit_bytes, err));
     HR_TRY(read_event_log(settings, out, err));
+    HR_TRY(read_group(settings, out, err));
     out->name = hr_option_text(settings, NAME, NULL);
     return hr_option_duration(settings, SPIN, &out->spin_us, err);
 }

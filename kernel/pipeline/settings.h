@@ -1,6 +1,7 @@
 /* settings.h: the settings that the kernel itself reads, and which others it lets pass. */
 #pragma once
 
+#include "kernel/plan/spreading.h"
 #include "kernel/runtime/flow.h"
 
 #define HR_DEAD_LETTER_SETTING "headrace.deadLetter"
@@ -21,6 +22,18 @@ hr_status hr_settings_of_flow(const hr_option *settings, hr_flow_spec *spec, int
 
 bool hr_settings_name_trigger(const hr_option *settings);
 
+/* A flow's, for a group. */
+typedef struct hr_spread_settings {
+    const hr_option *key; /* That its input is declared to be partitioned by, or NULL. */
+    hr_partitioner partitioner;
+    int64_t interval_us; /* Between commits to its repartition topics; 0 if it is not set. */
+} hr_spread_settings;
+
+hr_status hr_settings_of_spread(const hr_option *settings, hr_spread_settings *out, hr_error *err);
+
+#define HR_PLAIN_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define HR_LONGEST_PLAIN_NAME 100
+
 /* Those that hold for a whole pipeline. */
 typedef struct hr_engine_settings {
     hr_loop_kind loop;
@@ -31,6 +44,9 @@ typedef struct hr_engine_settings {
     const char *name;               /* Likewise. */
     uint64_t event_log_bytes;       /* 0 if it is off. */
     int64_t event_log_interval_us;
+    const char *group, *member; /* Each NULL if it is not set. */
+    uint32_t shard_count;       /* 0 if it is not set. */
+    int64_t session_us;
 } hr_engine_settings;
 
 /* Longer than any table's name may be, so one that is cut to it is still refused. */

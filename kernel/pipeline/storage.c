@@ -17,28 +17,60 @@ static hr_status open_lock(hr_disk *disk, hr_arena *arena, const char *storage, 
     return path == NULL ? HR_FAIL_MEMORY(err) : hr_file_open(disk, path, flags, lock, err);
 }
 
+/* A lone process locks all of the file. A group's members share the second byte, and tell their
+ * roles by the first. */
+enum { ROLE_BYTE, MEMBER_BYTE };
+
 /* These locks belong to the open file, not to the process, so two engines in one process clash too.
  */
-hr_status hr_storage_lock(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
-                          hr_error *err) {
+static hr_status take_lock(hr_disk *disk, hr_arena *arena, const char *storage, struct flock range,
+                           hr_file *lock, hr_error *err) {
     const char *flows = hr_arena_printf(arena, "%s/" FLOWS, storage);
     if (flows == NULL) return HR_FAIL_MEMORY(err);
     HR_TRY(hr_disk_make_folders(disk, storage, err));
     HR_TRY(open_lock(disk, arena, storage, O_RDWR | O_CREAT, lock, err));
-    struct flock whole = {.l_type = F_WRLCK};
-    if (fcntl(lock->fd, F_OFD_SETLK, &whole) == 0) return hr_disk_make_folders(disk, flows, err);
+    if (fcntl(lock->fd, F_OFD_SETLK, &range) == 0) return hr_disk_make_folders(disk, flows, err);
     if (errno != EAGAIN && errno != EACCES)
         return HR_FAIL(err, HR_ERR_IO, "can't lock \"%s\": %s", lock->path, strerror(errno));
     (void)HR_FAIL(err, HR_ERR_IO,
                   "the storage folder \"%s\" is locked: it is in use by another process", storage);
-    return hr_error_hint(
-        err, "Stop that one first, or give this pipeline a folder of its own with --storage.");
+    return hr_error_hint(err, "Stop that one first, or give this pipeline a folder of its own with "
+                              "--storage. Only the members of one --group can share a folder.");
+}
+
+hr_status hr_storage_lock(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
+                          hr_error *err) {
+    HR_TRY(take_lock(disk, arena, storage, (struct flock){.l_type = F_WRLCK}, lock, err));
+    return hr_storage_forget_group(disk, arena, storage, err);
+}
+
+hr_status hr_storage_share(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
+                           hr_error *err) {
+    const struct flock range = {.l_type = F_RDLCK, .l_start = MEMBER_BYTE, .l_len = 1};
+    return take_lock(disk, arena, storage, range, lock, err);
+}
+
+bool hr_storage_take_role(hr_file lock, hr_role role) {
+    static const short types[] = {
+        [HR_ROLE_NONE] = F_UNLCK, [HR_ROLE_MEMBER] = F_RDLCK, [HR_ROLE_FOUNDER] = F_WRLCK};
+    struct flock range = {.l_type = types[role], .l_start = ROLE_BYTE, .l_len = 1};
+    return fcntl(lock.fd, F_OFD_SETLK, &range) == 0;
+}
+
+const char *hr_storage_group_folder(hr_arena *arena, const char *storage) {
+    return hr_arena_printf(arena, "%s/group", storage);
+}
+
+hr_status hr_storage_forget_group(hr_disk *disk, hr_arena *arena, const char *storage,
+                                  hr_error *err) {
+    const char *folder = hr_storage_group_folder(arena, storage);
+    return folder == NULL ? HR_FAIL_MEMORY(err) : hr_disk_remove_tree(disk, folder, err);
 }
 
 bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage) {
     hr_error ignored;
     hr_file lock = HR_NO_FILE;
-    struct flock whole = {.l_type = F_RDLCK};
+    struct flock whole = {.l_type = F_WRLCK};
     const bool is_locked = open_lock(disk, arena, storage, O_RDONLY, &lock, &ignored) == HR_OK &&
                            fcntl(lock.fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
     hr_file_close(disk, &lock);

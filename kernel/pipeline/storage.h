@@ -9,6 +9,16 @@
  * lasts until `lock` is closed, or the process ends. */
 hr_status hr_storage_lock(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
                           hr_error *err);
+/* The same for a member of a group, which only keeps lone processes out. */
+hr_status hr_storage_share(hr_disk *disk, hr_arena *arena, const char *storage, hr_file *lock,
+                           hr_error *err);
+/* There is either one founder, or any number of members. False if that stands in the way. */
+typedef enum hr_role { HR_ROLE_NONE, HR_ROLE_MEMBER, HR_ROLE_FOUNDER } hr_role;
+bool hr_storage_take_role(hr_file lock, hr_role role);
+/* Where a running group keeps its charter and notices. NULL if out of memory. */
+const char *hr_storage_group_folder(hr_arena *arena, const char *storage);
+hr_status hr_storage_forget_group(hr_disk *disk, hr_arena *arena, const char *storage,
+                                  hr_error *err);
 /* True if some engine holds the lock. It does not get in the way of one that is taking it. */
 bool hr_storage_is_locked(hr_disk *disk, hr_arena *arena, const char *storage);
 

@@ -202,6 +202,14 @@ hr_status hr_upkeep_finish(hr_pipeline *pipeline, hr_disk *disk, hr_error *err) 
     return HR_OK;
 }
 
+hr_status hr_upkeep_follow(hr_pipeline *pipeline, hr_disk *disk, hr_error *err) {
+    HR_FOR_EACH_TARGET (each, pipeline)
+        if (hr_target_is_dataset(each) && !each->stored.exists)
+            HR_TRY(hr_pipeline_catalog(pipeline)->describe(
+                disk, &pipeline->arena, each->table->folder, &each->stored, err));
+    return HR_OK;
+}
+
 static hr_status prune_dataset(hr_pipeline *pipeline, hr_disk *disk, hr_recorded_dataset *recorded,
                                hr_error *err) {
     const hr_catalog_vtable *catalog = hr_pipeline_catalog(pipeline);

@@ -14,6 +14,8 @@ hr_status hr_upkeep_warn_of_renaming(hr_pipeline *pipeline, hr_disk *disk,
 hr_status hr_upkeep_begin(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
 /* Creates, clears and extends the tables, and reports those that are no longer declared. */
 hr_status hr_upkeep_finish(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
+/* In the place of those two, where another member of the group has done them. */
+hr_status hr_upkeep_follow(hr_pipeline *pipeline, hr_disk *disk, hr_error *err);
 
 /* Takes the lock, and deletes the datasets that are no longer declared or read, with the
  * checkpoints of their flows. */

@@ -1,6 +1,7 @@
 /* validate.c: binds each flow, after those that give it its tables' columns. */
 #include <strings.h>
 
+#include "kernel/pipeline/charter.h"
 #include "kernel/pipeline/hosted.h"
 #include "kernel/pipeline/storage.h"
 #include "kernel/pipeline/validation.h"
@@ -351,6 +352,7 @@ hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err) {
     HR_TRY(hr_pipeline_order(pipeline, err));
     HR_TRY(hr_pipeline_check_ends(pipeline, err));
     hr_pipeline_select_predecessors(pipeline);
+    if (pipeline->engine.group != NULL) HR_TRY(hr_charter_check(pipeline, err));
     pipeline->warned = &nowhere;
     return pipeline->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }

@@ -24,6 +24,15 @@ typedef struct hr_lane {
     struct hr_rejects *rejects; /* rejects.h. NULL unless the flow has a dead-letter sink. */
 } hr_lane;
 
+/* One of the parts that a group runs a flow in. Zeroed stands for all of the flow. */
+typedef struct hr_shard {
+    uint32_t index, count;
+} hr_shard;
+
+static inline bool hr_shard_has_partition(hr_shard shard, int32_t partition) {
+    return shard.count == 0 || (uint32_t)partition % shard.count == shard.index;
+}
+
 /* Outlives the connector that is opened with it. */
 typedef struct hr_connector_context {
     const char *flow; /* Its name, for log messages. */
@@ -48,6 +57,9 @@ typedef struct hr_connector_context {
     bool is_tidy;
     const struct hr_flow_home *home; /* For the kernel's own connectors, which run flows. */
     void *beside; /* For a dead-letter sink: the flow's own sink, which is open. */
+    hr_shard shard;
+    /* Another process may take the flow over, with its `flow_id`. It removes `folder` first. */
+    bool may_be_replaced;
 } hr_connector_context;
 
 /* ---- Sources ---- */
@@ -168,6 +180,8 @@ typedef struct hr_source_vtable {
     /* Its rows come in no order of event time. So under micro-batches too, the watermark passes a
      * row only once `planned_as_of` has passed the time at which that row was read. */
     bool gates_watermark;
+    /* If a group can share its partitions out. It then reads those of its context's shard. */
+    const struct hr_spreading *spreading;
     hr_status (*bind)(hr_source_binding *binding, hr_error *err);
 
     /* Control; may be NULL. Appends where a new flow starts, before any flow runs. */
@@ -296,6 +310,7 @@ typedef struct hr_sink_binding {
 
 typedef struct hr_sink_vtable {
     const char *name;
+    bool takes_shards; /* Several processes may write one flow's rows to it at once. */
     /* Checks a sink's options by themselves; also called for a sink that no flow writes. */
     hr_status (*check)(const hr_option *options, const hr_option *settings, hr_place place,
                        hr_error *err);

@@ -11,6 +11,7 @@ typedef struct hr_operator_context {
     bool is_real_time;  /* Otherwise changes are only asked for at the end of a micro-batch. */
     bool is_saved;      /* The flow takes checkpoints. */
     uint32_t lane, lane_count;
+    bool is_partial; /* It is only there to `spill`. */
 } hr_operator_context;
 
 typedef struct hr_operator_stats {
@@ -27,7 +28,14 @@ typedef struct hr_restoration {
     const hr_layout *stored;
     /* For each call of the node's own layout, its index in the stored one, or HR_NEW_CALL. */
     const uint32_t *stored_calls;
+    /* Unless NULL, the keys that it refuses are left out: they belong to other shards. */
+    bool (*keeps)(void *context, uint64_t hash, hr_text key);
+    void *context;
 } hr_restoration;
+
+static inline bool hr_restoration_keeps(const hr_restoration *self, uint64_t hash, hr_text key) {
+    return self->keeps == NULL || self->keeps(self->context, hash, key);
+}
 
 /* The watermark after the last row of an input that ends. It closes everything. */
 #define HR_END_OF_TIME INT64_MAX
@@ -92,6 +100,12 @@ typedef struct hr_operator_vtable {
      * no more than a bounded step finds. `*is_partial` says that there may be others. */
     hr_status (*peek)(void *self, hr_eval *eval, uint64_t hash, hr_text key, hr_batch *out,
                       bool *is_partial);
+    /* Only for an aggregate without sessions. A bounded step of giving up all of its state, as keys
+     * and one binary column. It is run dry before the next `consume`. */
+    hr_status (*spill)(void *self, hr_eval *eval, hr_batch *out, bool *more);
+    /* As `consume`, of what another instance has spilled under the layout in `spilled`. */
+    hr_status (*absorb)(void *self, hr_eval *eval, const hr_restoration *spilled,
+                        const hr_batch *borrowed);
     void (*stats)(const void *self, hr_operator_stats *out);
     void (*close)(void *self);
 } hr_operator_vtable;

@@ -8,6 +8,8 @@
 typedef struct hr_outline_scan {
     const hr_node *node;
     const hr_node *watermark; /* The one above it, or NULL. */
+    /* If it reads a repartition topic: the input of a keyed operator that it stands for. */
+    const hr_node *replaced;
 } hr_outline_scan;
 
 typedef struct hr_outline {

@@ -105,15 +105,8 @@ static void read_progress(hr_checkpointer *self, hr_order order) {
     hr_manifest *next = &self->next;
     next->totals = self->totals_before;
     self->was_cut = false;
-    HR_FOR_EACH_ITEM (hr_stage *, each, &graph->stages) {
-        const hr_totals *counted = &(*each)->report.totals;
-        next->totals.rows_in += counted->rows_in;
-        next->totals.rows_out += counted->rows_out;
-        next->totals.late_rows += counted->late_rows;
-        next->totals.malformed_rows += counted->malformed_rows;
-        next->totals.future_rows += counted->future_rows;
-        next->totals.dead_letter_rows += counted->dead_letter_rows;
-    }
+    HR_FOR_EACH_ITEM (hr_stage *, each, &graph->stages)
+        hr_totals_add(&next->totals, &(*each)->report.totals);
     HR_FOR_EACH_READER (level, graph) {
         hr_stored_source *source = &next->sources[level - graph->levels];
         HR_FOR_EACH_STAGE (reader, level) {

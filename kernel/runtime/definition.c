@@ -146,7 +146,10 @@ hr_status hr_manifest_match(const hr_store *store, const hr_flow_spec *spec, hr_
     hr_arena arena = {0};
     const hr_status status = match_query(&arena, stored, spec, err);
     hr_arena_free(&arena);
-    if (status != HR_ERR_CHECKPOINT) return status;
+    return status == HR_ERR_CHECKPOINT ? hr_manifest_explain_misfit(spec, err) : status;
+}
+
+hr_status hr_manifest_explain_misfit(const hr_flow_spec *spec, hr_error *err) {
     hr_error_prefix(err, "flow \"%s\" no longer fits its checkpoint: ", spec->name);
     return hr_error_hint(err,
                          "Undo the change; or start the flow over with `headrace reset %s` or "

@@ -16,3 +16,5 @@ bool hr_manifest_has_sources(const hr_manifest *stored, const hr_flow_spec *spec
 /* Fails with HR_ERR_CHECKPOINT, naming the difference and the way out, unless the flow can go on.
  */
 hr_status hr_manifest_match(const hr_store *store, const hr_flow_spec *spec, hr_error *err);
+/* Makes such a failure of `err`, which names a difference. */
+hr_status hr_manifest_explain_misfit(const hr_flow_spec *spec, hr_error *err);

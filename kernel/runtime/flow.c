@@ -15,7 +15,7 @@ hr_status hr_flow_home_step_aside(hr_flow_home *home, hr_error *err) {
 }
 
 hr_flow *hr_flow_new(const hr_flow_spec *spec, const hr_flow_home *home, uint32_t first_worker) {
-    const uint32_t lanes = hr_workers_count(home->workers);
+    const uint32_t lanes = spec->part.shard.count > 0 ? 1 : hr_workers_count(home->workers);
     hr_flow *flow = hr_alloc_zeroed(1, sizeof(hr_flow) + lanes * sizeof(hr_lane_counters));
     if (flow == NULL) return NULL;
     hr_control_init(&flow->control);
@@ -100,7 +100,9 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     HR_TRY(hr_graph_build(graph, err));
     HR_TRY(hr_graph_open_sinks(graph, err));
     HR_TRY(hr_checkpoint_resume(&flow->checkpointer, graph, store, err));
-    if (flow->checkpointer.next.is_complete) return HR_OK;
+    const bool is_settling = flow->control.is_settling;
+    if (flow->checkpointer.next.is_complete || (is_settling && !flow->checkpointer.must_rewrite))
+        return HR_OK;
     if (!spec->is_real_time && flow->control.batch_time_us == 0)
         flow->control.batch_time_us = hr_wall_us();
     HR_TRY(hr_flow_refresh_sides(flow, err));
@@ -110,7 +112,7 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     hr_graph_start(graph);
     flow->is_running = true;
     hr_meter_announce(graph->commons.meter);
-    if (!spec->replaces && !spec->is_nested)
+    if (!spec->replaces && !spec->is_nested && !is_settling && spec->part.shard.count == 0)
         hr_log(graph->home->host, HR_LOG_NOTICE, "flow \"%s\" is running", spec->name);
     return hr_flow_trigger(flow, err);
 }
@@ -147,4 +149,9 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
     hr_free((void *)flow->sides.current);
     hr_checkpoint_free(&flow->checkpointer);
     return status == HR_OK ? hr_control_status(&flow->control, err) : status;
+}
+
+hr_status hr_flow_settle(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
+    flow->control.is_settling = true;
+    return hr_flow_run(flow, disk, store, err);
 }

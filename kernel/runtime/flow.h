@@ -18,6 +18,23 @@ typedef struct hr_letter_spec {
     bool is_exactly_once, decides_commit, limits_rows;
 } hr_letter_spec;
 
+/* What a flow has besides, if it is a part that a group deals out. Otherwise it is zeroed. */
+typedef struct hr_part_spec {
+    bool is_part;
+    hr_shard shard;                       /* Unless that is zeroed, it has one lane. */
+    const struct hr_placement *placement; /* If its input is declared to be partitioned by key. */
+    const struct hr_shuffle *sends;       /* If its sink is a repartition topic. */
+    bool is_repartitioned;                /* It is one of the segments that such topics join. */
+    bool emits_at_barriers; /* It runs under RealTime, but stands in for micro-batches. */
+    /* Unless NULL: from this time on another member may have it, so it must write nothing. */
+    const _Atomic int64_t *lease_us;
+} hr_part_spec;
+
+static inline hr_status hr_part_check_lease(const hr_part_spec *part, hr_error *err) {
+    if (part->lease_us == NULL || hr_now_us() < *part->lease_us) return HR_OK;
+    return HR_FAIL(err, HR_ERR_CHECKPOINT, "this member was held up for too long to go on");
+}
+
 typedef struct hr_flow_spec {
     const char *name;
     const hr_node *root;
@@ -45,6 +62,7 @@ typedef struct hr_flow_spec {
     int64_t idle_timeout_us;
     bool guards_future;
     hr_letter_spec dead_letters;
+    hr_part_spec part;
 } hr_flow_spec;
 
 /* The memory that the state of all an engine's flows takes. */
@@ -93,6 +111,9 @@ void hr_flow_use_meter(hr_flow *flow, struct hr_meter *meter);
 /* Goes on from the checkpoint in `store`, which is NULL for a query. Blocks until the input ends,
  * the flow is stopped, or it fails. Once for each flow. */
 hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
+/* In the place of hr_flow_run, for a spec that is not continuous: ends any doubt, and takes in what
+ * waits in its repartition topics, but reads no other input. */
+hr_status hr_flow_settle(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
 /* After hr_flow_run: it read all that it was to, and was not stopped short. */
 bool hr_flow_has_finished(const hr_flow *flow);
 bool hr_flow_has_checkpointed(const hr_flow *flow); /* During hr_flow_run, which has returned. */

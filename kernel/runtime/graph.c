@@ -1,6 +1,7 @@
 #include "kernel/runtime/graph.h"
 
 #include "kernel/data/key.h"
+#include "kernel/runtime/shuffle.h"
 
 static uint32_t worker_of(const hr_graph *graph, uint32_t lane) {
     return (graph->first_worker + lane) % hr_workers_count(graph->home->workers);
@@ -35,6 +36,14 @@ static hr_level *level_of(const hr_graph *graph, const hr_node *head) {
     return &graph->keyed[index];
 }
 
+/* A keyed operator's input, or the scan of the repartition topic that carries it. */
+static const hr_node *inlet_of(const hr_graph *graph, const hr_node *input) {
+    const hr_outline *outline = &graph->commons.spec->outline;
+    for (uint32_t i = 0; i < outline->scan_count; i++)
+        if (outline->scans[i].replaced == input) return outline->scans[i].node;
+    return input;
+}
+
 /* A union is no level: what lies above it is fused into each of its branches. */
 static hr_status cut_levels(hr_graph *graph, const hr_node *node, const fused *above,
                             hr_level *receiver, uint32_t side, hr_error *err) {
@@ -56,8 +65,15 @@ static hr_status cut_levels(hr_graph *graph, const hr_node *node, const fused *a
     receiver->sender_count++;
     for (const fused *each = &path; each != NULL; each = each->above)
         HR_TRY(fill_step(graph, each->node, steps++, err));
-    if (node->input != NULL) HR_TRY(cut_levels(graph, node->input, NULL, level, 0, err));
-    return node->second != NULL ? cut_levels(graph, node->second, NULL, level, 1, err) : HR_OK;
+    if (node->kind == HR_NODE_SCAN) {
+        if (node->scan.source == &hr_shuffle_source) level->shuffle = node->scan.config;
+        return HR_OK;
+    }
+    level->keyed_index = (uint32_t)(level - graph->keyed);
+    level->placement = graph->commons.spec->part.placement;
+    HR_TRY(cut_levels(graph, inlet_of(graph, node->input), NULL, level, 0, err));
+    if (node->second == NULL) return HR_OK;
+    return cut_levels(graph, inlet_of(graph, node->second), NULL, level, 1, err);
 }
 
 /* Each lane sends to every lane of a keyed operator, and to its own of the writers. */
@@ -106,6 +122,10 @@ static bool may_find_rows_late(const hr_node *node) {
 static bool connect_stages(hr_graph *graph, const hr_level *level) {
     const hr_level *to = level->receiver;
     const uint32_t fan = fan_into(graph, to);
+    const hr_shuffle *sends = graph->commons.spec->part.sends;
+    const hr_node *keyed = to != graph->writer ? to->steps[0].node
+                           : sends != NULL     ? sends->keyed
+                                               : NULL;
     HR_FOR_EACH_STAGE (sender, level) {
         hr_channel *channels = HR_ARENA_NEW(&graph->arena, hr_channel, fan);
         if (channels == NULL) return false;
@@ -116,13 +136,13 @@ static bool connect_stages(hr_graph *graph, const hr_level *level) {
             hr_channel_init(channel, sender->task, receiver->task, receiver->lane != sender->lane);
             hr_buffer_append(&graph->channels, (const void *)&channel, sizeof(hr_channel *));
         }
-        sender->outlet.is_keyed = to != graph->writer;
-        if (sender->outlet.is_keyed) {
-            sender->outlet.key_count = hr_node_key_count(to->steps[0].node);
-            sender->outlet.passes_records = may_find_rows_late(to->steps[0].node);
-        }
-        if (sender->outlet.is_keyed && to->steps[0].node->kind == HR_NODE_JOIN)
-            sender->outlet.matches_null = to->steps[0].node->join.matches_null;
+        if (keyed != NULL)
+            sender->outlet = (hr_outlet){
+                .is_keyed = true,
+                .is_encoded = level->shuffle != NULL,
+                .key_count = hr_node_key_count(keyed),
+                .matches_null = keyed->kind == HR_NODE_JOIN ? keyed->join.matches_null : NULL,
+                .passes_records = may_find_rows_late(keyed)};
         if (!hr_outlet_connect(&sender->outlet, channels, fan, sender->lane)) return false;
     }
     return !graph->channels.failed;
@@ -152,7 +172,9 @@ static hr_status describe_lanes(hr_graph *graph, const hr_level *level, const vo
                                   .folder = graph->folder,
                                   .flow_id = graph->flow_id,
                                   .stored_epochs = graph->stored_epochs,
-                                  .home = graph->home};
+                                  .home = graph->home,
+                                  .shard = spec->part.shard,
+                                  .may_be_replaced = spec->part.lease_us != NULL};
     return HR_OK;
 }
 
@@ -185,7 +207,8 @@ hr_status hr_graph_open_sinks(hr_graph *graph, hr_error *err) {
     if (letters->sink == NULL) return HR_OK;
     hr_connector_context *context = &graph->letter_context;
     HR_TRY(describe_lanes(graph, &graph->letter_writer, letters->config, context, err));
-    context->beside = commons->sink;
+    context->beside =
+        spec->part.sends != NULL ? hr_shuffle_sink_inner(commons->sink) : commons->sink;
     /* Sinks tell their own files and transactions by it. */
     context->flow_id =
         hr_key_hash_one((hr_text){(const char *)&graph->flow_id, sizeof graph->flow_id});

@@ -1,5 +1,6 @@
 /* keyed_stage.c: feeds a keyed operator from every lane, aligns their barriers, moves its
  * watermark, and decides when it emits. */
+#include "kernel/runtime/shuffle.h"
 #include "kernel/runtime/stage.h"
 
 /* Under RealTime a change leaves at once, unless more input is already waiting. Then it is held for
@@ -92,6 +93,9 @@ static hr_status consume(keyed *self, const hr_stage_input *from, const hr_messa
     }
     hr_arena_reset(&self->scratch);
     stage->eval.arena = &self->scratch;
+    const hr_shuffle *shuffle = from->sender->level->shuffle;
+    if (shuffle != NULL && shuffle->is_combined)
+        return self->vtable->absorb(stage->operation, &stage->eval, &stage->spilled, batch);
     if (self->vtable->consume(stage->operation, &stage->eval, from->sender->level->side, batch) !=
         HR_OK)
         return hr_stage_blame(stage, from->sender, batch, stage->eval.failed_row);
@@ -155,7 +159,10 @@ static hr_status take_input(keyed *self, bool *has_taken) {
     self->has_backlog = has_more;
 
     const hr_flow_spec *spec = stage->commons->spec;
-    if (spec->is_real_time) {
+    if (spec->part.emits_at_barriers) {
+        const int64_t watermark_us = hr_gate_update(&self->gate, progress, hr_now_us());
+        if (self->barriers == stage->input_count) advance(self, watermark_us);
+    } else if (spec->is_real_time) {
         const int64_t now_us = hr_now_us();
         advance(self, hr_gate_update(&self->gate, progress, now_us));
         if (!had_backlog) self->backlog_since_us = now_us;

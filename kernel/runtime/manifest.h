@@ -18,6 +18,15 @@ typedef struct hr_totals {
     uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows, dead_letter_rows;
 } hr_totals;
 
+static inline void hr_totals_add(hr_totals *sum, const hr_totals *more) {
+    sum->rows_in += more->rows_in;
+    sum->rows_out += more->rows_out;
+    sum->late_rows += more->late_rows;
+    sum->malformed_rows += more->malformed_rows;
+    sum->future_rows += more->future_rows;
+    sum->dead_letter_rows += more->dead_letter_rows;
+}
+
 typedef struct hr_stored_source {
     const char *name;
     bool is_streaming;

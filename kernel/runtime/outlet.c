@@ -64,17 +64,16 @@ static bool add_keys(const hr_outlet *outlet, hr_arena *arena, hr_batch *batch) 
     return !arena->failed;
 }
 
-/* The rows' numbers in order of their lanes. Lane i has those from ends[i - 1] to ends[i]. */
-static const uint32_t *sort_by_lane(hr_arena *arena, const hr_batch *batch, uint32_t lanes,
-                                    uint32_t *ends) {
+const uint32_t *hr_sort_by_owner(hr_arena *arena, const hr_batch *batch, uint32_t owners,
+                                 uint32_t *ends) {
     uint32_t *rows = HR_ARENA_ARRAY(arena, uint32_t, batch->rows);
     if (rows == NULL) return NULL;
-    memset(ends, 0, (lanes + 1) * sizeof *ends);
+    memset(ends, 0, (owners + 1) * sizeof *ends);
     for (uint32_t row = 0; row < batch->rows; row++)
-        ends[hr_key_owner(batch->hashes[row], lanes) + 1]++;
-    for (uint32_t lane = 1; lane < lanes; lane++) ends[lane] += ends[lane - 1];
+        ends[hr_key_owner(batch->hashes[row], owners) + 1]++;
+    for (uint32_t owner = 1; owner < owners; owner++) ends[owner] += ends[owner - 1];
     for (uint32_t row = 0; row < batch->rows; row++)
-        rows[ends[hr_key_owner(batch->hashes[row], lanes)]++] = row;
+        rows[ends[hr_key_owner(batch->hashes[row], owners)]++] = row;
     return rows;
 }
 
@@ -120,7 +119,7 @@ static bool copy_records(hr_arena *arena, hr_message *share) {
 static bool exchange(hr_outlet *outlet, const hr_message *message) {
     uint32_t ends[HR_MAX_WORKERS + 1];
     const uint32_t *rows =
-        sort_by_lane(&outlet->scratch, &message->batch, outlet->route_count, ends);
+        hr_sort_by_owner(&outlet->scratch, &message->batch, outlet->route_count, ends);
     if (rows == NULL) return false;
     for (uint32_t lane = 0, first = 0; lane < outlet->route_count; first = ends[lane++]) {
         route *to = &outlet->routes[lane];
@@ -143,7 +142,7 @@ static bool exchange(hr_outlet *outlet, const hr_message *message) {
 }
 
 hr_status hr_outlet_send(hr_outlet *outlet, hr_message *message, hr_error *err) {
-    if (outlet->is_keyed && message->batch.rows > 0 &&
+    if (outlet->is_keyed && !outlet->is_encoded && message->batch.rows > 0 &&
         !add_keys(outlet, building_arena(outlet), &message->batch))
         return HR_FAIL_MEMORY(err);
     if (outlet->route_count > 1) return exchange(outlet, message) ? HR_OK : HR_FAIL_MEMORY(err);

@@ -6,6 +6,7 @@
 
 typedef struct hr_outlet {
     bool is_keyed;
+    bool is_encoded; /* Its batches have their keys and hashes already. */
     uint32_t key_count;
     const bool *matches_null; /* Set for a join, to which a key that can't match is NULL. */
     bool passes_records;      /* Also to other workers, where rows may turn out to be late. */
@@ -25,3 +26,8 @@ void hr_outlet_hand_over(hr_outlet *outlet, hr_task *task);
 hr_arena *hr_outlet_begin(hr_outlet *outlet);
 /* Follows hr_outlet_begin. A channel that would learn nothing from the message gets none. */
 hr_status hr_outlet_send(hr_outlet *outlet, hr_message *message, hr_error *err);
+
+/* The rows' numbers in order of their owners. Owner i has those from ends[i - 1] to ends[i]; there
+ * is room for one more. NULL if out of memory. */
+const uint32_t *hr_sort_by_owner(hr_arena *arena, const hr_batch *batch, uint32_t owners,
+                                 uint32_t *ends);

@@ -3,6 +3,7 @@
  * One reader runs all the branches of a shared read. It reads only when each has room, and gives
  * all their barriers in one step. So no branch ever waits for another that is held at a barrier. */
 #include "kernel/runtime/branches.h"
+#include "kernel/runtime/shuffle.h"
 
 typedef struct reader {
     hr_stage stage;
@@ -28,7 +29,9 @@ static reader *next_branch(const reader *branch) {
 
 static hr_status open_reader(hr_stage *stage, HR_UNUSED hr_error *err) {
     reader *self = (reader *)stage;
-    self->progress = HR_TIMELESS_PROGRESS;
+    const hr_shuffle *shuffle = stage->level->shuffle;
+    self->progress =
+        shuffle != NULL && shuffle->has_watermark ? HR_NO_PROGRESS : HR_TIMELESS_PROGRESS;
     stage->tracker.fastest_us = HR_NO_WATERMARK;
     for (size_t i = 1; i < stage->level->step_count; i++) {
         const hr_node *node = stage->level->steps[i].node;
@@ -114,7 +117,13 @@ static hr_status read_batch(reader *self, hr_batch *batch) {
         vtable->malformed != NULL ? vtable->malformed(source, stage->lane) : 0;
     stage->eval.malformed_rows += malformed;
     if (HR_UNLIKELY(stage->letters != NULL)) HR_TRY(keep_records(self, batch, malformed));
-    HR_STAGE_COUNT(stage, rows_in, batch->rows);
+    if (stage->level->shuffle == NULL) {
+        HR_STAGE_COUNT(stage, rows_in, batch->rows);
+    } else {
+        hr_count(&stage->counters->shuffled_rows, batch->rows);
+        self->progress = hr_shuffle_source_progress(source);
+        hr_gauge_show(&stage->gauge, &self->progress);
+    }
     if (batch->rows > 0) self->stamp = hr_meter_note_read(stage, batch->rows);
     FOR_EACH_BRANCH (each, self) {
         if (!each->tracks_time) continue;
@@ -219,16 +228,20 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
     const hr_control *control = stage->commons->control;
     const bool is_real_time = stage->commons->spec->is_real_time;
     const bool has_order = control->orders > self->barriers;
-    if (self->has_ended || (!is_real_time && !has_order) || hr_stage_is_held(stage)) return HR_OK;
+    if (self->has_ended || ((!is_real_time || control->is_settling) && !has_order) ||
+        hr_stage_is_held(stage))
+        return HR_OK;
     FOR_EACH_BRANCH (each, self) {
         each->stage.output = hr_outlet_begin(&each->stage.outlet);
         if (each->stage.output == NULL) return HR_OK;
     }
 
     const hr_level *level = stage->level;
-    const bool drains = has_order && control->order.drains && level->source_vtable->drain != NULL &&
-                        !self->is_drained;
-    if (drains) level->source_vtable->drain(level->source, stage->lane);
+    const bool takes_rest = control->is_settling ? level->shuffle != NULL
+                                                 : has_order && control->order.drains &&
+                                                       level->source_vtable->drain != NULL;
+    const bool drains = takes_rest && !self->is_drained;
+    if (drains && level->shuffle == NULL) level->source_vtable->drain(level->source, stage->lane);
     const bool was_expanding = self->is_expanding;
     const bool may_end = has_order && !drains && !was_expanding && self->state != HR_READ_PARTWAY;
     if (may_end && !is_real_time && is_satisfied(self)) self->finished_batch = control->order.batch;

@@ -2,13 +2,28 @@
 #include <strings.h>
 
 #include "kernel/data/datetime.h"
+#include "kernel/data/key.h"
 #include "kernel/runtime/checkpoint.h"
 #include "kernel/runtime/definition.h"
+#include "kernel/runtime/placement.h"
 
 typedef struct restoring {
     hr_checkpointer *checkpointer;
     hr_restoration *levels;
+    const hr_level *level; /* Of the block being restored. */
+    hr_arena scratch;
 } restoring;
+
+/* The shards of a flow all start from its whole state. */
+static bool is_in_shard(void *context, uint64_t hash, hr_text key) {
+    restoring *self = context;
+    const hr_level *level = self->level;
+    const hr_shard shard = self->checkpointer->graph->commons.spec->part.shard;
+    if (level->placement == NULL) return hr_key_owner(hash, shard.count) == shard.index;
+    if (!self->scratch.failed) hr_arena_reset(&self->scratch);
+    return hr_placement_find(level->placement, level->keyed_index, level->steps[0].node, key,
+                             &self->scratch) == shard.index;
+}
 
 static hr_status settle_doubt(hr_checkpointer *self, hr_error *err) {
     const hr_graph *graph = self->graph;
@@ -57,8 +72,15 @@ static hr_status plan_restoration(hr_checkpointer *self, const hr_manifest *stor
     return HR_OK;
 }
 
+/* A changed query is settled before it runs, so what waits in a repartition topic was spilled under
+ * the stored layout. That lasts until the next checkpoint, which ends a settling flow. */
+static void note_spilled(const hr_checkpointer *self, uint32_t index, hr_restoration restoration) {
+    if (!self->graph->commons.control->is_settling) restoration.stored = &self->next.layouts[index];
+    self->graph->keyed[index].lanes[0]->spilled = restoration;
+}
+
 static hr_status restore_block(void *context, uint32_t owner, hr_text block, hr_error *err) {
-    const restoring *self = context;
+    restoring *self = context;
     hr_checkpointer *checkpointer = self->checkpointer;
     const hr_graph *graph = checkpointer->graph;
     const bool is_source = hr_log_is_source(owner);
@@ -70,7 +92,9 @@ static hr_status restore_block(void *context, uint32_t owner, hr_text block, hr_
         hr_buffer_append(journal, block.data, block.size);
         return journal->failed ? HR_FAIL_MEMORY(err) : HR_OK;
     }
-    HR_TRY(graph->keyed[index].steps[0].vtable->restore(&self->levels[index], block, err));
+    self->level = &graph->keyed[index];
+    HR_TRY(self->level->steps[0].vtable->restore(&self->levels[index], block, err));
+    if (self->scratch.failed) return HR_FAIL_MEMORY(err);
     HR_FOR_EACH_STAGE (stage, &graph->keyed[index]) hr_keyed_measure(stage);
     return hr_control_status(graph->commons.control, err);
 }
@@ -78,11 +102,19 @@ static hr_status restore_block(void *context, uint32_t owner, hr_text block, hr_
 static hr_status restore_state(hr_checkpointer *self, const hr_manifest *stored, hr_error *err) {
     restoring context = {self, HR_ARENA_NEW(&self->arena, hr_restoration, stored->layout_count)};
     if (context.levels == NULL) return HR_FAIL_MEMORY(err);
-    for (uint32_t i = 0; i < stored->layout_count; i++)
-        HR_TRY(plan_restoration(self, stored, i, &context.levels[i], err));
-    HR_TRY(hr_store_replay(self->store, restore_block, &context, err));
+    const hr_part_spec *part = &self->graph->commons.spec->part;
+    for (uint32_t i = 0; i < stored->layout_count; i++) {
+        hr_restoration *level = &context.levels[i];
+        HR_TRY(plan_restoration(self, stored, i, level, err));
+        if (part->is_repartitioned) note_spilled(self, i, *level);
+        level->keeps = part->shard.count > 0 ? is_in_shard : NULL;
+        level->context = &context;
+    }
+    const hr_status status = hr_store_replay(self->store, restore_block, &context, err);
+    hr_arena_free(&context.scratch);
+    HR_TRY(status);
 
-    bool expires = false;
+    bool expires = part->is_repartitioned && self->graph->commons.spec->outline.uses_watermark;
     for (uint32_t i = 0; i < stored->layout_count; i++) {
         const hr_layout *layout = &stored->layouts[i];
         int64_t watermark_us = HR_NO_WATERMARK;
@@ -125,6 +157,8 @@ static hr_status resume_stored(hr_checkpointer *self, hr_error *err) {
     next->is_complete = stored->is_complete;
     if (stored->is_complete) return HR_OK;
 
+    /* The former owner may still write to the old log, and other shards may share it. */
+    self->must_rewrite = self->graph->commons.spec->part.is_part;
     next->flow_id = stored->flow_id;
     next->epochs = stored->epochs;
     next->fingerprint = stored->fingerprint;
@@ -191,7 +225,8 @@ static hr_status open_sources(hr_checkpointer *self, hr_error *err) {
     hr_graph *graph = self->graph;
     HR_FOR_EACH_READER (level, graph) {
         hr_saved_source *saved = &self->sources[level - graph->levels];
-        if (read_of(level) != NULL && !hr_node_is_later_scan(level->steps[0].node))
+        if (read_of(level) != NULL && !graph->commons.spec->part.is_repartitioned &&
+            !hr_node_is_later_scan(level->steps[0].node))
             HR_TRY(share_read(self, level, err));
         if (level->lead == NULL) {
             HR_TRY(hr_graph_open_source(graph, level, hr_buffer_text(&saved->position),

@@ -1,6 +1,7 @@
 #include "kernel/runtime/stage.h"
 
 #include "kernel/runtime/pauser.h"
+#include "kernel/runtime/placement.h"
 #include "kernel/runtime/question.h"
 
 hr_status hr_stage_step(hr_stage *stage, bool *has_more) {
@@ -107,6 +108,16 @@ void hr_stage_observe(hr_stage *stage, const hr_batch *batch) {
     HR_STAGE_COUNT(stage, future_rows, hr_tracker_observe(&stage->tracker, batch, hr_wall_us()));
 }
 
+static hr_status check_placement(hr_stage *stage, const hr_batch *batch) {
+    const hr_level *keyed = stage->level->receiver;
+    uint32_t row = HR_NULL_ROW;
+    if (hr_placement_check(keyed->placement, keyed->keyed_index, keyed->steps[0].node,
+                           stage->commons->spec->part.shard.index, batch, &row,
+                           &stage->error) == HR_OK)
+        return HR_OK;
+    return hr_stage_blame(stage, stage, batch, row);
+}
+
 /* `index` counts the expansions before `step`. */
 static hr_status run_from(hr_stage *stage, const hr_step *step, uint32_t index, hr_batch *batch) {
     for (const hr_step *end = stage->level->steps + stage->level->step_count;
@@ -124,7 +135,9 @@ static hr_status run_from(hr_stage *stage, const hr_step *step, uint32_t index, 
             HR_TRY(expand(stage, index++, batch));
         }
     }
-    return HR_OK;
+    return stage->level->receiver->placement != NULL && batch->rows > 0
+               ? check_placement(stage, batch)
+               : HR_OK;
 }
 
 hr_status hr_stage_transform(hr_stage *stage, hr_batch *batch) {

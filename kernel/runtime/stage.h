@@ -14,6 +14,7 @@
 typedef struct hr_lane_counters {
     _Atomic uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
     _Atomic uint64_t dead_letter_rows;
+    _Atomic uint64_t shuffled_rows; /* Into and out of repartition topics. */
     _Atomic uint64_t state_rows, state_bytes;
     _Atomic int64_t watermark_us;
 
@@ -56,6 +57,10 @@ typedef struct hr_level {
     struct hr_level *receiver; /* NULL for the writers. */
     uint32_t side;             /* Which of the receiver's inputs it is part of. */
     uint32_t sender_count;
+    const struct hr_shuffle *shuffle; /* That its readers read, or NULL. */
+    /* Keyed: its place in the outline, and what checks that its rows are in the right shard. */
+    uint32_t keyed_index;
+    const struct hr_placement *placement;
     bool writes_letters;      /* They are the dead-letter sink's writers. */
     atomic_bool is_satisfied; /* See hr_operator_stats. */
     /* Readers, once the source is open. */
@@ -125,6 +130,7 @@ struct hr_stage {
     hr_side_view sides;
     hr_event_tracker tracker; /* Used by a reader whose steps include a watermark. */
     void *operation;          /* A keyed stage's operator. */
+    hr_restoration spilled;   /* If that takes partial states: how they are laid out. */
     hr_stage_report report;
     hr_tally *tallies_at_barrier;
     hr_tally *tallies_shown; /* What it has added to the meter's. */

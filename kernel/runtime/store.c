@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernel/runtime/term.h"
+
 #define MANIFEST "manifest"
 #define LOG "state"
 /* A copy of the first manifest. It shows that the flow has started even if all others are lost. */
@@ -25,7 +27,8 @@ typedef struct version {
 struct hr_store {
     hr_disk *disk;
     const hr_host *host;
-    char *folder;
+    hr_buffer path;
+    const char *folder; /* That path. */
     hr_arena scratch;
     version current, previous;
     uint64_t highest_number; /* Of any manifest, damaged ones included. */
@@ -159,16 +162,27 @@ static hr_status read_versions(hr_store *store, const hr_buffer *names, hr_store
     return is_damaged ? advise(err) : err->status;
 }
 
+static hr_status find_files(hr_store *store, const char *folder, hr_buffer *names, hr_error *err) {
+    HR_TRY(hr_disk_list(store->disk, folder, names, err));
+    const uint64_t term = hr_term_latest(names);
+    if (term != 0)
+        hr_term_path(folder, term, &store->path);
+    else
+        hr_buffer_string(&store->path, folder);
+    if ((store->folder = hr_buffer_terminate(&store->path)) == NULL) return HR_FAIL_MEMORY(err);
+    if (term == 0) return HR_OK;
+    names->size = 0;
+    return hr_disk_list(store->disk, store->folder, names, err);
+}
+
 hr_status hr_store_open(hr_disk *disk, const char *folder, hr_store_care care, const hr_host *host,
                         hr_store **out, hr_error *err) {
-    const size_t size = strlen(folder) + 1;
-    hr_store *store = hr_alloc(sizeof *store + size);
+    hr_store *store = hr_alloc(sizeof *store);
     if (store == NULL) return HR_FAIL_MEMORY(err);
-    *store = (hr_store){disk, host, memcpy(store + 1, folder, size), .has_litter = true,
-                        .log = HR_NO_FILE};
+    *store = (hr_store){disk, host, .has_litter = true, .log = HR_NO_FILE};
     hr_buffer names = {0};
     hr_error failure; /* Damage that is passed over leaves `err` alone. */
-    hr_status status = hr_disk_list(disk, folder, &names, &failure);
+    hr_status status = find_files(store, folder, &names, &failure);
     if (status == HR_OK) status = read_versions(store, &names, care, &failure);
     hr_buffer_free(&names);
     if (status == HR_OK) {
@@ -184,6 +198,7 @@ void hr_store_close(hr_store *store) {
     if (store == NULL) return;
     hr_file_close(store->disk, &store->log);
     hr_buffer_free(&store->log_path);
+    hr_buffer_free(&store->path);
     forget(&store->current);
     forget(&store->previous);
     hr_arena_free(&store->scratch);
@@ -192,6 +207,11 @@ void hr_store_close(hr_store *store) {
 
 const hr_manifest *hr_store_current(const hr_store *store) {
     return store->current.exists ? &store->current.manifest : NULL;
+}
+
+hr_status hr_store_check_exists(const hr_store *store, hr_error *err) {
+    if (store->current.exists) return HR_OK;
+    return HR_FAIL(err, HR_ERR_CHECKPOINT, "the checkpoint \"%s\" has disappeared", store->folder);
 }
 
 const char *hr_store_folder(const hr_store *store) { return store->folder; }
@@ -301,7 +321,9 @@ static hr_status write_version(hr_store *store, hr_manifest *manifest, hr_error 
 }
 
 hr_status hr_store_restart(hr_store *store, const hr_manifest *first, hr_error *err) {
-    HR_TRY(hr_disk_make_folders(store->disk, store->folder, err));
+    /* A term that has ended must not come back. */
+    if (!hr_path_is_term(store->folder))
+        HR_TRY(hr_disk_make_folders(store->disk, store->folder, err));
     hr_manifest manifest = *first;
     HR_TRY(write_version(store, &manifest, err));
     store->has_origin = false;
@@ -332,6 +354,24 @@ hr_status hr_store_append(hr_store *store, uint32_t owner, hr_text block, hr_err
     if (store->log.fd < 0) HR_TRY(open_log(store, err));
     store->is_log_unsynced = true;
     return hr_log_append(store->disk, store->log, &store->extent, owner, block, err);
+}
+
+hr_status hr_store_share_log(hr_store *store, hr_store *owner, hr_error *err) {
+    store->extent = owner->current.manifest.log;
+    if (store->extent.number == 0) return HR_OK;
+    const file_name name = name_of(LOG, store->extent.number);
+    hr_io link = {HR_IO_LINK};
+    HR_TRY(path_of(owner, name.text, &link.path, err));
+    HR_TRY(path_of(store, name.text, &link.new_path, err));
+    HR_TRY(hr_disk_do(store->disk, &link, err));
+    return hr_store_sync(store, err);
+}
+
+hr_status hr_store_clear(hr_store *store, hr_error *err) {
+    forget(&store->current);
+    forget(&store->previous);
+    store->current.manifest = (hr_manifest){0};
+    return remove_litter(store, err);
 }
 
 static bool is_news(hr_store *store, hr_manifest next) {

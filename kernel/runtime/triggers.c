@@ -12,7 +12,10 @@
 static uint64_t headway(hr_flow *flow) {
     hr_flow_metrics metrics;
     hr_flow_measure(flow, &metrics);
-    return metrics.rows_in + metrics.rows_out + hr_flow_dead_letter_rows(flow) +
+    uint64_t shuffled_rows = 0;
+    for (uint32_t lane = 0; lane < flow->graph.commons.lane_count; lane++)
+        shuffled_rows += flow->counters[lane].shuffled_rows;
+    return shuffled_rows + metrics.rows_in + metrics.rows_out + hr_flow_dead_letter_rows(flow) +
            flow->checkpointer.blocks;
 }
 
@@ -225,6 +228,9 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
 
 hr_status hr_flow_trigger(hr_flow *flow, hr_error *err) {
     const hr_flow_spec *spec = flow->graph.commons.spec;
+    if (flow->control.is_settling)
+        return run_epoch(flow, (hr_order){.watermark_us = HR_NO_WATERMARK, .is_last = true},
+                         HR_NEVER, err);
     if (!spec->root->streaming) {
         HR_TRY(plan_sources(flow, 0, &(planned){0}, err));
         HR_TRY(run_planned(flow, HR_END_OF_TIME, 0, err));

@@ -1,5 +1,6 @@
 /* writer_stage.c: hands batches to one lane of a sink, and settles barriers once it has
  * delivered. */
+#include "kernel/runtime/shuffle.h"
 #include "kernel/runtime/stage.h"
 
 typedef struct writer {
@@ -31,6 +32,27 @@ static void *sink_of(const hr_stage *stage) {
     return stage->level->writes_letters ? stage->commons->letter_sink : stage->commons->sink;
 }
 
+static bool feeds_shuffle(const hr_stage *stage) {
+    return stage->commons->spec->part.sends != NULL && !stage->level->writes_letters;
+}
+
+/* At a barrier, in a flow of one lane. */
+static int64_t caught_up_us(const hr_stage *stage) {
+    int64_t least_us = stage->input_count == 0 ? stage->report.caught_up_us : HR_NEVER;
+    for (uint32_t i = 0; i < stage->input_count; i++) {
+        const int64_t own_us = caught_up_us(stage->inputs[i].sender);
+        least_us = HR_MIN(least_us, own_us);
+    }
+    return least_us;
+}
+
+static void pass_progress(const hr_stage *stage) {
+    hr_sender_progress progress = {HR_TIMELESS_PROGRESS, caught_up_us(stage)};
+    for (uint32_t i = 0; i < stage->input_count; i++)
+        progress.event_time = hr_progress_merge(progress.event_time, stage->inputs[i].progress);
+    hr_shuffle_sink_note(sink_of(stage), progress);
+}
+
 static hr_status write_rows(writer *self, const hr_stage_input *from, const hr_message *message) {
     hr_stage *stage = &self->stage;
     const hr_batch *batch = &message->batch;
@@ -47,7 +69,9 @@ static hr_status write_rows(writer *self, const hr_stage_input *from, const hr_m
     const uint32_t passed_over = HR_MIN(self->refused, self->row - first);
     self->refused -= passed_over;
     self->written += self->row - first - passed_over;
-    if (!stage->level->writes_letters)
+    if (feeds_shuffle(stage))
+        hr_count(&stage->counters->shuffled_rows, self->row - first);
+    else if (!stage->level->writes_letters)
         HR_STAGE_COUNT(stage, rows_out, self->row - first - passed_over);
     return HR_OK;
 }
@@ -68,7 +92,10 @@ static hr_status write_message(writer *self, hr_stage_input *from, const hr_mess
     }
     *is_written = true;
     from->is_at_barrier = message->is_barrier;
-    if (!message->is_barrier || ++self->barriers < stage->input_count) return HR_OK;
+    if (!message->is_barrier) return HR_OK;
+    from->progress = message->progress;
+    if (++self->barriers < stage->input_count) return HR_OK;
+    if (feeds_shuffle(stage)) pass_progress(stage);
     if (vtable->seal != NULL) vtable->seal(sink_of(stage), stage->lane);
     hr_stopwatch_seal(&self->stopwatch);
     self->is_sealed = true;
@@ -92,6 +119,7 @@ static const hr_message *find_message(writer *self) {
 
 static hr_status step_writer(hr_stage *stage, bool *has_more) {
     writer *self = (writer *)stage;
+    HR_TRY(hr_part_check_lease(&stage->commons->spec->part, &stage->error));
     const hr_message *message = hr_stage_is_held(stage) ? NULL : find_message(self);
     if (message != NULL) {
         hr_stage_input *from = &stage->inputs[self->next_input];

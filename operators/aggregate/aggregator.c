@@ -14,7 +14,7 @@ static hr_status open_aggregator(const hr_operator_context *context, void **out,
                             plan,
                             hr_windows_of(plan),
                             slots,
-                            .buckets = {slots.state_size},
+                            .buckets = {slots.state_size + (context->is_partial ? 8 : 0)},
                             .snapshot = {.mark = context->is_saved},
                             .watermark_us = HR_NO_WATERMARK,
                             .first_open = INT64_MIN};
@@ -121,6 +121,8 @@ const hr_operator_vtable hr_aggregate_operator = {
     .save = hr_aggregator_save,
     .restore = hr_aggregator_restore,
     .peek = hr_aggregator_peek,
+    .spill = hr_aggregator_spill,
+    .absorb = hr_aggregator_absorb,
     .stats = stats,
     .close = close_aggregator,
 };

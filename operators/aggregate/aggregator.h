@@ -66,6 +66,21 @@ hr_status hr_aggregator_emit(void *aggregator, hr_eval *eval, bool changes, hr_b
 hr_status hr_aggregator_peek(void *aggregator, hr_eval *eval, uint64_t hash, hr_text key,
                              hr_batch *out, bool *is_partial);
 
+/* What one shard's rows have added to one key in one pane. */
+typedef struct hr_partial {
+    hr_window_span span;
+    uint64_t rows;
+    hr_text states;
+} hr_partial;
+
+/* A partial aggregator's entries have a count of their rows after the states. */
+void hr_aggregator_count_rows(const hr_aggregator *self, char *const *entries,
+                              const uint64_t *active, uint32_t rows);
+hr_status hr_aggregator_spill(void *aggregator, hr_eval *eval, hr_batch *out, bool *more);
+hr_partial hr_partial_of(const hr_aggregator *self, hr_text bytes);
+hr_status hr_aggregator_absorb(void *aggregator, hr_eval *eval, const hr_restoration *spilled,
+                               const hr_batch *batch);
+
 /* Comes before the first change of an entry since the barrier. False if out of memory. */
 bool hr_aggregator_mark(hr_aggregator *self, hr_bucket *bucket, char *entry, bool is_new);
 void hr_aggregator_freeze(void *aggregator, bool is_whole);

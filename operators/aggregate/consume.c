@@ -169,12 +169,9 @@ static void go_to_next_windows(intake *in) {
     }
 }
 
-hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint32_t input,
-                                const hr_batch *batch) {
-    hr_aggregator *self = aggregator;
-    hr_arena *arena = eval->arena;
-    const uint32_t rows = batch->rows > 1 && is_in_one_pane(self, batch) ? 1 : batch->rows;
-    intake in = {
+/* False if out of memory. */
+static bool begin_intake(hr_arena *arena, const hr_batch *batch, uint32_t rows, intake *out) {
+    *out = (intake){
         .batch = batch,
         .spans = HR_ARENA_ARRAY(arena, hr_window_span, rows),
         .active = hr_bitmap_new(arena, rows, true),
@@ -182,18 +179,83 @@ hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint3
         .rows = rows,
         .entries = HR_ARENA_ARRAY(arena, char *, batch->rows),
     };
-    if (in.spans == NULL || in.active == NULL || in.buckets == NULL || in.entries == NULL)
-        return HR_FAIL_MEMORY(eval->err);
-    const bool takes_passes =
-        self->context.emits_updates && self->windows.slide_us < self->windows.size_us;
+    return out->spans != NULL && out->active != NULL && out->buckets != NULL &&
+           out->entries != NULL;
+}
+
+static bool takes_passes(const hr_aggregator *self) {
+    return self->context.emits_updates && self->windows.slide_us < self->windows.size_us;
+}
+
+hr_status hr_aggregator_consume(void *aggregator, hr_eval *eval, HR_UNUSED uint32_t input,
+                                const hr_batch *batch) {
+    hr_aggregator *self = aggregator;
+    const uint32_t rows = batch->rows > 1 && is_in_one_pane(self, batch) ? 1 : batch->rows;
+    intake in;
+    if (!begin_intake(eval->arena, batch, rows, &in)) return HR_FAIL_MEMORY(eval->err);
     for (assign_windows(self, eval, &in); in.active_count > 0; go_to_next_windows(&in)) {
         if (!find_buckets(self, &in) || !find_entries(self, &in)) return HR_FAIL_MEMORY(eval->err);
-        HR_TRY(hr_slots_update(&self->slots, eval, batch,
-                               in.active_count == rows ? NULL : in.active, in.entries,
+        const uint64_t *active = in.active_count == rows ? NULL : in.active;
+        HR_TRY(hr_slots_update(&self->slots, eval, batch, active, in.entries,
                                rows == 1 && self->plan->key_count == 0, &self->heap_bytes));
-        if (!takes_passes) break;
+        if (self->context.is_partial)
+            hr_aggregator_count_rows(self, in.entries, active, batch->rows);
+        if (!takes_passes(self)) break;
     }
     return HR_OK;
+}
+
+/* Gives each partial that is not late its windows, and its states in `loaded`. */
+static bool load_partials(hr_aggregator *self, const hr_restoration *spilled, intake *in,
+                          char *loaded, size_t *loaded_bytes) {
+    in->active_count = in->rows;
+    for (uint32_t row = 0; row < in->rows; row++) {
+        const hr_partial partial = hr_partial_of(self, hr_column_text(in->batch->columns[0], row));
+        const hr_window_span span = partial.span;
+        in->spans[row] = (hr_window_span){HR_MAX(span.first, self->first_open), span.last};
+        if (span.first <= span.last && span.last < self->first_open) {
+            self->late_rows += partial.rows;
+            hr_bit_clear(in->active, row);
+            in->active_count--;
+        } else if (!hr_slots_load(&self->slots, spilled, partial.states,
+                                  loaded + (size_t)row * self->slots.state_size, loaded_bytes)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static hr_status merge_partials(hr_aggregator *self, hr_eval *eval, intake *in, char *loaded) {
+    char **from = HR_ARENA_ARRAY(eval->arena, char *, in->rows);
+    for (; in->active_count > 0; go_to_next_windows(in)) {
+        if (from == NULL || !find_buckets(self, in) || !find_entries(self, in))
+            return HR_FAIL_MEMORY(eval->err);
+        uint32_t count = 0;
+        HR_FOR_EACH_SET (row, in->active, in->rows) {
+            in->entries[count] = in->entries[row];
+            from[count++] = loaded + (size_t)row * self->slots.state_size;
+        }
+        HR_TRY(hr_slots_merge(&self->slots, eval, in->entries, from, count, &self->heap_bytes));
+        if (!takes_passes(self)) break;
+    }
+    return HR_OK;
+}
+
+hr_status hr_aggregator_absorb(void *aggregator, hr_eval *eval, const hr_restoration *spilled,
+                               const hr_batch *batch) {
+    hr_aggregator *self = aggregator;
+    const size_t size = self->slots.state_size;
+    char *loaded = hr_arena_alloc_zeroed(eval->arena, batch->rows * size);
+    size_t loaded_bytes = 0;
+    intake in;
+    if (loaded == NULL || !begin_intake(eval->arena, batch, batch->rows, &in))
+        return HR_FAIL_MEMORY(eval->err);
+    const hr_status status = load_partials(self, spilled, &in, loaded, &loaded_bytes)
+                                 ? merge_partials(self, eval, &in, loaded)
+                                 : HR_FAIL_MEMORY(eval->err);
+    for (uint32_t row = 0; self->slots.owns_memory && row < batch->rows; row++)
+        hr_slots_release(&self->slots, loaded + row * size, &loaded_bytes);
+    return status;
 }
 
 bool hr_aggregator_touch_total(hr_aggregator *self) {

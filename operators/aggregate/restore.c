@@ -41,7 +41,9 @@ static bool read_entry(restorer *self, arrival *out) {
     /* Lanes may have stood at different watermarks, and each had emitted what its own closed. */
     const int64_t first_open = self->first_open[hr_key_owner(out->hash, plan->stored->lane_count)];
     const hr_window_span span = self->span;
-    if (in->failed || (span.first <= span.last && span.last < first_open)) return true;
+    if (in->failed || (span.first <= span.last && span.last < first_open) ||
+        !hr_restoration_keeps(plan, out->hash, out->key))
+        return true;
     const int64_t window = HR_MAX(span.first, first_open);
     const uint32_t lane = hr_key_owner(out->hash, plan->lane_count);
     out->lane = plan->lanes[lane];

@@ -167,7 +167,8 @@ static hr_status restore(const hr_restoration *restoration, hr_text block, hr_er
         const bool has_left =
             stored->expires &&
             bounds.end_us <= stored->watermarks_us[hr_key_owner(hash, stored->lane_count)];
-        if (!has_left && !restore_session(restoration, hash, name, bounds, states))
+        if (!has_left && hr_restoration_keeps(restoration, hash, name) &&
+            !restore_session(restoration, hash, name, bounds, states))
             return HR_FAIL_MEMORY(err);
     }
     return HR_OK;

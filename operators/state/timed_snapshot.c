@@ -96,6 +96,7 @@ hr_status hr_timed_restore(const hr_restoration *restoration, hr_text block,
         if (stored->expires &&
             expiry_us <= stored->watermarks_us[hr_key_owner(hash, stored->lane_count)])
             continue;
+        if (!hr_restoration_keeps(restoration, hash, key)) continue;
         void *lane = restoration->lanes[hr_key_owner(hash, restoration->lane_count)];
         hr_timed_store *store = lane;
         const uint32_t side = head & IS_SECOND;

@@ -139,7 +139,7 @@ def test_version(headrace):
         ("run --name a", "only for init"),
         ("init a --name b", "one name"),
         ("init --storage s", "other than init"),
-        ("run a.sql --group", '"--group" is not supported'),
+        ("run a.sql --group", "--group needs a value"),
         ("run a.sql --http", "--http needs a value"),
         ("run a.sql --http-show-data", "needs --http"),
         ("status --http 0", "only for run"),

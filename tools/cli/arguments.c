@@ -29,6 +29,7 @@ typedef enum option_id {
     OPTION_REFRESH,
     OPTION_FULL_REFRESH,
     OPTION_HTTP,
+    OPTION_GROUP,
     OPTION_CONTINUOUS, /* From here on, options take no value. */
     OPTION_FULL_REFRESH_ALL,
     OPTION_HTTP_SHOW_DATA,
@@ -48,6 +49,7 @@ static const char *const option_names[] = {
     [OPTION_REFRESH] = "--refresh",
     [OPTION_FULL_REFRESH] = "--full-refresh",
     [OPTION_HTTP] = "--http",
+    [OPTION_GROUP] = "--group",
     [OPTION_CONTINUOUS] = "--continuous",
     [OPTION_FULL_REFRESH_ALL] = "--full-refresh-all",
     [OPTION_HTTP_SHOW_DATA] = "--http-show-data",
@@ -70,6 +72,8 @@ static const struct scope {
      BIT(COMMAND_RUN) | BIT(COMMAND_DRY_RUN) | BIT(COMMAND_EXPLAIN) | BIT(COMMAND_SQL),
      "run, dry-run, explain and sql", NULL},
     {BIT(OPTION_HTTP) | BIT(OPTION_HTTP_SHOW_DATA), BIT(COMMAND_RUN), "run", NULL},
+    {BIT(OPTION_GROUP), BIT(COMMAND_RUN) | BIT(COMMAND_DRY_RUN) | BIT(COMMAND_EXPLAIN),
+     "run, dry-run and explain", NULL},
     {BIT(OPTION_NAME), BIT(COMMAND_INIT), "init", NULL},
     {BIT(OPTION_CONF) | BIT(OPTION_WORKERS) | BIT(OPTION_STORAGE) | BIT(OPTION_SPEC) |
          BIT(OPTION_CONTINUOUS),
@@ -79,8 +83,6 @@ static const struct scope {
 typedef enum word_kind { WORD_COMMAND, WORD_OPTION } word_kind;
 
 static const char *const word_kind_names[] = {"command", "option"};
-
-static const char *const unsupported_options[] = {"--group"};
 
 /* Reports wrong usage. Always false. */
 __attribute__((format(printf, 2, 3))) static bool refuse(const char *hint, const char *format,
@@ -96,9 +98,6 @@ __attribute__((format(printf, 2, 3))) static bool refuse(const char *hint, const
 
 static bool refuse_unknown(word_kind kind, const char *word, const char *const *known,
                            size_t known_count) {
-    for (size_t i = 0; i < COUNT_OF(unsupported_options); i++)
-        if (strcmp(word, unsupported_options[i]) == 0)
-            return refuse(NULL, "the option \"%s\" is not supported yet", word);
     const char *nearest = hr_nearest_name(word, known, known_count);
     char suggestion[MESSAGE_BYTES];
     const char *hint = NULL;
@@ -178,6 +177,8 @@ static bool take_value(cli_arguments *out, option_id id, char *value) {
     if (id == OPTION_REFRESH || id == OPTION_FULL_REFRESH) return take_refreshes(out, id, value);
     if (id == OPTION_MEMORY_LIMIT)
         out->memory_limit = value;
+    else if (id == OPTION_GROUP)
+        out->group = value;
     else if (id == OPTION_SPEC)
         out->spec = value;
     else if (id == OPTION_NAME)

@@ -35,8 +35,8 @@ typedef struct cli_arguments {
     cli_command command;
     bool help, version, continuous;
     uint32_t workers;
-    unsigned given;                                   /* A bit for each option. */
-    const char *storage, *memory_limit, *spec, *name; /* NULL if it was not given. */
+    unsigned given;                                           /* A bit for each option. */
+    const char *storage, *memory_limit, *spec, *name, *group; /* NULL if it was not given. */
     cli_refresh *refreshes;
     size_t refresh_count;
     bool has_http, http_shows_data;

@@ -294,12 +294,12 @@ static bool perform(hr_engine *engine, const cli_arguments *arguments, host_stat
     }
 }
 
-/* The engine reads the size, but a bad one is a mistake on the command line. */
-static int limit_memory(hr_engine *engine, const char *size) {
+/* The engine reads the value, but a bad one is a mistake on the command line. */
+static int pass_option(hr_engine *engine, const char *key, const char *value, const char *refusal) {
     hr_error err;
-    const hr_status status = hr_engine_set(engine, "headrace.memoryLimit", size, &err);
+    const hr_status status = value != NULL ? hr_engine_set(engine, key, value, &err) : HR_OK;
     if (status != HR_ERR_QUERY) return succeeded(status, &err) ? STATUS_DONE : STATUS_FAILED;
-    hr_cli_say("error: --memory-limit takes a size above 0\nhint: Write, for example, 512m or 2g.");
+    hr_cli_say("error: %s", refusal);
     return STATUS_USAGE;
 }
 
@@ -321,8 +321,14 @@ static int run_command(const cli_arguments *arguments, cli_python_loader loader)
     hr_engine *engine = NULL;
     if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return STATUS_FAILED;
     int status = succeeded(configure(engine, arguments, &err), &err) ? STATUS_DONE : STATUS_FAILED;
-    if (status == STATUS_DONE && arguments->memory_limit != NULL)
-        status = limit_memory(engine, arguments->memory_limit);
+    if (status == STATUS_DONE)
+        status = pass_option(
+            engine, "headrace.memoryLimit", arguments->memory_limit,
+            "--memory-limit takes a size above 0\nhint: Write, for example, 512m or 2g.");
+    if (status == STATUS_DONE)
+        status = pass_option(engine, "headrace.group", arguments->group,
+                             "--group takes a name\nhint: Use 1 to 100 letters, digits, dots, "
+                             "underscores and hyphens.");
     if (status == STATUS_DONE && !perform(engine, arguments, &host) && !host.stopped_early)
         status = STATUS_FAILED;
     hr_web_close(host.server);

@@ -12,9 +12,11 @@
     "  --memory-limit SIZE  The most memory for aggregation state, such as 512m or\n"  \
     "                       2g (default: three quarters of what there is).\n" SHARED_OPTIONS
 
-#define PIPELINE_OPTIONS                                                        \
-    "  --continuous         Keep running, instead of ending with the input at " \
-    "hand.\n" ENGINE_OPTIONS
+#define PIPELINE_OPTIONS                                                              \
+    "  --continuous         Keep running, instead of ending with the input at "       \
+    "hand.\n"                                                                         \
+    "  --group NAME         Share the work with the other processes of this group,\n" \
+    "                       which all have the same --storage.\n" ENGINE_OPTIONS
 
 #define RUN_OPTIONS                                                                   \
     "Options:\n"                                                                      \

@@ -1,0 +1,119 @@
+/* group_notices.c: tells the other members how far this one's parts have come, and hears how far
+ * theirs have. */
+#include <strings.h>
+
+#include "kernel/data/key.h"
+#include "kernel/pipeline/group.h"
+
+/* How soon news travels, if some flow waits for it. Every member reads every notice, so a larger
+ * group takes longer. */
+#define NEWS_US (100 * HR_MILLISECOND)
+#define NEWS_PER_SHARD_US (10 * HR_MILLISECOND)
+
+static bool is_last(const hr_part *part) {
+    return part->segment == NULL || part->segment->sends == NULL;
+}
+
+/* False if the flow has no part in the shard. */
+static bool sum_up(hr_group_flow *flow, uint32_t shard, hr_posting *out) {
+    *out =
+        (hr_posting){flow->job->definition->spec.name,
+                     flow->is_done ? HR_FLOW_DONE : HR_FLOW_RUNNING, HR_NEVER, flow->has_refreshed};
+    bool is_here = false;
+    HR_FOR_EACH_PART (each, flow) {
+        if (each->shard != shard) continue;
+        is_here = true;
+        out->has_refreshed |= each->job.has_refreshed;
+        if (is_last(each)) out->as_of_us = hr_feed_as_of(each->definition.spec.feed);
+        const hr_flow_state state = each->has_failed   ? HR_FLOW_FAILED
+                                    : each->has_thread ? hr_job_state(&each->job)
+                                                       : HR_FLOW_WAITING;
+        if (out->state == HR_FLOW_RUNNING || (state == HR_FLOW_FAILED && !flow->is_done))
+            out->state = state;
+    }
+    return is_here;
+}
+
+void hr_group_post(hr_group *group, uint32_t shard, bool is_held) {
+    const hr_pipeline *pipeline = group->agenda->pipeline;
+    hr_arena_reset(&group->scratch);
+    hr_notice notice = {
+        is_held ? group->membership.member : "", hr_wall_us(),
+        HR_ARENA_NEW(&group->scratch, hr_posting, hr_pipeline_flow_count(pipeline))};
+    if (notice.postings == NULL) return;
+    uint64_t hash = is_held;
+    HR_FOR_EACH_GROUP_FLOW (each, group) {
+        hr_posting *posting = &notice.postings[notice.posting_count];
+        if (!sum_up(each, shard, posting)) continue;
+        notice.posting_count++;
+        hash = hr_key_hash_mix(hr_key_hash_mix(hash, (uint64_t)posting->as_of_us),
+                               posting->state * 2 + posting->has_refreshed);
+    }
+    const int64_t now_us = hr_now_us();
+    if (hash == group->posted[shard] && now_us - group->posted_us[shard] < HR_NOTICE_PERIOD_US)
+        return;
+    group->posted[shard] = hash;
+    group->posted_us[shard] = now_us;
+    hr_error err;
+    const bool could_post = group->can_post;
+    group->can_post = hr_notice_save(group->agenda->disk, &group->scratch, pipeline->engine.storage,
+                                     shard, &notice, &err) == HR_OK;
+    if (could_post && !group->can_post)
+        hr_log(pipeline->host, HR_LOG_WARNING, "the other members hear nothing of this one: %s",
+               err.message);
+}
+
+/* NULL if it has none. */
+static const hr_posting *find_posting(const hr_notice *notice, const char *flow) {
+    for (size_t i = 0; i < notice->posting_count; i++)
+        if (strcasecmp(notice->postings[i].flow, flow) == 0) return &notice->postings[i];
+    return NULL;
+}
+
+static void hear_of(hr_group_flow *flow, const hr_notice *notices) {
+    const hr_flow_spec *spec = &flow->job->definition->spec;
+    int64_t as_of_us = HR_NEVER;
+    bool has_refreshed = false;
+    HR_FOR_EACH_PART (each, flow) {
+        if (!is_last(each)) continue;
+        const hr_posting *posting = find_posting(&notices[each->shard], spec->name);
+        as_of_us = HR_MIN(as_of_us, posting != NULL ? posting->as_of_us : 0);
+        flow->is_done |= posting != NULL && posting->state == HR_FLOW_DONE;
+        has_refreshed |= posting != NULL && posting->has_refreshed;
+    }
+    if (flow->is_done) as_of_us = HR_NEVER;
+    /* Two readings of one time differ a little, as each goes by two clocks. */
+    if (spec->feed != NULL && as_of_us - HR_MILLISECOND > flow->as_of_us) {
+        flow->as_of_us = as_of_us;
+        hr_feed_report(spec->feed, spec->feed_writer, as_of_us, true);
+    }
+    if (!has_refreshed || flow->has_refreshed) return;
+    flow->has_refreshed = true;
+    flow->job->refreshed(flow->job);
+}
+
+static int64_t reading_period_us(const hr_group *group) {
+    bool is_awaited = false;
+    HR_FOR_EACH_GROUP_FLOW (each, group) {
+        const hr_flow_spec *spec = &each->job->definition->spec;
+        is_awaited |= !each->is_done && (spec->is_once || spec->feed != NULL);
+    }
+    const int64_t period_us = HR_MAX(NEWS_US, NEWS_PER_SHARD_US * group->membership.shard_count);
+    return is_awaited ? period_us : HR_MAX(5 * period_us, HR_SECOND);
+}
+
+void hr_group_read_notices(hr_group *group) {
+    if (hr_now_us() - group->read_us < reading_period_us(group)) return;
+    group->read_us = hr_now_us();
+    hr_arena arena = {0};
+    hr_notice notices[HR_MAX_SHARDS] = {0};
+    for (uint32_t shard = 0; shard < group->membership.shard_count; shard++)
+        notices[shard] = hr_notice_load(group->agenda->disk, &arena,
+                                        group->agenda->pipeline->engine.storage, shard);
+    HR_FOR_EACH_GROUP_FLOW (each, group) hear_of(each, notices);
+    pthread_mutex_lock(&group->lock);
+    hr_arena_free(&group->notice_arena);
+    group->notice_arena = arena;
+    memcpy(group->notices, notices, sizeof notices);
+    pthread_mutex_unlock(&group->lock);
+}
