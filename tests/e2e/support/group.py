@@ -19,19 +19,28 @@ def shards_of(member: Process) -> set[int]:
 class Group:
     """Starts `sql` under a group name of its own, with a short session."""
 
-    def __init__(self, headrace: Headrace, sql: str, *args: Any, shards: int = 4):
+    def __init__(
+        self,
+        headrace: Headrace,
+        sql: str,
+        *args: Any,
+        shards: int = 4,
+        conf: dict[str, Any] | None = None,
+    ):
         self.name = Kafka.unique_name("group")
         self.shards = shards
         self._headrace = headrace
         self._args = args
+        self._conf = conf or {}
         self.define(sql)
 
     def define(self, sql: str) -> None:
         self.file = self._headrace.write(f"{self.name}.sql", sql).name
 
-    def alone(self, *args: Any, **options: Any) -> Process:
+    def alone(self, *args: Any, conf: dict[str, Any] | None = None, **options: Any) -> Process:
         """The same pipeline and storage folder, without a group."""
-        return self._headrace.spawn("run", self.file, *self._args, *args, **options)
+        conf = self._conf | (conf or {})
+        return self._headrace.spawn("run", self.file, *self._args, *args, conf=conf, **options)
 
     def join(self, *args: Any, conf: dict[str, Any] | None = None, **options: Any) -> Process:
         usual = {"headrace.sessionTimeout": f"{SESSION_S} seconds", "headrace.shards": self.shards}

@@ -30,6 +30,7 @@ class Proxy:
         self._changed = threading.Condition()
         self._sockets: set[socket.socket] = set()
         self._rule: tuple[str, int | None] | None = None
+        self._allowance = 0  # Bytes of requests that pass before a stall.
         self.caught = threading.Event()  # The rule has met a message.
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -45,7 +46,8 @@ class Proxy:
     def lose_responses(self, api: int) -> None:
         self._set(("response", api))
 
-    def stall(self, api: int) -> None:
+    def stall(self, api: int, after_bytes: int = 0) -> None:
+        self._allowance = after_bytes
         self._set(("stall", api))
 
     def overtake(self, topic: str) -> None:
@@ -101,7 +103,8 @@ class Proxy:
             while request := _frame(stream):
                 api = apis[request[8:12]] = int.from_bytes(request[4:6])
                 with self._changed:
-                    while self._catches("stall", api):
+                    self._allowance -= len(request)
+                    while self._allowance < 0 and self._catches("stall", api):
                         self._changed.wait()
                 if self._catches("overtake", api):
                     if not held:
