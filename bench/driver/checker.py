@@ -85,9 +85,9 @@ def view_input(db: Database, lines: Path, table: Path | None = None) -> None:
         db.execute(f"CREATE VIEW regions AS FROM read_json({_quoted(table)})")
 
 
-def view_recording(db: Database, recording: Path) -> None:
+def view_recording(db: Database, recording: Path, name: str = "recorded") -> None:
     rows = f"read_csv({_quoted(recording)}, {_TEXT}, columns = {_RECORDED})"
-    db.execute(f"CREATE VIEW recorded AS FROM {rows}")
+    db.execute(f"CREATE VIEW {name} AS FROM {rows}")
 
 
 def write_reference(job: Job, lines: Path, table: Path | None, reference: Path) -> None:

@@ -4,11 +4,11 @@ import bisect
 import itertools
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
 
-from .processes import BenchError, Child
+from .processes import BenchError
 
 STEP_S = 0.01
 # A tree waits while it uses under this share of a core for at least WAIT_S.
@@ -56,9 +56,9 @@ def work(samples: Samples, from_s: float, to_s: float) -> tuple[float, float]:
 class CpuLog:
     """Samples a tree's CPU time, on a thread, for as long as its `with` block lasts."""
 
-    def __init__(self, child: Child) -> None:
-        self._child = child
-        self.samples = [(time.time(), child.cpu_s())]
+    def __init__(self, cpu_s: Callable[[], float]) -> None:
+        self._cpu_s = cpu_s
+        self.samples = [(time.time(), cpu_s())]
         self._is_over = threading.Event()
         self._thread = threading.Thread(target=self._sample, daemon=True)
 
@@ -73,7 +73,10 @@ class CpuLog:
     def _sample(self) -> None:
         with suppress(BenchError):  # Whoever waits for the engine reports its end.
             while not self._is_over.wait(STEP_S):
-                self.samples.append((time.time(), self._child.cpu_s()))
+                self.samples.append((time.time(), self._cpu_s()))
+
+    def used_between(self, from_s: float, to_s: float) -> float:
+        return _used_by(self.samples, to_s) - _used_by(self.samples, from_s)
 
     def is_quiet(self, quiet_s: float) -> bool:
         """Whether it has rested that long."""

@@ -70,6 +70,8 @@ def _kind(settings: Settings, workload: Workload, keys: int, first_key: int) -> 
     # Only a count remembers a key for ever, and a join needs the keys of its table.
     kind += [f"--first-key={first_key}"] * (workload.job == "count")
     kind += ["--zipf"] * workload.is_skewed + ["--duplicates"] * (workload.job == "dedup")
+    # A steady load stays keyed: `sent` tells what an update reflects only if a key keeps its order.
+    kind += ["--unkeyed"] * (workload.repartitions and workload.method == "throughput")
     return tuple(kind)
 
 

@@ -1,8 +1,9 @@
-"""The three ways in which a job is measured on Kafka: throughput, latency and recovery."""
+"""How a job is measured on Kafka: throughput, latency, recovery, and changes of a group."""
 
 import dataclasses
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from . import inputs, latency, peers
@@ -10,11 +11,12 @@ from .checker import Checked
 from .cpu import CpuLog, work
 from .inputs import LONGEST_WARM_UP, MOST_STEPS, Inputs, Stretch, key_count, timed
 from .jobs import JOBS
-from .processes import BenchError, Child
+from .members import Pair, now_us
+from .processes import BenchError, Child, family_cpu_s
 from .results import Run
 from .rig import Engine, Metrics, Rig, empty_storage
 from .trial import Trial, task_of
-from .workloads import CONSUME_LOOP, COPY_LOOP, OWN_ENGINE, OWN_JOB, Workload
+from .workloads import CONSUME_LOOP, COPY_LOOP, OWN_ENGINE, OWN_JOB, SESSION_MS, Workload
 
 # The whole warm-up of an engine with no JIT compiler, and the first step of a peer's.
 WARM_UP_STEP = 300_000
@@ -116,17 +118,22 @@ class KafkaRuns:
         settings, first_step = self._settings, self._first_step(workload)
         count = max(self._scaled(workload, settings.records), key_count(settings, workload))
         backlog = timed(settings, workload, settings.backlog or count)
-        closing = [] if workload.job == OWN_JOB else ["--closing"]
+        # Closing records have one key in every partition, which a declaration rules out.
+        closing = [] if workload.job == OWN_JOB or workload.partitioned_by else ["--closing"]
         with ExitStack() as cleanup:
             trial = Trial(self._rig, self._inputs, workload, engine, cleanup)
             start_s = trial.start(first_step.count + backlog.count)
-            cpu = cleanup.enter_context(CpuLog(trial.child))
+            cpu = cleanup.enter_context(CpuLog(trial.child.cpu_s))
             self._warm_up(trial, first_step, cpu, *closing)
             filler = trial.write("fill", backlog, "--transaction", *closing)
             filler.report()
             trial.settle(cpu, beyond=0 if engine.kind == OWN_ENGINE else -1)
             trial.pass_over_output()
             metrics: Metrics = {"warm_up_cpu_s": trial.child.cpu_s() - cpu.samples[0][1]}
+            sizes = trial.repartition_sizes()
+            broker = None
+            if pid := settings.broker_pid:
+                broker = cleanup.enter_context(CpuLog(partial(family_cpu_s, pid)))
             compiling = _Compiling(trial.child)
             filler.tell("commit")
             filler.wait()
@@ -141,9 +148,14 @@ class KafkaRuns:
                 metrics["outputs"] = checked.outputs
                 last_s = checked.last_s or 0
             # With no output known to be the last that is due, the work ends where the CPU rests.
-            wall_s, cpu_s = work(
-                cpu.samples, released_s, last_s if last_s > released_s else time.time()
-            )
+            ended_s = last_s if last_s > released_s else time.time()
+            wall_s, cpu_s = work(cpu.samples, released_s, ended_s)
+            if broker:
+                broker_s = broker.used_between(released_s, ended_s)
+                metrics["broker_cpu_us_per_record"] = broker_s * 1e6 / backlog.count
+            growths = [size - sizes.get(at, 0) for at, size in trial.repartition_sizes().items()]
+            if growths and min(growths) >= 0:  # Or else the broker has just deleted a segment.
+                metrics["repartitioned_bytes_per_record"] = sum(growths) / backlog.count
             # A job that runs for days pays next to nothing for compiling.
             metrics |= compiling.metrics()
             cpu_s *= max(1 - metrics.get("compiler_cpu_percent", 0) / 100, 0.01)
@@ -160,7 +172,7 @@ class KafkaRuns:
     ) -> tuple[Checked, Path]:
         """Checks the output. Also returns a file of the records that were sent."""
         load = dataclasses.replace(load, start_us=sender.report()["start_us"])
-        with CpuLog(trial.child) as cpu:
+        with CpuLog(trial.child.cpu_s) as cpu:
             checked = trial.await_output(cpu, [*before, load])
         recorder.tell("stop")
         recorder.wait()
@@ -177,7 +189,7 @@ class KafkaRuns:
             step = self._first_step(workload)
             if not trial.is_peer:  # A backlog would count in its peak memory, and gain it nothing.
                 step = dataclasses.replace(step, count=min(step.count, 1000))
-            with CpuLog(trial.child) as cpu:
+            with CpuLog(trial.child.cpu_s) as cpu:
                 self._warm_up(trial, step, cpu)
                 trial.settle(cpu, beyond=0)
                 warm_up_cpu_s = trial.child.cpu_s() - cpu.samples[0][1]
@@ -226,25 +238,29 @@ class KafkaRuns:
         run = latency.summarize(JOBS.get(trial.job or ""), lines, recording, from_us)
         return Run(run.metrics | metrics, run.curve) if run.status == "ok" else run
 
+    def _build_state(self, trial: Trial, workload: Workload) -> Stretch:
+        state = timed(self._settings, workload, 2 * key_count(self._settings, workload))
+        trial.write("fill", state).wait()
+        with CpuLog(trial.child.cpu_s) as cpu:
+            trial.settle(cpu, beyond=0)
+        return state
+
     def recovery(self, workload: Workload, engine: Engine) -> Run:
         settings = self._settings
         with ExitStack() as cleanup:
             trial = Trial(self._rig, self._inputs, workload, engine, cleanup)
-            state = timed(settings, workload, 2 * key_count(settings, workload))
             # By default, long enough for a checkpoint to hold all of that state.
             before_s = settings.warm_up_seconds + settings.seconds
             after_s = settings.seconds + trial.is_peer * PEER_RECOVERY_S
-            load = state.then(round(workload.rate * (before_s + after_s)))
             trial.start()
-            trial.write("fill", state).wait()
-            with CpuLog(trial.child) as cpu:
-                trial.settle(cpu, beyond=0)
+            state = self._build_state(trial, workload)
+            load = state.then(round(workload.rate * (before_s + after_s)))
             recorder, recording = _follow(trial)
             sender = trial.write("send", load)
             sender.wait_until_running()
             time.sleep(before_s)
-            killed_us = round(time.time() * 1e6)
-            trial.crash()
+            killed_us = now_us()
+            trial.crash(trial.child)
             start_s = trial.start()
             sender.wait()
             checked, lines = self._end_steady(trial, [state], load, sender, recorder)
@@ -257,6 +273,44 @@ class KafkaRuns:
                 return Run(status="behind", problem="the machine was too busy to kill it in time")
             run = latency.recovery(JOBS[workload.job], lines, recording, killed_us)
         return Run(run.metrics | metrics | footprint) if run.status == "ok" else run
+
+    def change_members(self, workload: Workload, engine: Engine) -> Run:
+        """A second member joins and leaves, or is killed, while the load goes on."""
+        settings, will_crash = self._settings, workload.method == "fail-over"
+        with ExitStack() as cleanup:
+            trial = Trial(self._rig, self._inputs, workload, engine, cleanup)
+            trial.start()
+            pair = Pair(trial)
+            steps = {"join": pair.join, "leave": pair.leave}
+            if will_crash:
+                pair.join()
+                steps = {"crash": pair.crash}
+            state = self._build_state(trial, workload)
+            calm_us = round(settings.seconds * 1e6)
+            step_us = calm_us + will_crash * SESSION_MS * 1000
+            untimed_us = round(settings.warm_up_seconds * 1e6)
+            load_us = untimed_us + calm_us + len(steps) * step_us
+            load = state.then(workload.rate * load_us // 1_000_000)
+            input_ends = self._rig.topics.ends(trial.places.input)
+            recorder, recording = _follow(trial)
+            sender = trial.write("send", load)
+            sender.wait_until_running()
+            calm_from_us = now_us() + untimed_us
+            changes = [
+                pair.change(name, step, calm_from_us + calm_us + number * step_us, step_us)
+                for number, (name, step) in enumerate(steps.items())
+            ]
+            sender.wait()
+            checked, lines = self._end_steady(trial, [state], load, sender, recorder)
+            if late := next((change for change in changes if not change.was_in_time), None):
+                problem = f"shards were still moving {step_us / 1e6:g} s after the {late.name}"
+                return Run(status="behind", problem=problem)
+            placed = trial.record_input(input_ends)
+            run = latency.pauses(
+                JOBS[workload.job], lines, recording, placed, calm_from_us, changes
+            )
+        counts = {"records": state.count + load.count, "outputs": checked.outputs}
+        return Run(run.metrics | counts) if run.status == "ok" else run
 
 
 def _follow(trial: Trial) -> tuple[Child, Path]:

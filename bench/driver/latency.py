@@ -1,6 +1,6 @@
 """From when each input was due until the first output that reflects it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection as Database
 
 from .checker import database, one_row, view_input, view_recording
 from .jobs import Job
+from .members import Change
 from .processes import BenchError
 from .results import Run
 
@@ -84,3 +85,35 @@ def recovery(job: Job, lines: Path, recording: Path, killed_us: int) -> Run:
         problem = f"its output was still {last_delay_us / 1e6:.1f} s late when the load ended"
         return Run(status="behind", problem=problem)
     return Run({"recovery_ms": ((last_late_us or back_us) - killed_us) / 1000})
+
+
+def pauses(
+    job: Job, lines: Path, recording: Path, placed: Path, calm_us: int, changes: Sequence[Change]
+) -> Run:
+    """The worst latencies around each change, and in the calm from `calm_us` until the first.
+
+    `placed` is a recording of the input, which tells the shard that reads each record.
+    """
+    with _delays(job, lines, recording, calm_us) as db:
+        view_recording(db, placed, "placed")
+        db.execute(
+            """CREATE TABLE waits AS SELECT sent, delay_us, sent + delay_us AS arrival_us, part
+               FROM delays JOIN (SELECT (value ->> 'sent')::BIGINT AS sent, part FROM placed)
+               USING (sent)"""
+        )
+
+        def worst_ms(rows: str) -> float:
+            (delay_us,) = one_row(db, f"SELECT max(delay_us) FROM waits WHERE {rows}")
+            if delay_us is None:
+                raise BenchError("a stretch of the load has no input to time: raise --seconds")
+            return float(delay_us) / 1000
+
+        metrics = {}
+        for change in changes:
+            during = f"arrival_us >= {change.from_us} AND sent < {change.to_us}"
+            has_moved = f"part IN {sorted(change.moved)}"
+            metrics[f"{change.name}_moved_ms"] = worst_ms(f"{during} AND {has_moved}")
+            metrics[f"{change.name}_stayed_ms"] = worst_ms(f"{during} AND NOT {has_moved}")
+        calm = f"arrival_us < {changes[0].from_us}"
+        metrics["calm_stayed_ms"] = worst_ms(f"{calm} AND part NOT IN {sorted(changes[0].moved)}")
+    return Run(metrics | {"pause_ms": max(metrics[f"{c.name}_moved_ms"] for c in changes)})

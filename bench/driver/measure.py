@@ -71,6 +71,8 @@ class Bench:
                 return self.kafka.latency(workload, engine)
             case "recovery":
                 return self.kafka.recovery(workload, engine)
+            case "hand-over" | "fail-over":
+                return self.kafka.change_members(workload, engine)
             case _:
                 return Run(self._metrics(workload, engine))
 

@@ -32,6 +32,7 @@ SUITES: dict[str, tuple[str, Callable[[Workload], object]]] = {
     ),
     "nexmark": ("The Nexmark queries", lambda w: w.is_nexmark),
     "exactly-once": ("Those with transactions", lambda w: w.exactly_once),
+    "group": ("Groups: their cost, hand-overs and crashes", lambda w: w.setup.in_group),
     "state": ("Large state, starts and restores", lambda w: w.needs_broker and not w.job),
     "local": ("Sockets, files, tables and embedding: no broker", lambda w: not w.needs_broker),
 }
@@ -151,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
         help="a setting for Headrace",
     )
     add("--broker", metavar="ADDRESS", help="use this broker instead of starting one")
+    add("--broker-pid", type=count, metavar="PID", help="its process, whose CPU time is then shown")
     add(
         "--librdkafka",
         type=library_folder,
@@ -242,4 +244,5 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         own=own,
         peer_repeats=arguments.peer_repeats,
         librdkafka=arguments.librdkafka,
+        broker_pid=arguments.broker_pid,
     )

@@ -84,7 +84,7 @@ def describe(settings: Settings, repeats: int, kinds: set[str]) -> Origin:
         name: value
         for name, value in dataclasses.asdict(settings).items()
         if value is None or isinstance(value, int | float)
-        if name not in ("brokers", "own", "librdkafka")
+        if name not in ("brokers", "broker_pid", "own", "librdkafka")
     }
     recorded["repeats"] = repeats
     recorded["conf"] = [s if _is_public(s) else s.partition("=")[0] for s in settings.conf]

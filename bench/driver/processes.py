@@ -39,6 +39,12 @@ def _cpu_s(pid: int) -> float:
     return time.clock_gettime(clock.value) + children_s
 
 
+def family_cpu_s(pid: int) -> float:
+    """Of a process that the driver did not start, and of its children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(_cpu_s(each) for each in (pid, *map(int, children)))
+
+
 class Child:
     """A process tree that is killed, if it still runs, when its `with` block ends.
 
@@ -99,11 +105,11 @@ class Child:
         self.require_running()
         self._process.stdin.write(f"{line}\n".encode())
 
-    def _log(self) -> str:
+    def log(self) -> str:
         return self._stderr.read_text(errors="replace")
 
     def _failure(self, what: str) -> BenchError:
-        log = self._log()
+        log = self.log()
         if len(log) > 2 * LOG_END_CHARACTERS:
             log = f"{log[:LOG_END_CHARACTERS]}\n...\n{log[-LOG_END_CHARACTERS:]}"
         return BenchError(f"{' '.join(self._words[:2])} {what}:\n{log}")
@@ -121,7 +127,7 @@ class Child:
             time.sleep(max(poll_s, waited_s / 200))  # Eager looks would slow a JVM's start.
 
     def wait_until_running(self) -> None:
-        self.wait_for(lambda: " is running" in self._log(), "start", 0.001)
+        self.wait_for(lambda: " is running" in self.log(), "start", 0.001)
 
     def wait(self) -> None:
         if self._process.wait() != 0:

@@ -45,6 +45,7 @@ class Settings:
     own: Own | None = None
     peer_repeats: int | None = None  # None is as many as the other engines have.
     librdkafka: Path | None = None  # A folder with another one than the system's.
+    broker_pid: int | None = None  # Of the broker, or of its parent.
 
     @property
     def variables(self) -> dict[str, str]:

@@ -110,7 +110,7 @@ class States:
                 metrics["loading_memory_mb"] = state.loading_memory_mb
             load = self._fill(source, state, WAITING_RECORDS)
             with rig.start(engine, source, output, state.storage) as child:
-                with CpuLog(child) as cpu:
+                with CpuLog(child.cpu_s) as cpu:
                     child.wait_for(lambda: cpu.is_quiet(0.3), "come to rest", 0.05)
                 report = rig.check(load, output)
                 metrics["first_output_ms"] = report["first_ms"] - child.started_s * 1000

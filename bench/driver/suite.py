@@ -30,7 +30,8 @@ def _engines(settings: Settings, workload: Workload, workers: Sequence[int | Non
     engines += [Engine(HEADRACE, count, setup) for count in workers for setup in setups]
     if workload.job == OWN_JOB and settings.own and settings.own.command:
         engines.append(Engine(OWN_ENGINE))
-    return engines + [Engine(name) for name in peers.NAMES if workload.has_peers]
+    names = [name for name in peers.NAMES if workload.has_peers or name == workload.only_peer]
+    return engines + [Engine(name) for name in names]
 
 
 def _refusal(settings: Settings, workload: Workload, engine: Engine) -> str | None:

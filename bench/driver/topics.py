@@ -39,19 +39,21 @@ class Topics:
             self._wait_for_leaders(name)
             yield name
         finally:
-            self._delete([name])
+            self.delete([name])
 
-    def _delete(self, names: list[str]) -> None:
+    def delete(self, names: list[str]) -> None:
         for answer in self._admin.delete_topics(names).values() if names else ():
             with suppress(KafkaException, TimeoutError):  # The error that matters came before.
                 answer.result(TIMEOUT_S)
 
-    def delete_all(self, prefix: str) -> None:
+    def names(self) -> list[str]:
+        return list(self._admin.list_topics(timeout=TIMEOUT_S).topics)
+
+    def delete_all(self, *prefixes: str) -> None:
         """Deletes the topics and the empty groups that an engine has made for itself."""
-        topics = self._admin.list_topics(timeout=TIMEOUT_S).topics
-        self._delete([name for name in topics if name.startswith(prefix)])
+        self.delete([name for name in self.names() if name.startswith(prefixes)])
         groups = self._admin.list_consumer_groups().result(TIMEOUT_S).valid
-        for name in (group.group_id for group in groups if group.group_id.startswith(prefix)):
+        for name in (group.group_id for group in groups if group.group_id.startswith(prefixes)):
             with suppress(KafkaException):  # A killed member stays until its session ends.
                 self._admin.delete_consumer_groups([name])[name].result(TIMEOUT_S)
 
@@ -65,7 +67,7 @@ class Topics:
 
     def _is_ready(self, name: str) -> bool:
         # Asking for a topic by name too early would leave "unknown" in the client's cache.
-        if name not in self._admin.list_topics(timeout=TIMEOUT_S).topics:
+        if name not in self.names():
             return False
         try:
             return self.offset_count(name) == 0

@@ -1,6 +1,7 @@
 """One engine on one job, with its own topics and folders: starting it, and awaiting its output."""
 
 import os
+import re
 import shlex
 import time
 from collections.abc import Sequence
@@ -12,13 +13,24 @@ from .checker import Checked, Incomplete
 from .cpu import CpuLog
 from .inputs import BACKLOG_RATE, TABLE, Inputs, Stretch, key_count
 from .jobs import JOBS
+from .log_sizes import partition_sizes
 from .peers import Places, Task
 from .processes import BenchError, Child
 from .rig import Engine, Rig, Settings, empty_storage, headrace_command
 from .topics import PARTITIONS, unique_name
-from .workloads import CONSUME_LOOP, COPY_LOOP, HEADRACE, OWN_ENGINE, OWN_JOB, PEERS, Workload
+from .workloads import (
+    CONSUME_LOOP,
+    COPY_LOOP,
+    HEADRACE,
+    OWN_ENGINE,
+    OWN_JOB,
+    PEERS,
+    SESSION_MS,
+    Workload,
+)
 
 JOB_FOLDER = Path(__file__).resolve().parents[1] / "jobs"
+REPARTITION_TOPIC = re.compile(r"_headrace-\w+-([0-9a-f]{16})-\d+")
 POLL_S = 0.05
 QUIET_S = 0.4
 # An engine that has written nothing for this long has ended, whatever CPU time it uses.
@@ -39,6 +51,7 @@ def task_of(settings: Settings, workload: Workload) -> Task:
         cores=len(os.sched_getaffinity(0)),
         will_crash=workload.method == "recovery",
         is_skewed=workload.is_skewed,
+        repartitions=workload.repartitions,
     )
 
 
@@ -51,6 +64,7 @@ class Trial:
         assert rig.settings.brokers is not None
         self._rig, self._inputs, self._engine, self._cleanup = rig, inputs, engine, cleanup
         self._task = task_of(rig.settings, workload)
+        self._partitioned_by = workload.partitioned_by
         self._has_crashed = False
         self._unchecked = [0] * PARTITIONS
         self.is_peer = engine.kind in PEERS
@@ -72,11 +86,32 @@ class Trial:
         )
         if self.is_peer:
             cleanup.callback(rig.topics.delete_all, self.places.name)
+        if engine.setup.in_group:
+            cleanup.callback(self._delete_group)
         if self.places.table_topic:
             self.tool("fill", f"--output={self.places.table_topic}", *TABLE).wait()
 
     def _topic(self) -> str:
         return self._cleanup.enter_context(self._rig.topics.temporary())
+
+    def _repartition_topics(self) -> list[str]:
+        names = self._rig.topics.names()
+        if self.is_peer:
+            return [n for n in names if n.startswith(self.places.name) and "-repartition" in n]
+        # Headrace names them by a random number, which the flow's record of its parts holds.
+        record = b"".join(path.read_bytes() for path in self.places.state.glob("flows/*/spread"))
+        found = filter(None, map(REPARTITION_TOPIC.fullmatch, names))
+        return [match[0] for match in found if bytes.fromhex(match[1])[::-1] in record]
+
+    def repartition_sizes(self) -> dict[tuple[str, int], int]:
+        """The bytes in each partition of the engine's repartition topics."""
+        topics = self._repartition_topics() if self._task.repartitions else []
+        return partition_sizes(self.places.brokers, topics) if topics else {}
+
+    def _delete_group(self) -> None:
+        topics = self._rig.topics
+        topics.delete(self._repartition_topics())
+        topics.delete_all(f"_headrace-{self.places.name}", f"headrace-{self.places.name}")
 
     def tool(self, command: str, *options: str) -> Child:
         return self._cleanup.enter_context(self._rig.tool(command, *options))
@@ -94,8 +129,18 @@ class Trial:
             conf["table"] = str(places.table_file)
             conf["delivery"] = "exactly_once" if task.exactly_once else "at_least_once"
             conf["pipelines.trigger.interval"] = f"{task.interval_ms} ms"
+        if self._engine.setup.in_group:
+            conf["headrace.group"] = places.name
+            conf["headrace.shards"] = str(PARTITIONS)
+            conf["headrace.sessionTimeout"] = f"{SESSION_MS} ms"
+            if self._partitioned_by:
+                conf["headrace.partitionedBy"] = self._partitioned_by
         command = headrace_command(settings, self._engine, pipeline, places.state, conf)
         return [*command, "--continuous"]
+
+    def spawn_headrace(self) -> Child:
+        child = Child(self._headrace_command(), self._rig.settings.variables)
+        return self._cleanup.enter_context(child)
 
     def _own_command(self) -> list[object]:
         own = self._rig.settings.own
@@ -117,8 +162,7 @@ class Trial:
         elif kind == CONSUME_LOOP:
             self.child = self.tool("consume", f"--input={places.input}", f"--count={records}")
         elif kind == HEADRACE:
-            child = Child(self._headrace_command(), self._rig.settings.variables)
-            self.child = self._cleanup.enter_context(child)
+            self.child = self.spawn_headrace()
         elif kind == OWN_ENGINE:
             self.child = self._cleanup.enter_context(Child(self._own_command()))
         else:
@@ -128,8 +172,8 @@ class Trial:
             self.child.wait_until_running()
         return time.time() - self.child.started_s
 
-    def crash(self) -> None:
-        self.child.kill()
+    def crash(self, child: Child) -> None:
+        child.kill()
         self._has_crashed = True
 
     def _written(self) -> int:
@@ -166,9 +210,16 @@ class Trial:
 
     def recorder(self, name: str, *options: str) -> tuple[Child, Path]:
         path = self.scratch / name
-        places = [f"--input={self.places.output}", f"--file={path}"]
-        offsets = ",".join(map(str, self._unchecked))
-        return self.tool("record", *places, f"--offsets={offsets}", *options), path
+        return self._record(self.places.output, self._unchecked, path, *options), path
+
+    def record_input(self, offsets: Sequence[int]) -> Path:
+        path = self.scratch / "input"
+        self._record(self.places.input, offsets, path, "--to-end").wait()
+        return path
+
+    def _record(self, topic: str, offsets: Sequence[int], path: Path, *options: str) -> Child:
+        start = f"--offsets={','.join(map(str, offsets))}"
+        return self.tool("record", f"--input={topic}", f"--file={path}", start, *options)
 
     def _check(self, stretches: Sequence[Stretch]) -> Checked:
         recorder, recording = self.recorder("output", "--to-end")

@@ -15,11 +15,12 @@ CONSUME_LOOP = "consume-loop"
 RELAY = "relay"
 DUCKDB = "duckdb"
 DELTA_RS = "delta-rs"
+KAFKA_STREAMS = "kafka-streams"
 OWN_ENGINE = "yours"
 PEERS = (*peers.NAMES, OWN_ENGINE)
 ENGINES = (HEADRACE, *PEERS, COPY_LOOP, CONSUME_LOOP, RELAY, DUCKDB, DELTA_RS)
 
-JobMethod = Literal["throughput", "latency", "recovery"]
+JobMethod = Literal["throughput", "latency", "recovery", "hand-over", "fail-over"]
 StateMethod = Literal["follow", "grow", "restore", "checkpoint", "start", "restart"]
 LocalMethod = Literal[
     "sockets", "json", "json-files", "table", "files", "commits", "flows", "embedded"
@@ -27,6 +28,8 @@ LocalMethod = Literal[
 
 # Longer than any run, so that the only checkpoint is that of a clean stop.
 HOUR_MS = 3_600_000
+# Of a group's members: the least that a broker allows by default.
+SESSION_MS = 6000
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Setup:
     is_python: bool = False  # The pipeline's Python twin.
     rows_a_push: int = 1  # For a host that embeds it.
     workers: int | None = None  # In place of `--workers`.
+    in_group: bool = False
 
 
 DEFAULTS = Setup()
@@ -89,6 +93,9 @@ class Workload:
     exactly_once: bool = False
     interval_ms: int = 5000
     has_peers: bool = False
+    only_peer: str = ""  # In place of all of them.
+    partitioned_by: str = ""  # What a group is told of its input.
+    repartitions: bool = False  # No engine may rely on how its input is partitioned.
     ladder: str = ""  # Workloads that share this differ only in `rate`, and so make one chart.
 
     @property
@@ -178,6 +185,50 @@ def _latency(job: str, rate: int, exactly_once: bool = False) -> Workload:
     )
 
 
+_MEMBER = Setup(in_group=True)
+_PLAIN = Setup("plain")
+_DECLARED: dict[str, Any] = {"partitioned_by": "k"}
+_BESIDE_STREAMS: dict[str, Any] = {"repartitions": True, "only_peer": KAFKA_STREAMS}
+_NEAR_A_PLAIN_RUN = Target("records_per_cpu_s", "at least", 0.9, relative=True)
+
+
+def _group(name: str, detail: str, method: JobMethod, *targets: Target, **fields: Any) -> Workload:
+    """A group of one has a plain run as its floor."""
+    fields = {
+        "job": "count",
+        "floor": _PLAIN if method in ("throughput", "latency") else None,
+    } | fields
+    how = "repartitioned" if fields.get("repartitions") else "not repartitioned"
+    title = f"{_TITLES[fields['job']]} in a group, {how}{detail}"
+    return Workload(f"group-{name}", title, method, targets=targets, setup=_MEMBER, **fields)
+
+
+def _changes_of_members(prefix: str, **fields: Any) -> tuple[Workload, ...]:
+    fields |= {"rate": 10_000, "key_share": 0.1}
+    clean = Target("pause_ms", "at most", 2000)
+    crash = Target("pause_ms", "at most", SESSION_MS + 2000)
+    return (
+        _group(
+            f"{prefix}hand-over", ", as a member joins and leaves", "hand-over", clean, **fields
+        ),
+        _group(f"{prefix}crash", ", as a member is killed", "fail-over", crash, **fields),
+    )
+
+
+_GROUPS = (
+    _group("filter", "", "throughput", _NEAR_A_PLAIN_RUN, job="filter"),
+    _group("count-1k", ", few keys", "throughput", _NEAR_A_PLAIN_RUN, **_DECLARED),
+    _group("shuffle-count-1k", ", few keys", "throughput", _times(3), **_BESIDE_STREAMS),
+    _group(
+        "shuffle-count-1m", ", many keys", "throughput", _times(3), key_share=0.1, **_BESIDE_STREAMS
+    ),
+    _group("shuffle-dedup", "", "throughput", _times(3), job="dedup", **_BESIDE_STREAMS),
+    _group("latency", ", at 10,000 records/s", "latency", rate=10_000, **_DECLARED),
+    _group("shuffle-latency", ", at 10,000 records/s", "latency", rate=10_000, repartitions=True),
+    *_changes_of_members("", **_DECLARED),
+    *_changes_of_members("shuffle-", repartitions=True),
+)
+
 _LADDER = (1_000, 10_000, 50_000, 100_000, 200_000)
 _WITH_THE_LOOP = Target("records_per_s", "at least", 0.8, relative=True)
 
@@ -210,6 +261,7 @@ WORKLOADS = (
         key_share=0.1,
         has_peers=True,
     ),
+    *_GROUPS,
     Workload(
         name="totals-python",
         title="Tumbling windows, declared in Python",

@@ -41,7 +41,7 @@ static const char usage[] =
 "\n"
 "RECORDS is PAYMENTS, or --count N and one of\n"
 "  --records events [--keys N (1000)] [--first-key N (0)] [--zipf] [--size BYTES (100)]\n"
-"                   [--duplicates]\n"
+"                   [--duplicates] [--unkeyed]\n"
 "  --records nexmark\n"
 "  --records table                  One row for each of the first N keys.\n"
 "  --records sample --sample FILE   Its lines in a cycle; fills in {{id}}, {{ts}} and {{sent}}.\n"
@@ -120,6 +120,7 @@ hr_arguments hr_arguments_parse(int argc, char **argv) {
         {"closing", .flag = &load->has_closing},
         {"zipf", .flag = &load->is_skewed},
         {"duplicates", .flag = &load->has_duplicates},
+        {"unkeyed", .flag = &load->is_unkeyed},
         {"partitions", .number = &args.partitions, 1, 100000},
         {"warm-up", .number = &args.warm_up_count, 0, INT32_MAX},
         {"cards", .number = &args.cards, 1, HR_MAX_CARDS},

@@ -61,6 +61,9 @@ static void write_event(const hr_load *load, hr_record *record) {
         load->is_skewed ? skewed_key(&dice, load->keys) : hr_dice_below(&dice, load->keys);
     set_key(record, (load->first_key + key) % HR_MAX_KEYS);
     set_value(record, id, &dice, load->size_bytes);
+    if (!load->is_unkeyed) return;
+    record->key_size = 0;
+    record->spread = record->number;
 }
 
 static void write_closing_event(int kind, hr_record *record) {

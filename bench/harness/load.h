@@ -42,7 +42,7 @@ struct hr_load {
     bool has_closing;
 
     int64_t keys, first_key, size_bytes; /* Of events. */
-    bool is_skewed, has_duplicates;
+    bool is_skewed, has_duplicates, is_unkeyed;
     const struct hr_sample *sample;
     hr_schedule payments;
 };

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import BUILD, ROOT
+from support import BUILD, ROOT, wait_until
 
 COUNT = 200
 RATE = 2
@@ -104,6 +104,26 @@ def test_the_driver_measures_jobs_on_kafka_though_one_engine_fails(kafka, tmp_pa
     assert (run["status"], "broken on headrace-bench-" in run["problem"]) == ("failed", True)
     runs = [run for result in results.values() for its in result.values() for run in its["runs"]]
     assert [each for each in runs if each["status"] not in ("ok", "behind")] == [run]
+
+
+def test_the_driver_measures_groups_and_deletes_their_topics(kafka, tmp_path):
+    def own_topics():
+        names = kafka.admin.list_topics(timeout=30).topics
+        return {
+            name for name in names if name.startswith(("_headrace-job-", "_headrace-headrace-"))
+        }
+
+    before = own_topics()
+    options = ["--seconds=1", "--conf=headrace.sessionTimeout=2 seconds"]
+    results = drive(kafka, tmp_path, "group-shuffle-dedup,group-hand-over", *options)
+
+    shuffled = results["group-shuffle-dedup"]["headrace-2w"]["medians"]
+    assert shuffled["outputs"] == results["group-shuffle-dedup"]["plain-2w"]["medians"]["outputs"]
+    assert shuffled["repartitioned_bytes_per_record"] > len("key-00000000")
+    [run] = results["group-hand-over"]["headrace-2w"]["runs"]
+    if run["status"] != "behind":  # Its output has been checked either way.
+        assert run["pause_ms"] == max(run["join_moved_ms"], run["leave_moved_ms"])
+    wait_until(lambda: own_topics() <= before, "the topics to be deleted")
 
 
 def test_the_driver_measures_sockets_files_tables_and_hosts_without_a_broker(tmp_path):

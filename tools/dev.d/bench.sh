@@ -17,7 +17,7 @@ command_bench() {
         if [[ $needs_broker == yes ]]; then
             need_kafka
             start_broker
-            set -- --broker "$broker_address" "$@"
+            set -- --broker "$broker_address" --broker-pid "$broker_pid" "$@"
         fi
     fi
     PYTHONPATH=$root/bench python -m driver "$@"

@@ -23,6 +23,7 @@ class Task:
     cores: int = 1
     will_crash: bool = False  # Its recovery is timed, so it must keep to `interval_ms`.
     is_skewed: bool = False  # A few of its keys have most of the records.
+    repartitions: bool = False  # It may not rely on the input's Kafka keys.
 
 
 @dataclass(frozen=True)

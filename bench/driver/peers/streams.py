@@ -93,12 +93,13 @@ class KafkaStreams:
             "main.consumer.group.instance.id": places.name,
             "state.dir": str(places.state),
         }
+        job = f"{task.job}-repartitioned" if task.repartitions else task.job
         return [
             str(fetch("streams").java),
             *java_options(task),
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             *("-cp", fetch("streams").class_path, "Main"),
-            *(task.job, places.input, str(places.partitions), places.output, places.table_topic),
+            *(job, places.input, str(places.partitions), places.output, places.table_topic),
             *(f"{name}={value}" for name, value in settings.items()),
         ]
 

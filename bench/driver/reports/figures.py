@@ -30,6 +30,8 @@ METRICS = {
     "records_per_cpu_s": ("Records a CPU-second", ""),
     "longest_gap_ms": ("Longest gap", "ms"),
     "cpu_us_per_record": ("CPU a record", "µs"),
+    "broker_cpu_us_per_record": ("Broker's CPU a record", "µs"),
+    "repartitioned_bytes_per_record": ("Repartition topic's bytes a record", ""),
     "wake_ups_per_record": ("Wake-ups a record", ""),
     "records": ("Records read", ""),
     "outputs": ("Records written", ""),
@@ -40,13 +42,20 @@ METRICS = {
     "idle_cpu_percent": ("Idle CPU", "% of a core"),
     "start_ms": ("Start-up", "ms"),
     "recovery_ms": ("Recovery", "ms"),
+    "pause_ms": ("Longest pause of a moved shard", "ms"),
+    **{
+        f"{change}_{shards}_ms": (f"Worst latency at a {change}, shards that {shards}", "ms")
+        for change in ("join", "leave", "crash")
+        for shards in ("moved", "stayed")
+    },
+    "calm_stayed_ms": ("Worst latency in the calm, shards that stayed", "ms"),
     "warm_up_cpu_s": ("CPU spent on warming up", "s"),
     "compiler_cpu_percent": ("JIT compiler's share of the CPU", "%"),
     "sender_p99_ms": ("p99 of the sender's own delay", "ms"),
 }
 # Those that can stand for a whole workload, the most telling first.
 HEADLINES = (
-    *("p99_ms", "p99_us", "p99_ns", "p99.9_ms", "recovery_ms", "first_output_ms"),
+    *("p99_ms", "p99_us", "p99_ns", "p99.9_ms", "recovery_ms", "pause_ms", "first_output_ms"),
     *("checkpoint_kb", "records_per_cpu_s", "records_per_s", "cpu_us_per_record", "cpu_s"),
     *("seconds", "peak_memory_mb"),
 )

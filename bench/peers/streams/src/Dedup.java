@@ -10,7 +10,7 @@ import org.apache.kafka.streams.state.WindowStore;
 final class Dedup implements Processor<byte[], Event, byte[], Event> {
   static final String STORE = "seen";
   static final long WINDOW_MS = 10_000;
-  private static final byte[] SEEN = {1};
+  static final byte[] SEEN = {1};
 
   private ProcessorContext<byte[], Event> context;
   private WindowStore<Long, byte[]> seen;

@@ -13,7 +13,7 @@ final class Event {
 
   int type;
   long id, amount, ts, sent, auction, bidder, price, seller, category;
-  String region, name, city, state, extra;
+  String k, region, name, city, state, extra;
 
   /** Decodes only the named fields, and stops after the last of them. Threads may share one. */
   static final class Reader {
@@ -55,6 +55,7 @@ final class Event {
       case "price" -> price = parser.getLongValue();
       case "seller" -> seller = parser.getLongValue();
       case "category" -> category = parser.getLongValue();
+      case "k" -> k = parser.getText();
       case "region" -> region = parser.getText();
       case "name" -> name = parser.getText();
       case "city" -> city = parser.getText();

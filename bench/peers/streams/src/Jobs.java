@@ -10,12 +10,14 @@ import java.util.function.LongUnaryOperator;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
+import org.apache.kafka.streams.kstream.Aggregator;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.GlobalKTable;
 import org.apache.kafka.streams.kstream.KStream;
@@ -62,9 +64,11 @@ final class Jobs {
           case "copy" -> builder.stream(input);
           case "filter" -> filter();
           case "count" -> count();
+          case "count-repartitioned" -> countRepartitioned();
           case "tumbling" -> totals(WINDOW_MS);
           case "sliding" -> totals(SLIDE_MS);
           case "dedup" -> dedup();
+          case "dedup-repartitioned" -> dedupRepartitioned();
           case "join" -> join();
           case "q0" -> bids(price -> price);
           case "q1" -> bids(price -> price * 908 / 1000);
@@ -88,16 +92,27 @@ final class Jobs {
   }
 
   private KStream<byte[], byte[]> count() {
-    return read(ANY, "amount", "sent")
+    return count(read(ANY, "amount", "sent"), (k, e, old) -> counted(old, e.amount, e.sent));
+  }
+
+  /** The new key makes the grouping repartition, as groupBy does, but only two longs go with it. */
+  private KStream<byte[], byte[]> countRepartitioned() {
+    return count(
+        read(ANY, "k", "amount", "sent")
+            .map((none, e) -> KeyValue.pair(utf8(e.k), Packed.of(e.amount, e.sent))),
+        (k, v, old) -> counted(old, Packed.at(v, 0), Packed.at(v, 1)));
+  }
+
+  private static byte[] counted(byte[] old, long amount, long sent) {
+    return Packed.of(
+        Packed.at(old, 0) + 1, Packed.at(old, 1) + amount, Math.max(Packed.at(old, 2), sent));
+  }
+
+  private <V> KStream<byte[], byte[]> count(
+      KStream<byte[], V> records, Aggregator<byte[], V, byte[]> add) {
+    return records
         .groupByKey()
-        .aggregate(
-            () -> Packed.of(0, 0, 0),
-            (k, e, old) ->
-                Packed.of(
-                    Packed.at(old, 0) + 1,
-                    Packed.at(old, 1) + e.amount,
-                    Math.max(Packed.at(old, 2), e.sent)),
-            aggregates())
+        .aggregate(() -> Packed.of(0, 0, 0), add, aggregates())
         .toStream()
         .mapValues(
             (k, v) ->
@@ -126,14 +141,30 @@ final class Jobs {
     return stage(amounts, "panes", () -> new Windows(WINDOW_MS, slideMs, SUM, result));
   }
 
-  private KStream<byte[], byte[]> dedup() {
+  private void addStoreOfIds() {
     Duration window = Duration.ofMillis(Dedup.WINDOW_MS);
     var store = Stores.inMemoryWindowStore(Dedup.STORE, window.multipliedBy(2), window, false);
     // Each id is written once, so a cache would save nothing.
     builder.addStateStore(Stores.windowStoreBuilder(store, Serdes.Long(), Serdes.ByteArray()));
+  }
+
+  private KStream<byte[], byte[]> dedup() {
+    addStoreOfIds();
     return read(ANY, "id", "amount", "ts")
         .process(Dedup::new, Dedup.STORE)
         .map((k, e) -> row(o -> identify(o, k, e)));
+  }
+
+  private KStream<byte[], byte[]> dedupRepartitioned() {
+    addStoreOfIds();
+    var byId =
+        read(ANY, "id", "k", "amount", "ts")
+            .map(
+                (none, e) ->
+                    KeyValue.pair(
+                        Packed.of(e.id), Packed.join(Packed.of(e.ts, e.amount), utf8(e.k))))
+            .process(Stage::relay);
+    return regroup(byId, partitions, RegroupedDedup::new, Dedup.STORE);
   }
 
   private KStream<byte[], byte[]> join() {
@@ -294,7 +325,7 @@ final class Jobs {
   /** Repartitions the output of an announcing stage, and runs a stage that follows it. */
   @SuppressWarnings("removal") // StreamPartitioner's one abstract method.
   private KStream<byte[], byte[]> regroup(
-      KStream<byte[], byte[]> records, int tasks, Supplier<Stage> next) {
+      KStream<byte[], byte[]> records, int tasks, Supplier<Stage> next, String... moreStores) {
     var all = Optional.of(IntStream.range(0, tasks).boxed().collect(Collectors.toSet()));
     StreamPartitioner<byte[], byte[]> partitioner =
         (topic, key, value, count) ->
@@ -304,13 +335,14 @@ final class Jobs {
             Repartitioned.<byte[], byte[]>as("regrouped")
                 .withNumberOfPartitions(tasks)
                 .withStreamPartitioner(partitioner));
-    return stage(regrouped, "groups", () -> next.get().following(partitions));
+    return stage(regrouped, "groups", () -> next.get().following(partitions), moreStores);
   }
 
   private KStream<byte[], byte[]> stage(
-      KStream<byte[], byte[]> records, String store, Supplier<Stage> stage) {
+      KStream<byte[], byte[]> records, String store, Supplier<Stage> stage, String... moreStores) {
     addStore(store, cached);
-    return records.process(() -> stage.get().storedIn(store), store);
+    var stores = Stream.concat(Stream.of(store), Stream.of(moreStores)).toArray(String[]::new);
+    return records.process(() -> stage.get().storedIn(store), stores);
   }
 
   private void addStore(String name, boolean withCache) {
