@@ -73,7 +73,8 @@ static void *run_part(void *argument) {
 }
 
 hr_status hr_part_start(hr_part *part, hr_error *err) {
-    part->is_stopping = part->is_lost = part->has_ended = false;
+    part->is_stopping = part->is_lost = false;
+    part->has_ended = false;
     hr_job_rearm(&part->job);
     HR_TRY(hr_thread_start(&part->thread, "hr-part", run_part, part, err));
     part->has_thread = true;

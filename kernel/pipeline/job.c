@@ -39,7 +39,10 @@ void hr_job_stop(hr_job *job) {
     pthread_mutex_unlock(&job->lock);
 }
 
-void hr_job_rearm(hr_job *job) { job->idle.is_stopping = job->has_term = false; }
+void hr_job_rearm(hr_job *job) {
+    job->idle.is_stopping = false;
+    job->has_term = false;
+}
 
 void hr_job_fail(hr_job *job, const hr_error *err) {
     pthread_mutex_lock(&job->lock);

@@ -183,7 +183,7 @@ KEYED = (
             'partitioned by "j", which is no string, binary or integer key',
         ),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=["triggered", "no-kafka", "shards", "session", "member", "partitioner", "key"],
 )
 def test_mistakes(headrace, sql, conf, message):
     result = headrace.run_pipeline(sql, "--group", "g", conf=conf, status=None)
