@@ -8,6 +8,8 @@ import threading
 import time
 from collections import Counter
 
+import pytest
+
 from support import Record, wait_until
 from support.group import SESSION_S, Group
 from support.kafka_sql import every, read_kafka
@@ -49,6 +51,7 @@ FLOWS = {
     ),
     "firsts": (every("100 ms"), "INSERT", "SELECT DISTINCT i % 5000 AS j FROM {events}"),
 }
+WINDOW_STEPS_MS = {"windows": 500, "sliding": 250, "pairs": 500}
 LAST_ONLY = {"declared"}  # How many updates a key gets on the way depends on timing.
 
 
@@ -139,10 +142,18 @@ def totals_of(headrace, storage):
     return totals | {"pairs": totals["pairs"][1]}
 
 
-def test_a_group_gives_what_one_process_does(headrace, kafka):
+def reach_window(reader, start_ms):
+    reader.read_until(lambda found: any(record.json()["at"] >= start_ms for record in found))
+
+
+@pytest.mark.timeout(150 + 30 * ROUNDS)
+def test_a_group_gives_what_one_process_does(headrace, kafka, request):
     source = kafka.topic(PARTITIONS)
     lone_sql, lone_targets = pipeline(kafka, source)
     sql, targets = pipeline(kafka, source)
+    got, wanted = ({name: kafka.reader(t[name]) for name in FLOWS} for t in (targets, lone_targets))
+    for reader in (*got.values(), *wanted.values()):
+        request.addfinalizer(reader.close)
     group = Group(headrace, sql, "--storage", "shared")
     lone = headrace.start_pipeline(lone_sql, "--storage", "lone")
     load = Load(kafka, source)
@@ -150,12 +161,9 @@ def test_a_group_gives_what_one_process_does(headrace, kafka):
 
     # The group starts from a lone process's state. From here on, the first window is closed.
     before = group.alone("--workers", 2)
-    for name in ("windows", "sliding", "pairs"):
-        for topic in (targets[name], lone_targets[name]):
-            with kafka.reader(topic) as reader:
-                reader.read_until(
-                    lambda found: any(r.json()["at"] > START_MS + 1000 for r in found)
-                )
+    for name in WINDOW_STEPS_MS:
+        reach_window(got[name], START_MS + 1500)
+        reach_window(wanted[name], START_MS + 1500)
     load.sends_late = True
     before.kill()
 
@@ -166,22 +174,16 @@ def test_a_group_gives_what_one_process_does(headrace, kafka):
 
     count = load.count + load.late_count + len(KEYS)
     wait_until(lambda: totals_of(headrace, "lone")["copy"][0] == count, "the lone process")
-    closed = {"windows": 500, "sliding": 250, "pairs": 500}
-    for name, step in closed.items():
-        final = START_MS + (load.count - 8) // step * step
-        with kafka.reader(lone_targets[name]) as reader:
-            reader.read_until(lambda found, at=final: any(r.json()["at"] >= at for r in found))
+    for name, step in WINDOW_STEPS_MS.items():
+        reach_window(wanted[name], START_MS + (load.count - 8) // step * step)
     wait_until(lambda: totals_of(headrace, "shared") == totals_of(headrace, "lone"), "equal totals")
     lone.stop()
     assert totals_of(headrace, "lone")["windows"] == (count, load.late_count)
     assert load.late_count > 0
+    results = {name: outcome(name, wanted[name].read_to_end()) for name in FLOWS}
     for name in FLOWS:
-        wanted = outcome(name, kafka.consume(lone_targets[name]))
-        with kafka.reader(targets[name]) as reader:
-            reader.read_until(lambda found, n=name, w=wanted: outcome(n, found) >= w)
+        got[name].read_until(lambda found, name=name: outcome(name, found) >= results[name])
     after.stop()
     for name in FLOWS:
-        got, wanted = (outcome(name, kafka.consume(each[name])) for each in (targets, lone_targets))
-        assert got == wanted, name
-    windows = [record.json() for record in kafka.consume(targets["windows"])]
-    assert sum(row["total"] for row in windows) == sum(range(load.count))
+        assert outcome(name, got[name].read_to_end()) == results[name], name
+    assert sum(r.json()["total"] for r in got["windows"].records) == sum(range(load.count))
