@@ -288,7 +288,8 @@ class KafkaRuns:
             state = self._build_state(trial, workload)
             calm_us = round(settings.seconds * 1e6)
             step_us = calm_us + will_crash * SESSION_MS * 1000
-            untimed_us = round(settings.warm_up_seconds * 1e6)
+            # The checkpoint that writes all of that state would make the calm look worse.
+            untimed_us = round(settings.warm_up_seconds * 1e6) + calm_us
             load_us = untimed_us + calm_us + len(steps) * step_us
             load = state.then(workload.rate * load_us // 1_000_000)
             input_ends = self._rig.topics.ends(trial.places.input)
@@ -306,11 +307,12 @@ class KafkaRuns:
                 problem = f"shards were still moving {step_us / 1e6:g} s after the {late.name}"
                 return Run(status="behind", problem=problem)
             placed = trial.record_input(input_ends)
-            run = latency.pauses(
-                JOBS[workload.job], lines, recording, placed, calm_from_us, changes
-            )
-        counts = {"records": state.count + load.count, "outputs": checked.outputs}
-        return Run(run.metrics | counts) if run.status == "ok" else run
+            job = JOBS[workload.job]
+            metrics = latency.around(changes, calm_from_us, job, lines, recording, placed)
+        # A moved shard also counts rows that the others have read, if they are repartitioned.
+        readers = ("moved", "stayed") if workload.repartitions else ("moved",)
+        metrics["pause_ms"] = max(metrics[f"{s}_{which}_ms"] for s in steps for which in readers)
+        return Run(metrics | {"records": state.count + load.count, "outputs": checked.outputs})
 
 
 def _follow(trial: Trial) -> tuple[Child, Path]:

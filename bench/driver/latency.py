@@ -11,6 +11,7 @@ from .jobs import Job
 from .members import Change
 from .processes import BenchError
 from .results import Run
+from .rig import Metrics
 
 REPORTED = (50, 90, 99, 99.9, 99.99)
 CURVE = (0, 10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.99)
@@ -87,9 +88,9 @@ def recovery(job: Job, lines: Path, recording: Path, killed_us: int) -> Run:
     return Run({"recovery_ms": ((last_late_us or back_us) - killed_us) / 1000})
 
 
-def pauses(
-    job: Job, lines: Path, recording: Path, placed: Path, calm_us: int, changes: Sequence[Change]
-) -> Run:
+def around(
+    changes: Sequence[Change], calm_us: int, job: Job, lines: Path, recording: Path, placed: Path
+) -> Metrics:
     """The worst latencies around each change, and in the calm from `calm_us` until the first.
 
     `placed` is a recording of the input, which tells the shard that reads each record.
@@ -116,4 +117,4 @@ def pauses(
             metrics[f"{change.name}_stayed_ms"] = worst_ms(f"{during} AND NOT {has_moved}")
         calm = f"arrival_us < {changes[0].from_us}"
         metrics["calm_stayed_ms"] = worst_ms(f"{calm} AND part NOT IN {sorted(changes[0].moved)}")
-    return Run(metrics | {"pause_ms": max(metrics[f"{c.name}_moved_ms"] for c in changes)})
+    return metrics
