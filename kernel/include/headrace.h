@@ -565,13 +565,37 @@ typedef struct hr_latency_report {
 
 /* What keeps a watermark from moving on. */
 typedef struct hr_watermark_hold {
-    const char *cause;                    /* "slowest", "no_rows", "unread" or "upstream". */
+    const char *cause; /* "slowest", "no_rows", "unread", "upstream" or "shard". */
     size_t source;                        /* Among the flow's. */
     const hr_partition_report *partition; /* NULL unless it is one of that source's. */
     const char *flow;                     /* For "upstream", the one that is behind; else NULL. */
     const char *text;                     /* All of that, for people. */
 } hr_watermark_hold;
 
+typedef struct hr_shard_report {
+    uint32_t number;
+    const char *member;     /* NULL if no one has it, or its owner has fallen silent. */
+    const char *state_name; /* In a flow's list, and with a member: the flow's state there. */
+} hr_shard_report;
+
+typedef struct hr_member_report {
+    const char *name;
+    bool is_alive;
+    int64_t heard_us;       /* When it last said so, by its own clock, since 1970. */
+    const uint32_t *shards; /* Those that it has, or had when it fell silent. */
+    size_t shard_count;
+} hr_member_report;
+
+/* As the members tell each other through the storage folder, so a second or so behind. */
+typedef struct hr_group_report {
+    const char *name, *member;              /* The second is this one. */
+    const hr_member_report *const *members; /* By name. */
+    size_t member_count;
+    const hr_shard_report *const *shards;
+    size_t shard_count;
+} hr_group_report;
+
+/* In a group, the figures are those of this member's shards. */
 typedef struct hr_flow_report {
     const char *name, *target;
     hr_flow_state state;
@@ -604,6 +628,13 @@ typedef struct hr_flow_report {
     size_t source_count;
     const hr_expectation_report *const *expectations;
     size_t expectation_count;
+
+    const hr_shard_report *const *shards; /* Those of the group that it has a part in. */
+    size_t shard_count;
+    bool is_repartitioned;
+    /* Into its repartition topics, and out of them, where partial aggregates stand for many. */
+    uint64_t repartition_rows_sent, repartition_rows_received;
+    const hr_latency_report *repartition_latency; /* From reading a row until it is committed there. */
 } hr_flow_report;
 
 typedef struct hr_report {
@@ -615,6 +646,7 @@ typedef struct hr_report {
     uint64_t memory_limit_bytes;        /* For all state. 0 before the start. */
     const hr_flow_report *const *flows; /* In the order declared. */
     size_t flow_count;
+    const hr_group_report *group; /* NULL for a lone process, and before the start. */
 } hr_report;
 
 /* The calls below are for any thread, several at once, from validation until hr_engine_close
@@ -636,7 +668,8 @@ HR_API hr_status hr_engine_graph_json(hr_engine *engine, hr_json_receiver receiv
  * HR_MAX_LOOK_UP_ROWS. `key` has a text for each grouping column, which is cast to its type; NULL
  * stands for NULL. It waits for the worker that owns the key, so not from a callback. It gives
  *   HR_ERR_QUERY if there is no such flow, it does not aggregate, or the key does not fit;
- *   HR_ERR_OUTAGE if the flow is not running, or has not answered within `timeout_ms`. */
+ *   HR_ERR_OUTAGE if the flow is not running, or has not answered within `timeout_ms`, or if the
+ *   key is with another member of the group, which the message names. */
 HR_API hr_status hr_engine_look_up(hr_engine *engine, const char *flow, const char *const *key,
                                    size_t key_count, uint32_t timeout_ms, hr_json_receiver receiver,
                                    void *context, hr_error *err);

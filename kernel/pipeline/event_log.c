@@ -23,6 +23,7 @@ typedef struct last_logged {
 
 struct hr_event_log {
     const hr_pipeline *pipeline;
+    const char *member;
     hr_flow_reporter reporter;
     void *context;
     int64_t started_us;
@@ -62,6 +63,7 @@ static void spell_event(const hr_event_log *log, const event *what, hr_buffer *o
     hr_out_text(out, "update_id", log->update_id);
     hr_out_text(out, "flow_name", flow != NULL ? flow->name : NULL);
     hr_out_text(out, "dataset_name", flow != NULL ? flow->target : NULL);
+    hr_out_text(out, "member", log->member);
     hr_buffer_char(out, '}');
     hr_out_text(out, "message", what->message);
     hr_out_text(out, "error", flow != NULL ? flow->error : NULL);
@@ -103,9 +105,18 @@ void hr_event_log_note(hr_event_log *log, size_t index) {
     hr_arena_free(&arena);
 }
 
+static uint64_t hash_owners(const hr_flow_report *flow) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < flow->shard_count; i++) {
+        const char *member = flow->shards[i]->member;
+        hash = hr_key_hash_mix(hash, hr_key_hash_one(hr_text_of(member != NULL ? member : "")));
+    }
+    return hash;
+}
+
 static uint64_t digest_of(const hr_flow_report *flow) {
     const uint64_t figures[] = {flow->rows_in, flow->rows_out, (uint64_t)flow->lag,
-                                (uint64_t)flow->watermark_us, flow->state_rows};
+                                (uint64_t)flow->watermark_us, flow->state_rows, hash_owners(flow)};
     return hr_key_hash_one((hr_text){(const char *)figures, sizeof figures});
 }
 
@@ -172,21 +183,21 @@ static void release(hr_event_log *log) {
     hr_free(log);
 }
 
-hr_status hr_event_log_start(const hr_pipeline *pipeline, hr_flow_reporter reporter, void *context,
+hr_status hr_event_log_start(const hr_pipeline *pipeline, const char *member, hr_flow_reporter reporter, void *context,
                              hr_event_log **out, hr_error *err) {
     const hr_engine_settings *settings = &pipeline->engine;
     if (settings->event_log_bytes == 0) return HR_OK;
     const size_t count = hr_pipeline_flow_count(pipeline);
     hr_event_log *log = hr_alloc_zeroed(1, sizeof *log + count * sizeof(last_logged));
     if (log == NULL) return HR_FAIL_MEMORY(err);
-    *log = (hr_event_log){pipeline, reporter, context, hr_now_us()};
-    /* Runs on one storage folder never overlap, so the time tells them apart, and sorts them. */
+    *log = (hr_event_log){pipeline, member, reporter, context, hr_now_us()};
+    /* The time tells runs apart, and sorts them. */
     (void)snprintf(log->update_id, sizeof log->update_id, "%016" PRIx64, (uint64_t)hr_wall_us());
     pthread_mutex_init(&log->lock, NULL);
     hr_cond_init(&log->changed);
     hr_buffer_printf(&log->folder, "%s/" HR_EVENT_LOG_FOLDER, settings->storage);
     log->files = (hr_event_files){NULL, hr_buffer_terminate(&log->folder),
-                                  settings->event_log_bytes, HR_NO_FILE};
+                                  settings->event_log_bytes, HR_NO_FILE, member};
 
     char details[160];
     (void)snprintf(details, sizeof details,

@@ -1,5 +1,6 @@
 /* explain.c: the flow graph and each flow's plan, as text. */
 #include "kernel/pipeline/pipeline.h"
+#include "kernel/pipeline/spread.h"
 
 static void explain_trigger(const hr_flow_spec *spec, hr_buffer *out) {
     hr_buffer_string(out, "  trigger: ");
@@ -140,4 +141,37 @@ void hr_pipeline_explain(const hr_pipeline *pipeline, hr_buffer *out) {
         hr_buffer_char(out, '\n');
         hr_pipeline_explain_flow(each, out);
     }
+}
+
+static void explain_share(const hr_pipeline_flow *flow, hr_buffer *out) {
+    const hr_outline *outline = &flow->spec.outline;
+    const char *obstacle = hr_spread_obstacle(flow);
+    hr_spread_settings settings = {0};
+    (void)hr_settings_of_spread(flow->settings, &settings, &(hr_error){0}); /* They are valid. */
+    uint32_t topic_count = 0;
+    for (uint32_t i = 0; i < outline->keyed_count; i++)
+        topic_count += outline->keyed[i]->second != NULL ? 2 : 1;
+    hr_buffer_printf(out, "  [%s] ", flow->spec.name);
+    if (obstacle != NULL) {
+        hr_buffer_printf(out, "runs on one member at a time, as %s", obstacle);
+    } else if (topic_count == 0) {
+        hr_buffer_string(out, "is spread by partition");
+    } else if (settings.key != NULL && !hr_spread_shares_panes(flow)) {
+        hr_buffer_printf(out, "is spread by partition, as its input is declared to be partitioned by \"%s\"",
+                         hr_option_shown(settings.key));
+    } else {
+        hr_buffer_printf(out, "is spread, and repartitioned through %u topic%s for its", topic_count,
+                         topic_count == 1 ? "" : "s");
+        for (uint32_t i = 0; i < outline->keyed_count; i++)
+            hr_buffer_printf(out, "%s %s", i > 0 ? "," : "", hr_node_name(outline->keyed[i]->kind));
+        if (settings.key != NULL)
+            hr_buffer_printf(out, ", in spite of %s, as it appends sliding windows", settings.key->key);
+    }
+    hr_buffer_char(out, '\n');
+}
+
+void hr_pipeline_explain_group(const hr_pipeline *pipeline, hr_buffer *out) {
+    if (pipeline->engine.group == NULL) return;
+    hr_buffer_printf(out, "\ngroup %s\n", pipeline->engine.group);
+    HR_FOR_EACH_FLOW (each, pipeline) explain_share(each, out);
 }

@@ -249,6 +249,7 @@ static void *keep(void *argument) {
         HR_FOR_EACH_GROUP_FLOW (each, group) tend_flow(group, each, is_busy);
         is_awaited = settle_shards(group, is_busy, is_leaving);
         if (!is_leaving) announce_shards(group);
+        hr_group_post_spare(group, is_leaving);
         hr_group_read_notices(group);
         end_flows(group);
     }

@@ -1,7 +1,5 @@
 /* group_notices.c: tells the other members how far this one's parts have come, and hears how far
  * theirs have. */
-#include <strings.h>
-
 #include "kernel/data/key.h"
 #include "kernel/pipeline/group.h"
 
@@ -63,11 +61,20 @@ void hr_group_post(hr_group *group, uint32_t shard, bool is_held) {
                err.message);
 }
 
-/* NULL if it has none. */
-static const hr_posting *find_posting(const hr_notice *notice, const char *flow) {
-    for (size_t i = 0; i < notice->posting_count; i++)
-        if (strcasecmp(notice->postings[i].flow, flow) == 0) return &notice->postings[i];
-    return NULL;
+void hr_group_post_spare(hr_group *group, bool is_leaving) {
+    const hr_membership *membership = &group->membership;
+    const char *storage = group->agenda->pipeline->engine.storage;
+    bool is_spare = !is_leaving && group->joined != NULL && membership->is_admitted;
+    for (uint32_t shard = 0; shard < membership->shard_count; shard++)
+        is_spare &= membership->tenures[shard] == HR_TENURE_NONE;
+    if (is_spare ? hr_now_us() < group->spare_due_us : group->spare_due_us == 0) return;
+    group->spare_due_us = is_spare ? hr_now_us() + HR_NOTICE_PERIOD_US : 0;
+    hr_arena_reset(&group->scratch);
+    if (is_spare)
+        (void)hr_spare_save(group->agenda->disk, &group->scratch, storage, membership->member,
+                            &(hr_error){0});
+    else
+        hr_spare_remove(group->agenda->disk, &group->scratch, storage, membership->member);
 }
 
 static void hear_of(hr_group_flow *flow, const hr_notice *notices) {
@@ -76,7 +83,7 @@ static void hear_of(hr_group_flow *flow, const hr_notice *notices) {
     bool has_refreshed = false;
     HR_FOR_EACH_PART (each, flow) {
         if (!is_last(each)) continue;
-        const hr_posting *posting = find_posting(&notices[each->shard], spec->name);
+        const hr_posting *posting = hr_notice_find(&notices[each->shard], spec->name);
         as_of_us = HR_MIN(as_of_us, posting != NULL ? posting->as_of_us : 0);
         flow->is_done |= posting != NULL && posting->state == HR_FLOW_DONE;
         has_refreshed |= posting != NULL && posting->has_refreshed;
@@ -110,10 +117,16 @@ void hr_group_read_notices(hr_group *group) {
     for (uint32_t shard = 0; shard < group->membership.shard_count; shard++)
         notices[shard] = hr_notice_load(group->agenda->disk, &arena,
                                         group->agenda->pipeline->engine.storage, shard);
+    const char *storage = group->agenda->pipeline->engine.storage;
+    const hr_spares spares = hr_spares_load(group->agenda->disk, &arena, storage);
+    for (size_t i = 0; i < spares.count; i++)
+        if (spares.items[i].is_stale)
+            hr_spare_remove(group->agenda->disk, &arena, storage, spares.items[i].member);
     HR_FOR_EACH_GROUP_FLOW (each, group) hear_of(each, notices);
     pthread_mutex_lock(&group->lock);
     hr_arena_free(&group->notice_arena);
     group->notice_arena = arena;
+    group->spares = spares;
     memcpy(group->notices, notices, sizeof notices);
     pthread_mutex_unlock(&group->lock);
 }

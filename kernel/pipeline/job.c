@@ -79,6 +79,7 @@ static hr_flow_report count_all(const hr_job *job) {
     all.late_rows += latest.late_rows;
     all.malformed_rows += latest.malformed_rows;
     all.dead_letter_rows += hr_flow_dead_letter_rows(job->flow);
+    all.repartition_rows_sent += hr_flow_sent_rows(job->flow);
     all.future_rows += latest.future_rows;
     all.state_rows = latest.state_rows;
     all.state_bytes = latest.state_bytes;
@@ -86,18 +87,22 @@ static hr_flow_report count_all(const hr_job *job) {
     return all;
 }
 
-void hr_job_report(hr_job *job, hr_arena *arena, hr_flow_report *out) {
+const char *hr_flow_state_name(hr_flow_state state) {
     static const char *const names[] = {
         [HR_FLOW_WAITING] = "waiting", [HR_FLOW_STARTING] = "starting",
         [HR_FLOW_RUNNING] = "running", [HR_FLOW_DONE] = "done",
         [HR_FLOW_FAILED] = "failed",   [HR_FLOW_SKIPPED] = "skipped",
         [HR_FLOW_BLOCKED] = "blocked"};
+    return names[state];
+}
+
+void hr_job_report(hr_job *job, hr_arena *arena, hr_flow_report *out) {
     pthread_mutex_lock(&job->lock);
     *out = count_all(job);
     if (job->error[0] != '\0') out->error = hr_arena_string(arena, hr_text_of(job->error));
     pthread_mutex_unlock(&job->lock);
     const hr_flow_state state = out->state;
-    out->state_name = state == HR_FLOW_STARTING && out->error != NULL ? "retrying" : names[state];
+    out->state_name = state == HR_FLOW_STARTING && out->error != NULL ? "retrying" : hr_flow_state_name(state);
     out->is_ready =
         state != HR_FLOW_STARTING && state != HR_FLOW_FAILED && state != HR_FLOW_BLOCKED;
 }

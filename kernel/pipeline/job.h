@@ -57,4 +57,5 @@ void hr_job_enter(hr_job *job, hr_flow_state state, const hr_error *err);
 hr_flow_state hr_job_state(hr_job *job); /* That one. */
 /* Gives its state, its counts of rows, its watermark and its size, and zeroes the rest. */
 void hr_job_report(hr_job *job, hr_arena *arena, hr_flow_report *out);
+const char *hr_flow_state_name(hr_flow_state state);
 void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err);

@@ -4,6 +4,7 @@
 
 #include "kernel/data/key.h"
 #include "kernel/pipeline/json_out.h"
+#include "kernel/pipeline/member_report.h"
 #include "kernel/runtime/question.h"
 #include "kernel/sql/parser.h"
 
@@ -97,6 +98,40 @@ static hr_status ask(hr_job *job, hr_question *question, uint32_t timeout_ms, hr
     return question->error.status;
 }
 
+/* The part that has the key. The question is put in the terms of its outline. */
+static hr_part *find_part(const hr_group_flow *flow, hr_question *question) {
+    const hr_spread *spread = flow->job->assignment->spread;
+    if (spread == NULL) return flow->parts;
+    HR_FOR_EACH_SEGMENT (each, spread) {
+        const hr_part_spec *part = &each->spec.part;
+        for (uint32_t i = 0; i < each->spec.outline.keyed_count; i++) {
+            if (each->keyed[i] != question->keyed) continue;
+            question->keyed = i;
+            return hr_group_flow_part(
+                flow, each,
+                part->placement != NULL
+                    ? hr_placement_find(part->placement, i, each->spec.outline.keyed[i],
+                                        question->key, question->arena)
+                    : hr_key_owner(hr_key_hash_one(question->key), part->shard.count));
+        }
+    }
+    return NULL;
+}
+
+static hr_status ask_member(hr_job *job, hr_look_up wanted, hr_question *question, hr_error *err) {
+    const hr_group_flow *flow =
+        &wanted.group->flows[hr_pipeline_flow_index(job->pipeline, job->definition)];
+    hr_part *part = find_part(flow, question);
+    if (question->arena->failed) return HR_FAIL_MEMORY(err);
+    if (part == NULL || hr_job_state(job) == HR_FLOW_WAITING || hr_job_state(job) == HR_FLOW_DONE)
+        return ask(job, question, wanted.timeout_ms, err); /* Which says that it is not running. */
+    if (part->has_thread) return ask(&part->job, question, wanted.timeout_ms, err);
+    const char *shard = hr_member_describe_shard(wanted.group, part->shard, question->arena);
+    if (shard == NULL) return HR_FAIL_MEMORY(err);
+    return HR_FAIL(err, HR_ERR_OUTAGE, "flow \"%s\" keeps this key in %s",
+                   job->definition->spec.name, shard);
+}
+
 static hr_status look_up(hr_job *job, hr_look_up wanted, hr_binding *binding, hr_buffer *out) {
     const hr_flow_spec *spec = &job->definition->spec;
     hr_error *err = binding->err;
@@ -111,7 +146,7 @@ static hr_status look_up(hr_job *job, hr_look_up wanted, hr_binding *binding, hr
                        "a key of flow \"%s\" has %" PRIu32 " value%s, but this has %zu", spec->name,
                        layout.key_count, layout.key_count == 1 ? "" : "s", wanted.key_count);
     HR_TRY(encode_key(binding, &layout, wanted.key, &question.key));
-    HR_TRY(ask(job, &question, wanted.timeout_ms, err));
+    HR_TRY(wanted.group != NULL ? ask_member(job, wanted, &question, err) : ask(job, &question, wanted.timeout_ms, err));
 
     hr_out_open(out, NULL, '{');
     hr_out_text(out, "flow", spec->name);

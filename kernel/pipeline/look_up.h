@@ -10,6 +10,7 @@ typedef struct hr_look_up {
     const char *const *key;
     size_t key_count;
     uint32_t timeout_ms;
+    struct hr_group *group; /* That the flow runs in, or NULL. */
 } hr_look_up;
 
 /* Appends the answer. Fails as hr_engine_look_up does. */

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <strings.h>
 
 #include "kernel/pipeline/storage.h"
 #include "kernel/pipeline/stored_file.h"
 
-#define NAME "shard-%" PRIu32
+#define SHARD "shard-%" PRIu32
+#define SPARE "spare-"
+#define STALE_AFTER_US (2 * HR_NOTICE_PERIOD_US + HR_SECOND)
 
 static void encode(const hr_notice *notice, hr_buffer *out) {
     const size_t start = hr_stored_begin(out);
@@ -24,12 +27,12 @@ static void encode(const hr_notice *notice, hr_buffer *out) {
 }
 
 /* If two owners write at once, the checksum fails until the next. */
-hr_status hr_notice_save(hr_disk *disk, hr_arena *arena, const char *storage, uint32_t shard,
+static hr_status save(hr_disk *disk, hr_arena *arena, const char *storage, const char *name,
                          const hr_notice *notice, hr_error *err) {
     const char *folder = hr_storage_group_folder(arena, storage);
-    if (folder == NULL) return HR_FAIL_MEMORY(err);
-    hr_io rename = {HR_IO_RENAME, .path = hr_arena_printf(arena, "%s/." NAME, folder, shard),
-                    .new_path = hr_arena_printf(arena, "%s/" NAME, folder, shard)};
+    if (folder == NULL || name == NULL) return HR_FAIL_MEMORY(err);
+    hr_io rename = {HR_IO_RENAME, .path = hr_arena_printf(arena, "%s/.%s", folder, name),
+                    .new_path = hr_arena_printf(arena, "%s/%s", folder, name)};
     hr_buffer bytes = {.arena = arena};
     encode(notice, &bytes);
     if (arena->failed) return HR_FAIL_MEMORY(err);
@@ -40,9 +43,8 @@ hr_status hr_notice_save(hr_disk *disk, hr_arena *arena, const char *storage, ui
     return status == HR_OK ? hr_disk_do(disk, &rename, err) : status;
 }
 
-hr_notice hr_notice_load(hr_disk *disk, hr_arena *arena, const char *storage, uint32_t shard) {
+static hr_notice load(hr_disk *disk, hr_arena *arena, const char *storage, const char *name) {
     const char *folder = hr_storage_group_folder(arena, storage);
-    const char *name = hr_arena_printf(arena, NAME, shard);
     hr_stored_file file;
     if (folder == NULL || name == NULL ||
         hr_stored_file_load(disk, arena, folder, name, &file, &(hr_error){0}) != HR_OK ||
@@ -51,6 +53,7 @@ hr_notice hr_notice_load(hr_disk *disk, hr_arena *arena, const char *storage, ui
     hr_decoder *in = &file.body;
     hr_notice notice = {hr_arena_string(arena, hr_get_text(in))};
     notice.written_us = hr_get_i64(in);
+    notice.is_stale = notice.written_us < hr_wall_us() - STALE_AFTER_US;
     notice.posting_count = hr_get_count(in);
     notice.postings = HR_ARENA_NEW(arena, hr_posting, notice.posting_count);
     for (size_t i = 0; notice.postings != NULL && i < notice.posting_count; i++) {
@@ -63,4 +66,50 @@ hr_notice hr_notice_load(hr_disk *disk, hr_arena *arena, const char *storage, ui
         posting->has_refreshed = hr_get_u64(in) != 0;
     }
     return in->failed || arena->failed ? (hr_notice){""} : notice;
+}
+
+hr_status hr_notice_save(hr_disk *disk, hr_arena *arena, const char *storage, uint32_t shard,
+                         const hr_notice *notice, hr_error *err) {
+    return save(disk, arena, storage, hr_arena_printf(arena, SHARD, shard), notice, err);
+}
+
+hr_notice hr_notice_load(hr_disk *disk, hr_arena *arena, const char *storage, uint32_t shard) {
+    return load(disk, arena, storage, hr_arena_printf(arena, SHARD, shard));
+}
+
+const char *hr_notice_owner(const hr_notice *notice) {
+    return notice->member == NULL || notice->member[0] == '\0' || notice->is_stale ? NULL
+                                                                                   : notice->member;
+}
+
+const hr_posting *hr_notice_find(const hr_notice *notice, const char *flow) {
+    for (size_t i = 0; i < notice->posting_count; i++)
+        if (strcasecmp(notice->postings[i].flow, flow) == 0) return &notice->postings[i];
+    return NULL;
+}
+
+hr_status hr_spare_save(hr_disk *disk, hr_arena *arena, const char *storage, const char *member,
+                        hr_error *err) {
+    return save(disk, arena, storage, hr_arena_printf(arena, SPARE "%s", member),
+                &(hr_notice){member, hr_wall_us()}, err);
+}
+
+void hr_spare_remove(hr_disk *disk, hr_arena *arena, const char *storage, const char *member) {
+    const char *folder = hr_storage_group_folder(arena, storage);
+    const char *path = folder == NULL ? NULL : hr_arena_printf(arena, "%s/" SPARE "%s", folder, member);
+    if (path != NULL) (void)hr_disk_remove(disk, path, &(hr_error){0});
+}
+
+hr_spares hr_spares_load(hr_disk *disk, hr_arena *arena, const char *storage) {
+    const char *folder = hr_storage_group_folder(arena, storage);
+    hr_buffer names = {.arena = arena}, found = names;
+    if (folder == NULL || hr_disk_list(disk, folder, &names, &(hr_error){0}) != HR_OK)
+        return (hr_spares){0};
+    HR_FOR_EACH_NAME (name, &names) {
+        if (strncmp(name, SPARE, strlen(SPARE)) != 0) continue;
+        const hr_notice notice = load(disk, arena, storage, name);
+        if (strcmp(notice.member, name + strlen(SPARE)) == 0)
+            hr_buffer_append(&found, &notice, sizeof notice);
+    }
+    return (hr_spares){HR_BUFFER_ITEMS(&found, hr_notice), HR_BUFFER_COUNT(&found, hr_notice)};
 }

@@ -113,6 +113,8 @@ hr_status hr_pipeline_select(hr_pipeline *pipeline, const char *name, bool is_fu
 /* Binds every flow and fills in its spec. It may be called again. */
 hr_status hr_pipeline_validate(hr_pipeline *pipeline, hr_error *err);
 void hr_pipeline_explain(const hr_pipeline *pipeline, hr_buffer *out);
+/* How each flow is shared out; nothing outside a group. It is no part of the definition. */
+void hr_pipeline_explain_group(const hr_pipeline *pipeline, hr_buffer *out);
 void hr_pipeline_explain_flow(const hr_pipeline_flow *flow, hr_buffer *out);
 
 #define HR_FOR_EACH_FLOW(each, pipeline) \

@@ -27,8 +27,7 @@ static int compare_backlogs(const void *a, const void *b) {
                : (first->partition > second->partition) - (first->partition < second->partition);
 }
 
-/* Sorts the backlogs, so that they are in the order of the partitions. */
-static void report_partitions(hr_source_reading *reading, hr_arena *arena, hr_source_report *out) {
+void hr_report_partitions(hr_source_reading *reading, hr_arena *arena, hr_source_report *out) {
     hr_backlog *backlogs = HR_BUFFER_ITEMS(&reading->backlogs, hr_backlog);
     const size_t count = HR_BUFFER_COUNT(&reading->backlogs, hr_backlog);
     hr_partition_report *items = HR_ARENA_ARRAY(arena, hr_partition_report, count);
@@ -79,7 +78,7 @@ static const size_t *report_sources(const hr_flow_spec *spec, const hr_reading *
         const hr_scan *scan = &spec->outline.scans[i].node->scan;
         *source = (hr_source_report){scan->source->name, hr_scan_name(scan),
                                      reading->sources[i].rows_in, .watermark_us = watermark_us};
-        report_partitions(&reading->sources[i], arena, source);
+        hr_report_partitions(&reading->sources[i], arena, source);
         add_known(&out->lag, source->lag);
         add_known(&out->unread, source->unread);
         list[places[i]] = source;
@@ -87,17 +86,17 @@ static const size_t *report_sources(const hr_flow_spec *spec, const hr_reading *
     return arena->failed ? NULL : places;
 }
 
-static const hr_watermark_hold *report_hold(const hr_job *job, const hr_reading *reading,
+const hr_watermark_hold *hr_report_hold(const hr_pipeline *pipeline, const hr_pipeline_flow *definition, const hr_reading *reading,
                                             const size_t *places, const hr_flow_report *flow,
                                             hr_arena *arena) {
-    const hr_hold found = hr_find_hold(job->pipeline, job->definition, reading, flow->watermark_us);
+    const hr_hold found = hr_find_hold(pipeline, definition, reading, flow->watermark_us);
     hr_watermark_hold *hold =
         found.cause != NULL ? HR_ARENA_NEW(arena, hr_watermark_hold, 1) : NULL;
     if (hold == NULL) return NULL;
     *hold = (hr_watermark_hold){found.cause, places[found.scan], .flow = found.flow};
     const hr_source_report *source = flow->sources[hold->source];
     const hr_buffer *backlogs =
-        &reading->sources[reader_of(&job->definition->spec.outline, reading, found.scan)].backlogs;
+        &reading->sources[reader_of(&definition->spec.outline, reading, found.scan)].backlogs;
     for (size_t i = 0; found.split != NULL && i < source->partition_count; i++) {
         const hr_backlog *each = &HR_BUFFER_ITEMS(backlogs, hr_backlog)[i];
         if (each->lane == found.split->lane && each->split == found.split->split)
@@ -122,29 +121,39 @@ static void report_expectations(const hr_tally *tallies, uint32_t count, hr_aren
     out->expectation_count = count;
 }
 
-hr_flow_report *hr_report_flow(hr_job *job, hr_arena *arena) {
-    const hr_flow_spec *spec = &job->definition->spec;
+hr_flow_report *hr_report_begin(hr_job *job, hr_arena *arena) {
     hr_flow_report *flow = HR_ARENA_NEW(arena, hr_flow_report, 1);
     if (flow == NULL) return NULL;
     hr_job_report(job, arena, flow);
-    flow->name = spec->name;
-    flow->target = spec->target;
+    flow->name = job->definition->spec.name;
+    flow->target = job->definition->spec.target;
     flow->lag = flow->unread = HR_UNKNOWN;
-    hr_reading reading;
-    if (!hr_meter_read(&job->meter, spec, arena, &reading)) return NULL;
+    return flow;
+}
 
-    const hr_checkpoint_times *times = &reading.checkpoints;
-    flow->checkpoints = times->count;
-    flow->checkpoint_total_us = times->total_us;
-    flow->checkpoint_duration_us = times->count > 0 ? times->last_us : HR_UNKNOWN;
-    flow->checkpoint_time_us = times->count > 0 ? times->ended_us : HR_UNKNOWN;
+const size_t *hr_report_reading(const hr_flow_spec *spec, const hr_reading *reading, hr_arena *arena,
+                                hr_flow_report *out) {
+    const hr_checkpoint_times *times = &reading->checkpoints;
+    out->checkpoints = times->count;
+    out->checkpoint_total_us = times->total_us;
+    out->checkpoint_duration_us = times->count > 0 ? times->last_us : HR_UNKNOWN;
+    out->checkpoint_time_us = times->count > 0 ? times->ended_us : HR_UNKNOWN;
+    report_expectations(reading->tallies, spec->tally_count, arena, out);
+    return report_sources(spec, reading, arena, out);
+}
+
+hr_flow_report *hr_report_flow(hr_job *job, hr_arena *arena) {
+    const hr_flow_spec *spec = &job->definition->spec;
+    hr_flow_report *flow = hr_report_begin(job, arena);
+    hr_reading reading;
+    if (flow == NULL || !hr_meter_read(&job->meter, spec, arena, &reading)) return NULL;
     const int64_t now_us = hr_now_us();
     flow->latency = hr_latency_read(&job->meter.latencies.from_read, now_us, arena);
     flow->end_to_end_latency = hr_latency_read(&job->meter.latencies.from_record, now_us, arena);
-    report_expectations(reading.tallies, spec->tally_count, arena, flow);
-    const size_t *places = report_sources(spec, &reading, arena, flow);
+    const size_t *places = hr_report_reading(spec, &reading, arena, flow);
     if (places == NULL) return NULL;
-    flow->watermark_hold = report_hold(job, &reading, places, flow, arena);
+    flow->watermark_hold =
+        hr_report_hold(job->pipeline, job->definition, &reading, places, flow, arena);
     return arena->failed ? NULL : flow;
 }
 

@@ -1,6 +1,7 @@
 /* report_json.c: a report as the JSON status. docs/metrics.md has its shape. */
 #include "kernel/pipeline/json_out.h"
 #include "kernel/pipeline/report.h"
+#include "kernel/pipeline/roster.h"
 
 #define BRIEF_PARTITIONS 100
 
@@ -90,6 +91,18 @@ static void spell_figures(const hr_flow_report *flow, int64_t now_us, hr_buffer 
     spell_latency(flow->end_to_end_latency, "end_to_end_latency_ms", out);
 }
 
+static void spell_repartition(const hr_flow_report *flow, hr_buffer *out) {
+    if (!flow->is_repartitioned) {
+        hr_out_null(out, "repartition");
+        return;
+    }
+    hr_out_open(out, "repartition", '{');
+    hr_out_count(out, "rows_sent", flow->repartition_rows_sent);
+    hr_out_count(out, "rows_received", flow->repartition_rows_received);
+    spell_latency(flow->repartition_latency, "latency_ms", out);
+    hr_buffer_char(out, '}');
+}
+
 void hr_report_spell_flow(const hr_flow_report *flow, const char *name, int64_t now_us,
                           bool is_brief, hr_buffer *out) {
     hr_out_open(out, name, '{');
@@ -97,6 +110,8 @@ void hr_report_spell_flow(const hr_flow_report *flow, const char *name, int64_t 
     hr_out_text(out, "target", flow->target);
     spell_state(flow, out);
     spell_figures(flow, now_us, out);
+    spell_repartition(flow, out);
+    hr_roster_spell_shards(flow->shards, flow->shard_count, out);
     hr_out_open(out, "sources", '[');
     for (size_t i = 0; i < flow->source_count; i++) spell_source(flow->sources[i], is_brief, out);
     hr_buffer_char(out, ']');
@@ -126,6 +141,7 @@ hr_status hr_report_json(const hr_report *report, hr_json_receiver receiver, voi
     hr_out_bool(&out, "ready", report->is_ready);
     hr_out_bool(&out, "stopping", report->is_stopping);
     hr_out_count(&out, "memory_limit_bytes", report->memory_limit_bytes);
+    hr_roster_spell_group(report->group, &out);
     hr_out_open(&out, "flows", '[');
     for (size_t i = 0; i < report->flow_count; i++)
         hr_report_spell_flow(report->flows[i], NULL, report->time_us, false, &out);

@@ -11,7 +11,7 @@
 #include "kernel/pipeline/group.h"
 #include "kernel/pipeline/hosted.h"
 #include "kernel/pipeline/job.h"
-#include "kernel/pipeline/report.h"
+#include "kernel/pipeline/member_report.h"
 #include "kernel/pipeline/reset.h"
 
 /* How often a waiting ONCE flow looks whether the writers of a table have caught up. */
@@ -118,9 +118,9 @@ void hr_scheduler_free(hr_scheduler *scheduler) {
     hr_scheduler_stop(scheduler);
     FOR_EACH_MEMBER (each, scheduler)
         if (each->has_thread) hr_thread_join(each->thread);
+    hr_event_log_finish(scheduler->events, true); /* If no flow's thread started. */
     if (scheduler->group != NULL) hr_group_close(scheduler->group);
     hr_free(scheduler->group);
-    hr_event_log_finish(scheduler->events, true); /* If no flow's thread started. */
     FOR_EACH_MEMBER (each, scheduler) hr_job_destroy(&each->job);
     hr_shared_destroy(&scheduler->shared);
     hr_shared_destroy(&scheduler->pins);
@@ -221,7 +221,8 @@ static void list_awaited(const member *self, hr_arena *arena, hr_flow_report *ou
 
 static const hr_flow_report *report_flow(void *context, size_t index, hr_arena *arena) {
     hr_scheduler *scheduler = context;
-    hr_flow_report *flow = hr_report_flow(&scheduler->members[index].job, arena);
+    hr_group *group = scheduler->group;
+    hr_flow_report *flow = group != NULL ? hr_member_report_flow(group, index, arena) : hr_report_flow(&scheduler->members[index].job, arena);
     if (flow == NULL) return NULL;
     pthread_mutex_lock(&scheduler->lock);
     list_awaited(&scheduler->members[index], arena, flow);
@@ -407,9 +408,10 @@ static hr_status start(hr_scheduler *scheduler, uint32_t workers, hr_error *err)
     HR_TRY(hr_agenda_prepare(&scheduler->agenda, &scheduler->home, err));
     scheduler->started_us = hr_now_us();
     HR_TRY(hr_inputs_start(pipeline, workers == HR_STEPPED, err));
-    if (scheduler->agenda.lock.fd >= 0 && settings->group == NULL)
-        HR_TRY(hr_event_log_start(pipeline, report_flow, scheduler, &scheduler->events, err));
     if (settings->group != NULL) HR_TRY(join_group(scheduler, err));
+    const char *name = settings->group != NULL ? scheduler->group->membership.member : NULL;
+    if (scheduler->agenda.lock.fd >= 0)
+        HR_TRY(hr_event_log_start(pipeline, name, report_flow, scheduler, &scheduler->events, err));
 
     hr_status status = HR_OK;
     pthread_mutex_lock(&scheduler->lock);
@@ -496,7 +498,9 @@ hr_status hr_scheduler_result(hr_scheduler *scheduler, hr_error *err) {
 void hr_scheduler_measure(hr_scheduler *scheduler, size_t flow, hr_flow_metrics *out) {
     member *measured = &scheduler->members[flow];
     pthread_mutex_lock(&scheduler->lock);
-    if (!hr_job_measure(&measured->job, out) || measured->state == HR_FLOW_RUNNING)
+    if (scheduler->group != NULL)
+        hr_member_measure(&scheduler->group->flows[flow], out);
+    else if (!hr_job_measure(&measured->job, out) || measured->state == HR_FLOW_RUNNING)
         out->state = measured->state;
     pthread_mutex_unlock(&scheduler->lock);
     out->name = measured->job.definition->statement->name.text;
@@ -520,6 +524,8 @@ const hr_report *hr_scheduler_report(hr_scheduler *scheduler) {
                           .flows = flows,
                           .flow_count = scheduler->member_count};
     pthread_mutex_unlock(&scheduler->lock);
+    hr_group *group = scheduler->group;
+    if (group != NULL) report->group = hr_member_report_group(group, &owned->arena);
     for (size_t i = 0; flows != NULL && i < report->flow_count; i++) {
         if ((flows[i] = report_flow(scheduler, i, &owned->arena)) == NULL) break;
         report->is_healthy &= flows[i]->state != HR_FLOW_FAILED;
@@ -538,6 +544,7 @@ hr_status hr_scheduler_look_up(hr_scheduler *scheduler, const char *flow, hr_loo
     if (fibers != NULL && hr_workers_are_stepping(scheduler->workers))
         return HR_FAIL(err, HR_ERR_USAGE, "a callback of a stepped engine can't look up a key");
     hr_job *job = &scheduler->members[hr_pipeline_flow_index(scheduler->pipeline, found)].job;
+    wanted.group = scheduler->group;
     hr_fibers *outer = hr_fibers_enter(fibers);
     const hr_status status = hr_job_look_up(job, wanted, out, err);
     hr_fibers_enter(outer);

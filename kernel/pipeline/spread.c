@@ -97,6 +97,10 @@ static bool shares_panes(const hr_node *node, const void *spec) {
            !((const hr_flow_spec *)spec)->emits_updates;
 }
 
+bool hr_spread_shares_panes(const hr_pipeline_flow *flow) {
+    return hr_node_find(flow->spec.root, shares_panes, &flow->spec) != NULL;
+}
+
 static hr_status plan_placement(hr_pipeline *pipeline, const hr_pipeline_flow *flow,
                                 const hr_manifest *stored, hr_spread_record *record,
                                 hr_error *err) {
@@ -115,7 +119,7 @@ static hr_status plan_placement(hr_pipeline *pipeline, const hr_pipeline_flow *f
                             spec->name, hr_option_shown(settings.key), own, count);
         return hr_error_hint(err, "Remove %s.", settings.key->key);
     }
-    if (count == 0 || hr_node_find(spec->root, shares_panes, spec) != NULL) {
+    if (count == 0 || hr_spread_shares_panes(flow)) {
         hr_log(pipeline->host, HR_LOG_NOTICE, "flow \"%s\" is repartitioned in spite of %s, as %s",
                spec->name, settings.key->key,
                count == 0 ? "its topics do not exist yet" : "it appends sliding windows");

@@ -33,6 +33,8 @@ typedef struct hr_spread {
 const char *hr_spread_obstacle(const hr_pipeline_flow *flow);
 /* Refuses a declared partitioning that does not fit the flow's keys. */
 hr_status hr_spread_check(hr_pipeline *pipeline, const hr_pipeline_flow *flow, hr_error *err);
+/* If so, it is repartitioned whatever is declared. */
+bool hr_spread_shares_panes(const hr_pipeline_flow *flow);
 /* The most partitions that any of its inputs has in `stored`. */
 uint32_t hr_spread_count_partitions(const hr_pipeline_flow *flow, const hr_manifest *stored);
 

@@ -8,7 +8,7 @@
 
 typedef struct entry {
     hr_flow_status flow;
-    hr_inspection *inspection;
+    hr_inspection inspection;
 } entry;
 
 typedef struct survey {
@@ -17,6 +17,7 @@ typedef struct survey {
     hr_arena arena;
     entry *entries;
     size_t count;
+    const hr_group_report *group;
 } survey;
 
 static void explain_sources(survey *self, hr_flow_status *flow) {
@@ -53,13 +54,18 @@ static const hr_open_window *open_window(hr_arena *arena, const hr_manifest *sto
     return window;
 }
 
-static void read_manifest(survey *self, const hr_store *store, hr_flow_status *flow) {
-    const hr_manifest *stored = flow->stored = hr_store_current(store);
+static void read_manifest(survey *self, const hr_inspection *found, hr_flow_status *flow) {
+    const hr_manifest *stored = flow->stored =
+        found->record != NULL ? hr_inspection_sum(found, self->pipeline->registry, &self->arena)
+                              : hr_store_current(found->parts->store);
+    flow->spread = found->record;
     flow->standing = HR_STANDING_NOT_RUN;
     if (stored == NULL) return;
     flow->name = stored->flow;
     explain_sources(self, flow);
-    flow->is_in_doubt = hr_store_is_in_doubt(store);
+    const uint32_t last_segment = found->parts[found->part_count - 1].segment;
+    HR_FOR_EACH_INSPECTED (each, found)
+        flow->is_in_doubt |= each->segment == last_segment && hr_store_is_in_doubt(each->store);
     if (stored->epochs == 0) return;
     flow->standing = stored->is_complete ? HR_STANDING_COMPLETE : HR_STANDING_IN_PROGRESS;
     if (stored->is_complete) return;
@@ -82,20 +88,18 @@ static void salvage_name(survey *self, const char *folder, hr_flow_status *flow)
 }
 
 static hr_status add_flow(survey *self, const char *folder, hr_error *err) {
-    hr_inspection *found = HR_ARENA_NEW(&self->arena, hr_inspection, 1);
-    if (found == NULL) return HR_FAIL_MEMORY(err);
+    hr_error *failure = HR_ARENA_NEW(&self->arena, hr_error, 1);
+    if (failure == NULL) return HR_FAIL_MEMORY(err);
     entry *added = &self->entries[self->count++];
-    *added = (entry){{strrchr(folder, '/') + 1, .watermark_us = HR_NO_WATERMARK}, found};
-    hr_error failure;
-    if (hr_inspect(self->disk, folder, NULL, NULL, found, &failure) == HR_OK) {
-        read_manifest(self, found->store, &added->flow);
+    *added = (entry){{strrchr(folder, '/') + 1, .watermark_us = HR_NO_WATERMARK}};
+    if (hr_inspect(self->disk, folder, NULL, NULL, &added->inspection, failure) == HR_OK) {
+        read_manifest(self, &added->inspection, &added->flow);
+        added->flow.trouble = hr_inspection_damage(&added->inspection);
     } else {
-        found->damage = failure;
+        added->flow.trouble = failure;
         salvage_name(self, folder, &added->flow);
     }
-    if (found->damage.status != HR_OK) added->flow.trouble = &found->damage;
-    return self->arena.failed || found->damage.status == HR_ERR_MEMORY ? HR_FAIL_MEMORY(err)
-                                                                       : HR_OK;
+    return self->arena.failed || failure->status == HR_ERR_MEMORY ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -131,11 +135,27 @@ static hr_status read_flows(survey *self, hr_error *err) {
     return self->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }
 
+/* After the flows, which can take a while, so that it is fresh when it is printed. */
+static hr_status read_group(survey *self, bool is_locked, hr_error *err) {
+    hr_roster roster;
+    HR_TRY(hr_roster_load(self->disk, &self->arena, self->pipeline->engine.storage, is_locked,
+                          &roster, err));
+    if (roster.group[0] == '\0') return HR_OK;
+    self->group = hr_roster_group(&roster, &self->arena);
+    for (size_t i = 0; i < self->count; i++) {
+        hr_flow_status *flow = &self->entries[i].flow;
+        flow->group = self->group;
+        flow->shards = hr_roster_shards(&roster, flow->name, NULL, &self->arena, &flow->shard_count);
+    }
+    return self->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
+}
+
 static hr_status report(survey *self, hr_print_format format, hr_buffer *out, hr_error *err) {
     const char *storage = self->pipeline->engine.storage;
     HR_TRY(hr_disk_open(self->pipeline->engine.loop, &self->disk, err));
     const bool is_locked = hr_storage_is_locked(self->disk, &self->arena, storage);
     HR_TRY(read_flows(self, err));
+    HR_TRY(read_group(self, is_locked, err));
     if (self->count == 0 && !is_locked) {
         (void)HR_FAIL(err, HR_ERR_IO, "no flow has a checkpoint in \"%s\"", storage);
         return hr_error_hint(err, "Run the pipeline first, or name its folder with --storage.");
@@ -143,6 +163,7 @@ static hr_status report(survey *self, hr_print_format format, hr_buffer *out, hr
     if (format != HR_PRINT_JSON)
         hr_buffer_printf(out, "storage \"%s\": %s\n", storage,
                          is_locked ? "in use by a running process" : "not in use");
+    if (format != HR_PRINT_JSON && self->group != NULL) hr_status_group_as_text(self->group, out);
     hr_binding binding = {&self->arena, self->pipeline->registry, err};
     for (size_t i = 0; i < self->count; i++) {
         if (format == HR_PRINT_JSON)
@@ -163,7 +184,7 @@ hr_status hr_status_report(const hr_pipeline *pipeline, hr_print_format format, 
                            hr_error *err) {
     survey self = {pipeline};
     const hr_status status = report(&self, format, out, err);
-    for (size_t i = 0; i < self.count; i++) hr_store_close(self.entries[i].inspection->store);
+    for (size_t i = 0; i < self.count; i++) hr_inspection_close(&self.entries[i].inspection);
     hr_disk_close(self.disk);
     hr_arena_free(&self.arena);
     return status;

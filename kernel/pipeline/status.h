@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/pipeline/pipeline.h"
+#include "kernel/pipeline/roster.h"
 
 /* Appends every flow. Fails with the first one's trouble, if any flow's checkpoint has some. */
 hr_status hr_status_report(const hr_pipeline *pipeline, hr_print_format format, hr_buffer *out,
@@ -35,8 +36,14 @@ typedef struct hr_flow_status {
     uint64_t state_bytes;
     int64_t watermark_us;         /* Or HR_NO_WATERMARK. */
     const hr_open_window *window; /* NULL if the watermark has nothing to close. */
+
+    const hr_spread_record *spread; /* NULL if its checkpoint is whole. */
+    const hr_group_report *group;   /* NULL unless a group has run in the folder last. */
+    const hr_shard_report *const *shards;
+    size_t shard_count;
 } hr_flow_status;
 
+void hr_status_group_as_text(const hr_group_report *group, hr_buffer *out);
 void hr_status_as_text(const hr_flow_status *flow, hr_buffer *out);
 /* Uses the engine's to_json, so that values are spelt as in rows. */
 hr_status hr_status_as_json(hr_binding *binding, const hr_flow_status *flow, bool is_locked,

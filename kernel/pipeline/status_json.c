@@ -1,4 +1,5 @@
 /* status_json.c: one flow's status, as a line of JSON. */
+#include "kernel/pipeline/json_out.h"
 #include "kernel/pipeline/status.h"
 
 /* The arguments of named_struct or array. A NULL among them fails the call that is made of them. */
@@ -128,7 +129,13 @@ hr_status hr_status_as_json(hr_binding *binding, const hr_flow_status *flow, boo
     if (json == NULL) return binding->err->status;
     const hr_column *line;
     HR_TRY(hr_expr_constant(binding, json, "a status", &line));
-    hr_buffer_append(out, hr_column_text(line, 0).data, hr_column_text(line, 0).size);
-    hr_buffer_char(out, '\n');
+    /* Without its closing brace, as the group is spelt as in a running member's status. */
+    hr_buffer_append(out, hr_column_text(line, 0).data, hr_column_text(line, 0).size - 1);
+    if (flow->spread != NULL) hr_out_bool(out, "repartitioned", flow->spread->segment_count > 1);
+    if (flow->group != NULL) {
+        hr_roster_spell_shards(flow->shards, flow->shard_count, out);
+        hr_roster_spell_group(flow->group, out);
+    }
+    hr_buffer_string(out, "}\n");
     return binding->arena->failed ? HR_FAIL_MEMORY(binding->err) : HR_OK;
 }

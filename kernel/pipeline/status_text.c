@@ -29,6 +29,11 @@ static void put_heading(const hr_flow_status *flow, hr_buffer *out) {
 
 static void put_progress(const hr_flow_status *flow, hr_buffer *out) {
     const hr_manifest *stored = flow->stored;
+    const hr_spread_record *spread = flow->spread;
+    if (spread != NULL)
+        hr_buffer_printf(out, "  spread: over %" PRIu32 " shards%s\n",
+                         spread->shard_counts[spread->segment_count - 1],
+                         spread->segment_count > 1 ? ", and repartitioned" : "");
     hr_buffer_printf(out, "  checkpoint: %" PRIu64, stored->number);
     put_time(out, ", written ", whole_seconds(stored->written_us),
              flow->is_in_doubt ? " UTC; the sink's commit is not confirmed yet\n" : " UTC\n");
@@ -76,8 +81,66 @@ static void put_state(const hr_flow_status *flow, hr_buffer *out) {
                               "RealTime, when every partition has one or is idle\n");
 }
 
+static void put_numbers(const uint32_t *shards, size_t count, hr_buffer *out) {
+    hr_buffer_string(out, count == 0 ? "no shard" : count == 1 ? "shard" : "shards");
+    for (size_t i = 0; i < count; i++)
+        hr_buffer_printf(out, "%s %" PRIu32, i > 0 ? "," : "", shards[i]);
+}
+
+void hr_status_group_as_text(const hr_group_report *group, hr_buffer *out) {
+    uint32_t unowned[HR_MAX_SHARDS];
+    size_t unowned_count = 0, alive_count = 0;
+    for (size_t i = 0; i < group->shard_count; i++)
+        if (group->shards[i]->member == NULL) unowned[unowned_count++] = group->shards[i]->number;
+    for (size_t i = 0; i < group->member_count; i++) alive_count += group->members[i]->is_alive;
+    hr_buffer_printf(out, "\ngroup \"%s\": %zu shard%s, %zu member%s running\n", group->name,
+                     group->shard_count, group->shard_count == 1 ? "" : "s", alive_count,
+                     alive_count == 1 ? "" : "s");
+    for (size_t i = 0; i < group->member_count; i++) {
+        const hr_member_report *member = group->members[i];
+        hr_buffer_printf(out, "  member \"%s\": ", member->name);
+        if (!member->is_alive)
+            put_time(out, "silent since ", whole_seconds(member->heard_us), " UTC; it had ");
+        put_numbers(member->shards, member->shard_count, out);
+        hr_buffer_char(out, '\n');
+    }
+    if (alive_count == 0 || unowned_count == 0) return;
+    hr_buffer_string(out, "  without an owner: ");
+    put_numbers(unowned, unowned_count, out);
+    hr_buffer_char(out, '\n');
+}
+
+static bool is_same_text(const char *a, const char *b) {
+    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
+/* A line for each owner, and each state that the flow has there. */
+static void put_shards(const hr_flow_status *flow, hr_buffer *out) {
+    bool is_listed[HR_MAX_SHARDS] = {0};
+    for (size_t i = 0; i < flow->shard_count; i++) {
+        const hr_shard_report *first = flow->shards[i];
+        if (is_listed[i]) continue;
+        uint32_t numbers[HR_MAX_SHARDS];
+        size_t count = 0;
+        for (size_t j = i; j < flow->shard_count; j++) {
+            if (!is_same_text(flow->shards[j]->member, first->member) ||
+                !is_same_text(flow->shards[j]->state_name, first->state_name))
+                continue;
+            is_listed[j] = true;
+            numbers[count++] = flow->shards[j]->number;
+        }
+        hr_buffer_string(out, "  ");
+        put_numbers(numbers, count, out);
+        if (first->member == NULL)
+            hr_buffer_string(out, ": no owner\n");
+        else
+            hr_buffer_printf(out, ": %s on member \"%s\"\n", first->state_name, first->member);
+    }
+}
+
 void hr_status_as_text(const hr_flow_status *flow, hr_buffer *out) {
     put_heading(flow, out);
+    if (flow->standing != HR_STANDING_COMPLETE) put_shards(flow, out);
     if (flow->stored != NULL) put_progress(flow, out);
     if (flow->stored != NULL && flow->layout != NULL) put_state(flow, out);
 }

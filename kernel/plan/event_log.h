@@ -8,4 +8,4 @@
 #define HR_EVENT_LOG_SCHEMA                                                                     \
     "timestamp TIMESTAMP, sequence BIGINT, level STRING, event_type STRING, "                   \
     "origin STRUCT<pipeline_name: STRING, update_id: STRING, flow_name: STRING, dataset_name: " \
-    "STRING>, message STRING, error STRING, details STRING"
+    "STRING, member: STRING>, message STRING, error STRING, details STRING"

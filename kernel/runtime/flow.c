@@ -76,6 +76,8 @@ uint64_t hr_flow_dead_letter_rows(const hr_flow *flow) {
     return rows;
 }
 
+uint64_t hr_flow_sent_rows(const hr_flow *flow) { return flow->counters[0].sent_rows; }
+
 static hr_status open_sides(hr_flow *flow, hr_error *err) {
     const hr_flow_home *home = flow->graph.home;
     const uint32_t count = flow->graph.commons.spec->side_count;

@@ -122,3 +122,4 @@ void hr_flow_fail(hr_flow *flow, const hr_error *err);
 /* Fills in all but the name. The state is HR_FLOW_STARTING or HR_FLOW_RUNNING. */
 void hr_flow_measure(hr_flow *flow, hr_flow_metrics *out);
 uint64_t hr_flow_dead_letter_rows(const hr_flow *flow);
+uint64_t hr_flow_sent_rows(const hr_flow *flow); /* To a repartition topic, from its one lane. */

@@ -45,26 +45,43 @@ static int64_t percentile(const weighted *sorted, size_t count, uint64_t rows, u
     return HR_UNKNOWN;
 }
 
-const hr_latency_report *hr_latency_read(const hr_latency *self, int64_t now_us, hr_arena *arena) {
-    hr_latency_report *report = HR_ARENA_NEW(arena, hr_latency_report, 1);
-    uint64_t *rows = HR_ARENA_ARRAY(arena, uint64_t, HR_LATENCY_BOUNDS);
-    if (report == NULL || rows == NULL) return NULL;
-    *report = (hr_latency_report){bounds_us, rows, HR_LATENCY_BOUNDS};
-    for (size_t i = 0; i < HR_LATENCY_BOUNDS; i++) rows[i] = report->count += self->rows[i];
-    report->count += self->rows[HR_LATENCY_BOUNDS];
-    report->sum_seconds = self->sum_seconds;
-
-    weighted recent[HR_LATENCY_SAMPLES];
+/* Returns how many it has put. */
+static size_t put_recent(const hr_latency *self, int64_t now_us, weighted *out) {
     size_t count = 0;
-    uint64_t recent_rows = 0;
     const uint64_t sample_count = self->sample_count;
     for (size_t i = 0; i < HR_MIN(sample_count, HR_LATENCY_SAMPLES); i++) {
         const hr_latency_sample *sample = &self->samples[i];
         const int64_t time_us = sample->time_us;
-        if (time_us == 0 || now_us - time_us > RECENT_US) continue;
-        recent[count] = (weighted){sample->latency_us, sample->rows};
-        recent_rows += recent[count++].rows;
+        if (time_us != 0 && now_us - time_us <= RECENT_US)
+            out[count++] = (weighted){sample->latency_us, sample->rows};
     }
+    return count;
+}
+
+const hr_latency_report *hr_latency_read(const hr_latency *self, int64_t now_us, hr_arena *arena) {
+    return hr_latency_read_all(&self, 1, now_us, arena);
+}
+
+const hr_latency_report *hr_latency_read_all(const hr_latency *const *all, size_t all_count,
+                                             int64_t now_us, hr_arena *arena) {
+    hr_latency_report *report = HR_ARENA_NEW(arena, hr_latency_report, 1);
+    uint64_t *rows = HR_ARENA_NEW(arena, uint64_t, HR_LATENCY_BOUNDS);
+    weighted of_one[HR_LATENCY_SAMPLES];
+    weighted *recent =
+        all_count <= 1 ? of_one : HR_ARENA_ARRAY(arena, weighted, all_count * HR_LATENCY_SAMPLES);
+    if (report == NULL || rows == NULL || recent == NULL) return NULL;
+    *report = (hr_latency_report){bounds_us, rows, HR_LATENCY_BOUNDS};
+    size_t count = 0;
+    for (size_t each = 0; each < all_count; each++) {
+        uint64_t so_far = 0;
+        for (size_t i = 0; i < HR_LATENCY_BOUNDS; i++) rows[i] += so_far += all[each]->rows[i];
+        report->count += so_far + all[each]->rows[HR_LATENCY_BOUNDS];
+        report->sum_seconds += all[each]->sum_seconds;
+        count += put_recent(all[each], now_us, recent + count);
+    }
+
+    uint64_t recent_rows = 0;
+    for (size_t i = 0; i < count; i++) recent_rows += recent[i].rows;
     qsort(recent, count, sizeof *recent, compare_latencies);
     report->p50_us = percentile(recent, count, recent_rows, 50);
     report->p95_us = percentile(recent, count, recent_rows, 95);

@@ -37,6 +37,8 @@ typedef struct hr_latencies {
 void hr_latency_add(hr_latency *self, int64_t now_us, int64_t latency_us, uint64_t rows);
 /* NULL if out of memory. */
 const hr_latency_report *hr_latency_read(const hr_latency *self, int64_t now_us, hr_arena *arena);
+const hr_latency_report *hr_latency_read_all(const hr_latency *const *all, size_t all_count,
+                                             int64_t now_us, hr_arena *arena);
 
 #define HR_PROBES 32
 

@@ -84,6 +84,13 @@ bool hr_meter_read(hr_meter *meter, const hr_flow_spec *spec, hr_arena *arena, h
     return true;
 }
 
+uint64_t hr_meter_checkpoint_count(hr_meter *meter) {
+    pthread_mutex_lock(&meter->lock);
+    const uint64_t count = meter->checkpoints.count;
+    pthread_mutex_unlock(&meter->lock);
+    return count;
+}
+
 void hr_meter_attach(const hr_graph *graph) {
     hr_meter *meter = graph->commons.meter;
     if (meter == NULL) return;

@@ -86,6 +86,7 @@ void hr_meter_destroy(hr_meter *meter);
 
 /* Any thread. False if out of memory. */
 bool hr_meter_read(hr_meter *meter, const hr_flow_spec *spec, hr_arena *arena, hr_reading *out);
+uint64_t hr_meter_checkpoint_count(hr_meter *meter);
 
 /* The control thread. All but the first accept a flow without a meter. */
 bool hr_meter_prepare(hr_meter *meter, const hr_flow_spec *spec); /* False if out of memory. */

@@ -120,7 +120,7 @@ static hr_status read_batch(reader *self, hr_batch *batch) {
     if (stage->level->shuffle == NULL) {
         HR_STAGE_COUNT(stage, rows_in, batch->rows);
     } else {
-        hr_count(&stage->counters->shuffled_rows, batch->rows);
+        hr_count(&stage->counters->received_rows, batch->rows);
         self->progress = hr_shuffle_source_progress(source);
         hr_gauge_show(&stage->gauge, &self->progress);
     }

@@ -38,12 +38,15 @@ static void close_source(void *opened) {
 static void sum_up(source *self) {
     self->progress = HR_TIMELESS_PROGRESS;
     self->split.caught_up_us = HR_NEVER;
+    uint32_t slowest = 0;
     for (uint32_t i = 0; i < self->shuffle->sender_count; i++) {
         const hr_sender_progress *sender = &self->senders[i];
         if (self->shuffle->has_watermark)
             self->progress = hr_progress_merge(self->progress, sender->event_time);
         self->split.caught_up_us = HR_MIN(self->split.caught_up_us, sender->caught_up_us);
+        if (sender->event_time.slowest_us < self->senders[slowest].event_time.slowest_us) slowest = i;
     }
+    self->progress.slowest_split = slowest; /* Reports name that sender. */
 }
 
 static hr_status open_source(const hr_source_context *context, void **out, hr_error *err) {

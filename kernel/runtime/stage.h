@@ -14,7 +14,7 @@
 typedef struct hr_lane_counters {
     _Atomic uint64_t rows_in, rows_out, late_rows, malformed_rows, future_rows;
     _Atomic uint64_t dead_letter_rows;
-    _Atomic uint64_t shuffled_rows; /* Into and out of repartition topics. */
+    _Atomic uint64_t sent_rows, received_rows; /* Into and out of repartition topics. */
     _Atomic uint64_t state_rows, state_bytes;
     _Atomic int64_t watermark_us;
 

@@ -14,7 +14,7 @@ static uint64_t headway(hr_flow *flow) {
     hr_flow_measure(flow, &metrics);
     uint64_t shuffled_rows = 0;
     for (uint32_t lane = 0; lane < flow->graph.commons.lane_count; lane++)
-        shuffled_rows += flow->counters[lane].shuffled_rows;
+        shuffled_rows += flow->counters[lane].sent_rows + flow->counters[lane].received_rows;
     return shuffled_rows + metrics.rows_in + metrics.rows_out + hr_flow_dead_letter_rows(flow) +
            flow->checkpointer.blocks;
 }

@@ -70,7 +70,7 @@ static hr_status write_rows(writer *self, const hr_stage_input *from, const hr_m
     self->refused -= passed_over;
     self->written += self->row - first - passed_over;
     if (feeds_shuffle(stage))
-        hr_count(&stage->counters->shuffled_rows, self->row - first);
+        hr_count(&stage->counters->sent_rows, self->row - first);
     else if (!stage->level->writes_letters)
         HR_STAGE_COUNT(stage, rows_out, self->row - first - passed_over);
     return HR_OK;

@@ -9,7 +9,9 @@ from selenium.webdriver.common.by import By
 
 from support import wait_until
 from support.browser import open_browser
-from support.web import MARKUP, REAL_TIME, literal, serve
+from support.group import Group, shards_of
+from support.kafka_sql import flow, read_kafka
+from support.web import MARKUP, REAL_TIME, Site, literal, serve
 
 
 class Page:
@@ -150,3 +152,20 @@ def test_two_hundred_flows(headrace, page):
     assert page.each("body", "getComputedStyle(e).backgroundColor") != background
     page.browser.set_window_size(500, 800)
     assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+def test_a_group(headrace, kafka, page):
+    read = read_kafka(kafka.address, subscribe=kafka.topic(4))
+    query = f"SELECT string(key) AS k, count(*) AS n FROM STREAM {read} GROUP BY 1"
+    group = Group(headrace, "CREATE SINK target USING noop;" + flow(query, REAL_TIME, "UPDATE"))
+    a = group.join("--http", 0, conf={"headrace.member": "a"})
+    b = group.join(conf={"headrace.member": "b"})
+    group.settle(a, b)
+    own, others = ("".join(map(str, sorted(shards_of(member)))) for member in (a, b))
+    page.browser.get(Site(a).url)
+    page.wait_for("#member", "a, in a group of 2")
+    page.wait_for("#facts .card:first-child", f"Group {group.name}.*a this one{own}b{others}$")
+    page.press("j")
+    page.wait_for("#facts .card:first-child", f"Spread over 4 shards.*a this one{own}b{others}$")
+    b.stop()
+    page.wait_for("#facts .card:first-child", "a this one0123$")

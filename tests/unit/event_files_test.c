@@ -71,6 +71,31 @@ static void test_the_newest_lines_are_kept_after_a_torn_one(HR_UNUSED void **sta
     sim_free(disk);
 }
 
+/* Each comes, writes beside one that stays, and goes. */
+static void test_the_members_of_a_group_share_the_limit(HR_UNUSED void **state) {
+    hr_error err;
+    sim_disk *disk = sim_new();
+    sim_mount(disk, (sim_script){.watch = watch});
+    hr_event_files stays = {NULL, "/events", LIMIT_BYTES, HR_NO_FILE, "stays"};
+    check_ok(hr_disk_open(HR_LOOP_EPOLL, &stays.disk, &err), &err);
+    for (int i = 0; i < LINE_COUNT; i++) {
+        char name[16], line[16];
+        (void)snprintf(name, sizeof name, "member-%d", i);
+        (void)snprintf(line, sizeof line, "<%07d>\n", i);
+        hr_event_files visits = {stays.disk, "/events", LIMIT_BYTES, HR_NO_FILE, name};
+        check_ok(hr_event_files_append(i % 2 == 0 ? &stays : &visits, hr_text_of(line), &err), &err);
+        hr_event_files_close(&visits);
+    }
+    hr_event_files_close(&stays);
+    hr_disk_close(stays.disk);
+    (void)sim_unmount();
+    const census found = census_of(disk);
+    assert_true(found.torn_lines == 0 && !found.has_line[0]);
+    for (int i = LINE_COUNT - LIMIT_BYTES * 3 / 4 / LINE_BYTES; i < LINE_COUNT; i++)
+        assert_true(found.has_line[i]);
+    sim_free(disk);
+}
+
 static void test_writing_goes_on_after_any_failure(HR_UNUSED void **state) {
     for (int is_lasting = 0; is_lasting < 2; is_lasting++) {
         for (size_t failing = 1, count = 1; failing <= count; failing++) {
@@ -90,6 +115,7 @@ static void test_writing_goes_on_after_any_failure(HR_UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_newest_lines_are_kept_after_a_torn_one),
+        cmocka_unit_test(test_the_members_of_a_group_share_the_limit),
         cmocka_unit_test(test_writing_goes_on_after_any_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,6 +54,13 @@ static const figure flow_figures[] = {
      "When the last checkpoint ended, since 1970."},
 };
 
+static const figure repartition_figures[] = {
+    {"headrace_flow_repartition_rows_sent_total", TOTAL, FLOW(repartition_rows_sent),
+     "Rows bound for repartition topics, before partial aggregation."},
+    {"headrace_flow_repartition_rows_received_total", TOTAL, FLOW(repartition_rows_received),
+     "Rows and partial aggregates read from repartition topics."},
+};
+
 static const figure source_figures[] = {
     {"headrace_source_rows_in_total", TOTAL, SOURCE(rows_in), "Rows read from one source."},
     {"headrace_source_lag_offsets", OFFSETS, SOURCE(lag),
@@ -201,17 +208,19 @@ static void write_percentiles(web_series series, const hr_latency_report *latenc
 static void write_latencies(const hr_report *report, FILE *out) {
     static const struct {
         const char *name, *type, *help;
-        bool is_end_to_end;
+        size_t offset;
         void (*write)(web_series series, const hr_latency_report *latency);
     } kinds[] = {
         {"headrace_flow_latency_seconds", "histogram",
-         "From reading a row until the sink acknowledges it.", false, write_histogram},
+         "From reading a row until the sink acknowledges it.", FLOW(latency), write_histogram},
         {"headrace_flow_end_to_end_latency_seconds", "histogram",
-         "From a record's timestamp until the sink acknowledges it.", true, write_histogram},
+         "From a record's timestamp until the sink acknowledges it.", FLOW(end_to_end_latency), write_histogram},
+        {"headrace_flow_repartition_latency_seconds", "histogram",
+         "From reading a row until it is committed to a repartition topic.", FLOW(repartition_latency), write_histogram},
         {"headrace_flow_recent_latency_seconds", "gauge",
-         "Percentiles of the latency, over the last minute at most.", false, write_percentiles},
+         "Percentiles of the latency, over the last minute at most.", FLOW(latency), write_percentiles},
         {"headrace_flow_recent_end_to_end_latency_seconds", "gauge",
-         "Percentiles of the end-to-end latency, over the last minute at most.", true,
+         "Percentiles of the end-to-end latency, over the last minute at most.", FLOW(end_to_end_latency),
          write_percentiles},
     };
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
@@ -219,7 +228,7 @@ static void write_latencies(const hr_report *report, FILE *out) {
         for (size_t i = 0; i < report->flow_count; i++) {
             const hr_flow_report *flow = report->flows[i];
             const hr_latency_report *latency =
-                kinds[k].is_end_to_end ? flow->end_to_end_latency : flow->latency;
+                *(const hr_latency_report *const *)((const char *)flow + kinds[k].offset);
             if (latency != NULL && latency->count > 0)
                 kinds[k].write(of_flow(series, flow), latency);
         }
@@ -295,6 +304,60 @@ static void write_expectations(const hr_report *report, FILE *out) {
             write_expectation(series, report->flows[i], e);
 }
 
+static void write_members(const hr_group_report *group, FILE *out) {
+    web_series series =
+        hr_web_metric(out, "headrace_group_info", "gauge", "Always 1. It names this member.");
+    series = hr_web_labelled(series, "group", group->name);
+    hr_web_sample(hr_web_labelled(series, "member", group->member), 1);
+    size_t alive_count = 0, unowned_count = 0;
+    for (size_t i = 0; i < group->member_count; i++) alive_count += group->members[i]->is_alive;
+    for (size_t i = 0; i < group->shard_count; i++) unowned_count += group->shards[i]->member == NULL;
+    hr_web_sample(hr_web_metric(out, "headrace_group_members", "gauge", "Members that are alive."),
+                  alive_count);
+    hr_web_sample(hr_web_metric(out, "headrace_group_shards", "gauge", "All of the group's shards."),
+                  group->shard_count);
+    hr_web_sample(hr_web_metric(out, "headrace_group_unowned_shards", "gauge",
+                                "Shards that no living member has."),
+                  unowned_count);
+    series = hr_web_metric(out, "headrace_group_shard_owner", "gauge", "1 for who has the shard.");
+    for (size_t i = 0; i < group->shard_count; i++) {
+        const hr_shard_report *shard = group->shards[i];
+        const web_number number = hr_web_integer_text(shard->number);
+        if (shard->member != NULL)
+            hr_web_sample(hr_web_labelled(hr_web_labelled(series, "shard", number.text), "owner",
+                                          shard->member),
+                          1);
+    }
+}
+
+/* Each member lists only its own, so that a group's series do not grow with the square of it. */
+static void write_own_shards(const hr_report *report, FILE *out) {
+    const web_series all = hr_web_metric(out, "headrace_flow_shard", "gauge",
+                                         "1 for each shard of the flow that this member has.");
+    for (size_t i = 0; i < report->flow_count; i++) {
+        const hr_flow_report *flow = report->flows[i];
+        for (size_t s = 0; s < flow->shard_count; s++) {
+            const hr_shard_report *shard = flow->shards[s];
+            const web_number number = hr_web_integer_text(shard->number);
+            if (shard->member != NULL && strcmp(shard->member, report->group->member) == 0)
+                hr_web_sample(hr_web_labelled(of_flow(all, flow), "shard", number.text), 1);
+        }
+    }
+}
+
+static void write_group(const hr_report *report, FILE *out) {
+    write_members(report->group, out);
+    write_own_shards(report, out);
+    for (const figure *each = repartition_figures;
+         each < repartition_figures + COUNT_OF(repartition_figures); each++) {
+        const web_series series = begin(each, out);
+        for (size_t i = 0; i < report->flow_count; i++)
+            if (report->flows[i]->is_repartitioned)
+                write_known(of_flow(series, report->flows[i]), each->unit,
+                            value_of(each, report->flows[i]));
+    }
+}
+
 void hr_web_write_metrics(const hr_report *report, FILE *out) {
     write_process(out);
     write_pipeline(report, out);
@@ -308,4 +371,5 @@ void hr_web_write_metrics(const hr_report *report, FILE *out) {
     for (size_t i = 0; i < COUNT_OF(partition_figures); i++)
         write_sources(report, &partition_figures[i], write_partitions, out);
     write_expectations(report, out);
+    if (report->group != NULL) write_group(report, out);
 }

@@ -101,7 +101,7 @@ export class Detail {
       return;
     }
     patch(byId("notes"), node ? facts.flowNotes(pipeline, node) : facts.pipelineNotes(pipeline));
-    patch(byId("facts"), node ? facts.flowFacts(node) : facts.pipelineFacts(pipeline));
+    patch(byId("facts"), node ? facts.flowFacts(pipeline, node) : facts.pipelineFacts(pipeline));
     const points = node ? pipeline.history.of(node.name) : pipeline.history.total;
     const now = points.at(-1);
     const isRunning = node === null || node.flow.state === "running";

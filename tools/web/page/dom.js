@@ -20,6 +20,11 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const icon = (name) => svg("svg", { class: "icon" }, svg("use", { href: `#i-${name}` }));
 
+export const note = (state, ...content) =>
+  html("div", { class: "note", "data-state": state }, ...content);
+export const card = (title, content) =>
+  html("section", { class: "card" }, html("h3", {}, title), content);
+
 export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }

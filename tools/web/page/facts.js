@@ -1,7 +1,8 @@
 // What the details say in words and tables: of a flow, of a dataset, and of the whole pipeline.
 
-import { html, icon, table } from "./dom.js";
+import { card, html, icon, note, table } from "./dom.js";
 import * as format from "./format.js";
+import { groupCard, groupNote, shardsCard } from "./group.js";
 import { iconOf } from "./pipeline.js";
 
 const MOST_PARTITIONS = 8;
@@ -14,8 +15,6 @@ const linkTo = (node) =>
     icon(iconOf(node)),
     html("span", {}, node.name),
   );
-const note = (state, ...content) => html("div", { class: "note", "data-state": state }, ...content);
-const card = (title, content) => html("section", { class: "card" }, html("h3", {}, title), content);
 const warning = (count) =>
   html("span", { class: count > 0 ? "warning" : null }, format.exact(count));
 const terms = (pairs) =>
@@ -39,17 +38,19 @@ export function flowNotes(pipeline, { flow, spec }) {
     flow.state !== "skipped"
       ? null
       : note(flow.state, "It has completed before, is up to date, or is not part of this refresh."),
-    hold === null || hold.cause === "slowest"
+    hold === null || hold.cause === "slowest" || (hold.cause === "shard" && flow.watermark !== null)
       ? null
       : note("waiting", `The watermark is held back: ${hold.text}`),
     spec.comment === null ? null : html("p", { class: "quiet" }, spec.comment),
   ];
 }
 
-function rowsCard(flows) {
+function rowsCard({ group }, flows) {
   const sum = (field) => flows.reduce((total, flow) => total + flow[field], 0);
+  const repartitioned = flows.map((flow) => flow.repartition).filter(Boolean);
+  const moved = (field) => repartitioned.reduce((total, each) => total + each[field], 0);
   return card(
-    "Rows in this run",
+    group === null ? "Rows in this run" : "Rows on this member",
     terms([
       ["In", format.exact(sum("rows_in"))],
       ["Out", format.exact(sum("rows_out"))],
@@ -57,6 +58,10 @@ function rowsCard(flows) {
       ["Malformed", warning(sum("malformed_rows"))],
       sum("dead_letter_rows") > 0 && ["Dead letters", warning(sum("dead_letter_rows"))],
       sum("future_rows") > 0 && ["From the future", warning(sum("future_rows"))],
+      repartitioned.length > 0 && [
+        "Repartitioned",
+        `${format.exact(moved("rows_sent"))} sent, ${format.exact(moved("rows_received"))} received`,
+      ],
     ]),
   );
 }
@@ -84,6 +89,7 @@ function progressCard(flow) {
 
 function partitionsCard({ sources }) {
   const all = sources
+    .filter((source) => source.format !== "repartition")
     .flatMap((source) => source.partitions)
     .sort((a, b) => b.unread - a.unread || b.lag - a.lag);
   if (all.length === 0) return null;
@@ -105,9 +111,10 @@ function partitionsCard({ sources }) {
   );
 }
 
-export function flowFacts({ flow }) {
+export function flowFacts({ status }, { flow }) {
   return [
-    rowsCard([flow]),
+    shardsCard(status, flow),
+    rowsCard(status, [flow]),
     progressCard(flow),
     card(
       "Sources",
@@ -116,8 +123,8 @@ export function flowFacts({ flow }) {
         flow.sources.map((source) => [
           html(
             "span",
-            { title: `${source.format}, watermark ${format.instant(source.watermark)}` },
-            source.name,
+            { title: `${source.format} ${source.name}, watermark ${format.instant(source.watermark)}` },
+            source.format === "repartition" ? "a repartition topic" : source.name,
           ),
           format.exact(source.rows_in),
           format.exact(source.lag),
@@ -163,6 +170,7 @@ export function pipelineNotes(pipeline) {
   const troubled = [...pipeline.find("", "failed"), ...pipeline.find("", "retrying")];
   const more = troubled.length - MOST_FAILURES;
   return [
+    groupNote(pipeline.status),
     ...troubled
       .slice(0, MOST_FAILURES)
       .map((node) =>
@@ -189,7 +197,8 @@ export function pipelineFacts(pipeline) {
         );
   };
   return [
-    rowsCard(status.flows),
+    groupCard(pipeline),
+    rowsCard(status, status.flows),
     card(
       "Process",
       terms([

@@ -21,6 +21,13 @@ const search = byId("search");
 
 const selected = () => pipeline?.nodes.get(chosen.id) ?? null;
 
+function showMember(group) {
+  byId("member").hidden = group === null;
+  if (group === null) return;
+  const count = group.members.filter((member) => member.alive).length;
+  setText(byId("member"), `${group.member}, in a group of ${count}`);
+}
+
 function render() {
   if (pipeline === null) return;
   const counts = Map.groupBy(pipeline.status.flows, (flow) => flow.state);
@@ -35,6 +42,7 @@ function render() {
       ),
     ),
   );
+  showMember(pipeline.status.group);
   const flows = pipeline.find(search.value, chosen.state);
   list.render(pipeline, flows, selected());
   graph.render(pipeline, flows, selected());
