@@ -186,8 +186,10 @@ hr_status hr_engine_validate(hr_engine *engine, hr_error *err) {
 hr_status hr_engine_explain(hr_engine *engine, const char **text, hr_error *err) {
     BEGIN_CALL(engine != NULL && text != NULL);
     HR_TRY(hr_engine_validate(engine, err));
-    if (engine->explanation.size == 0) { hr_pipeline_explain(&engine->pipeline, &engine->explanation);
- hr_pipeline_explain_group(&engine->pipeline, &engine->explanation); }
+    if (engine->explanation.size == 0) {
+        hr_pipeline_explain(&engine->pipeline, &engine->explanation);
+        hr_pipeline_explain_group(&engine->pipeline, &engine->explanation);
+    }
     *text = hr_buffer_terminate(&engine->explanation);
     return *text == NULL ? HR_FAIL_MEMORY(err) : HR_OK;
 }

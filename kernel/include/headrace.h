@@ -566,7 +566,7 @@ typedef struct hr_latency_report {
 /* What keeps a watermark from moving on. */
 typedef struct hr_watermark_hold {
     const char *cause; /* "slowest", "no_rows", "unread", "upstream" or "shard". */
-    size_t source;                        /* Among the flow's. */
+    size_t source;     /* Among the flow's. */
     const hr_partition_report *partition; /* NULL unless it is one of that source's. */
     const char *flow;                     /* For "upstream", the one that is behind; else NULL. */
     const char *text;                     /* All of that, for people. */
@@ -634,7 +634,8 @@ typedef struct hr_flow_report {
     bool is_repartitioned;
     /* Into its repartition topics, and out of them, where partial aggregates stand for many. */
     uint64_t repartition_rows_sent, repartition_rows_received;
-    const hr_latency_report *repartition_latency; /* From reading a row until it is committed there. */
+    const hr_latency_report
+        *repartition_latency; /* From reading a row until it is committed there. */
 } hr_flow_report;
 
 typedef struct hr_report {

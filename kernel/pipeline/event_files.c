@@ -8,15 +8,15 @@
 
 #include "kernel/pipeline/settings.h"
 
-#define FILE_COUNT 4 /* That make up the limit. */
+#define FILE_COUNT 4        /* That make up the limit. */
 #define GROUP_FILE_COUNT 16 /* Likewise, as several are being written. */
-#define MOST_FILES 512 /* Every member that comes and goes leaves one, however small. */
+#define MOST_FILES 512      /* Every member that comes and goes leaves one, however small. */
 #define DIGITS 10
 #define ENDING ".jsonl"
 
 typedef struct known_file {
     uint64_t number, size;
-    int64_t written_us; /* Only a member goes by it. */
+    int64_t written_us;                  /* Only a member goes by it. */
     char tag[HR_LONGEST_PLAIN_NAME + 2]; /* Empty, or a hyphen and a member's name. */
 } known_file;
 
@@ -29,7 +29,8 @@ static known_file *newest(const hr_event_files *self) {
 }
 
 static const char *path_of(hr_event_files *self, const known_file *file) {
-    return hr_arena_printf(&self->arena, "%s/%0*" PRIu64 "%s" ENDING, self->folder, DIGITS, file->number, file->tag);
+    return hr_arena_printf(&self->arena, "%s/%0*" PRIu64 "%s" ENDING, self->folder, DIGITS,
+                           file->number, file->tag);
 }
 
 void hr_event_files_close(hr_event_files *self) {
@@ -40,7 +41,8 @@ void hr_event_files_close(hr_event_files *self) {
 
 static int compare_files(const void *a, const void *b) {
     const known_file *first = a, *second = b;
-    if (first->written_us != second->written_us) return first->written_us < second->written_us ? -1 : 1;
+    if (first->written_us != second->written_us)
+        return first->written_us < second->written_us ? -1 : 1;
     return (first->number > second->number) - (first->number < second->number);
 }
 
@@ -77,7 +79,9 @@ static hr_status list_files(hr_event_files *self, hr_error *err) {
         HR_TRY(hr_disk_examine(self->disk, path, &facts, &exists, err));
         found.size = exists ? (uint64_t)facts.st_size : 0;
         if (exists && self->member != NULL)
-            found.written_us = is_own(self, &found) ? INT64_MAX : facts.st_mtim.tv_sec * HR_SECOND + facts.st_mtim.tv_nsec / 1000;
+            found.written_us = is_own(self, &found) ? INT64_MAX
+                                                    : facts.st_mtim.tv_sec * HR_SECOND +
+                                                          facts.st_mtim.tv_nsec / 1000;
         hr_buffer_append(&self->known, &found, sizeof found);
     }
     if (self->known.failed) return HR_FAIL_MEMORY(err);
@@ -99,7 +103,8 @@ static hr_status open_newest(hr_event_files *self, hr_error *err) {
 
 static hr_status begin_file(hr_event_files *self, hr_error *err) {
     known_file next = {1};
-    HR_FOR_EACH_ITEM (known_file, each, &self->known) next.number = HR_MAX(next.number, each->number + 1);
+    HR_FOR_EACH_ITEM (known_file, each, &self->known)
+        next.number = HR_MAX(next.number, each->number + 1);
     if (self->member != NULL) (void)snprintf(next.tag, sizeof next.tag, "-%s", self->member);
     self->own_number = next.number;
     hr_file_close(self->disk, &self->file);
@@ -111,7 +116,8 @@ static hr_status begin_file(hr_event_files *self, hr_error *err) {
 static hr_status make_room(hr_event_files *self, uint64_t wanted_bytes, hr_error *err) {
     HR_FOR_EACH_ITEM (known_file, each, &self->known) wanted_bytes += each->size;
     known_file *oldest = HR_BUFFER_ITEMS(&self->known, known_file);
-    while ((wanted_bytes > self->limit_bytes && count_of(self) > 1) || count_of(self) > MOST_FILES) {
+    while ((wanted_bytes > self->limit_bytes && count_of(self) > 1) ||
+           count_of(self) > MOST_FILES) {
         const char *path = path_of(self, oldest);
         HR_TRY(path == NULL ? HR_FAIL_MEMORY(err) : hr_disk_remove(self->disk, path, err));
         wanted_bytes -= oldest->size;
@@ -130,7 +136,9 @@ static hr_status write_text(hr_event_files *self, hr_text text, hr_error *err) {
 
 /* How many bytes of whole lines the newest file has room for. An empty one takes any one line. */
 static size_t fitting(const hr_event_files *self, hr_text lines) {
-    const uint64_t full = self->limit_bytes / (self->member != NULL ? GROUP_FILE_COUNT : FILE_COUNT), size = newest(self)->size + self->is_torn;
+    const uint64_t full =
+                       self->limit_bytes / (self->member != NULL ? GROUP_FILE_COUNT : FILE_COUNT),
+                   size = newest(self)->size + self->is_torn;
     const char *end = memrchr(lines.data, '\n', HR_MIN(lines.size, full - HR_MIN(size, full)));
     if (end == NULL && size == 0) end = memchr(lines.data, '\n', lines.size);
     return end == NULL ? 0 : (size_t)(end + 1 - lines.data);
@@ -146,7 +154,8 @@ static hr_status append(hr_event_files *self, hr_text lines, hr_error *err) {
     if (!exists || (uint64_t)facts.st_size != newest(self)->size) {
         hr_event_files_close(self);
         HR_TRY(list_files(self, err));
-        HR_TRY(count_of(self) > 0 && is_own(self, newest(self)) ? open_newest(self, err) : begin_file(self, err));
+        HR_TRY(count_of(self) > 0 && is_own(self, newest(self)) ? open_newest(self, err)
+                                                                : begin_file(self, err));
     }
     while (lines.size > 0) {
         const size_t size = fitting(self, lines);

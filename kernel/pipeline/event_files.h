@@ -1,6 +1,6 @@
 /* event_files.h: the event log's folder of numbered files, whose sizes add up to a limit at most.
- * No file is renamed or synced. Each member of a group writes files of its own, and deletes anyone's
- * to keep to the limit. Threads: one at a time, which holds the storage lock. */
+ * No file is renamed or synced. Each member of a group writes files of its own, and deletes
+ * anyone's to keep to the limit. Threads: one at a time, which holds the storage lock. */
 #pragma once
 
 #include "kernel/loop/disk.h"
@@ -11,8 +11,8 @@ typedef struct hr_event_files {
     const char *folder;
     uint64_t limit_bytes;
 
-    hr_file file; /* The newest. */
-    const char *member; /* A plain name, or NULL outside a group. */
+    hr_file file;        /* The newest. */
+    const char *member;  /* A plain name, or NULL outside a group. */
     uint64_t own_number; /* Of the last file that it began. */
     hr_arena arena;
     hr_buffer known; /* The files, the oldest first, while one is open. */

@@ -115,8 +115,9 @@ static uint64_t hash_owners(const hr_flow_report *flow) {
 }
 
 static uint64_t digest_of(const hr_flow_report *flow) {
-    const uint64_t figures[] = {flow->rows_in, flow->rows_out, (uint64_t)flow->lag,
-                                (uint64_t)flow->watermark_us, flow->state_rows, hash_owners(flow)};
+    const uint64_t figures[] = {flow->rows_in,       flow->rows_out,
+                                (uint64_t)flow->lag, (uint64_t)flow->watermark_us,
+                                flow->state_rows,    hash_owners(flow)};
     return hr_key_hash_one((hr_text){(const char *)figures, sizeof figures});
 }
 
@@ -183,8 +184,9 @@ static void release(hr_event_log *log) {
     hr_free(log);
 }
 
-hr_status hr_event_log_start(const hr_pipeline *pipeline, const char *member, hr_flow_reporter reporter, void *context,
-                             hr_event_log **out, hr_error *err) {
+hr_status hr_event_log_start(const hr_pipeline *pipeline, const char *member,
+                             hr_flow_reporter reporter, void *context, hr_event_log **out,
+                             hr_error *err) {
     const hr_engine_settings *settings = &pipeline->engine;
     if (settings->event_log_bytes == 0) return HR_OK;
     const size_t count = hr_pipeline_flow_count(pipeline);

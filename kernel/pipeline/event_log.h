@@ -12,8 +12,9 @@ typedef const hr_flow_report *(*hr_flow_reporter)(void *context, size_t flow, hr
 
 /* With the storage folder locked. `member` is NULL outside a group, and outlives the log. `*out` is
  * left alone if the log is off. */
-hr_status hr_event_log_start(const hr_pipeline *pipeline, const char *member, hr_flow_reporter reporter, void *context,
-                             hr_event_log **out, hr_error *err);
+hr_status hr_event_log_start(const hr_pipeline *pipeline, const char *member,
+                             hr_flow_reporter reporter, void *context, hr_event_log **out,
+                             hr_error *err);
 /* Both accept NULL. The first notes a flow's new state; the second ends the run, and frees it. */
 void hr_event_log_note(hr_event_log *log, size_t index);
 void hr_event_log_finish(hr_event_log *log, bool was_stopped);

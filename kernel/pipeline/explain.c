@@ -157,15 +157,17 @@ static void explain_share(const hr_pipeline_flow *flow, hr_buffer *out) {
     } else if (topic_count == 0) {
         hr_buffer_string(out, "is spread by partition");
     } else if (settings.key != NULL && !hr_spread_shares_panes(flow)) {
-        hr_buffer_printf(out, "is spread by partition, as its input is declared to be partitioned by \"%s\"",
-                         hr_option_shown(settings.key));
+        hr_buffer_printf(
+            out, "is spread by partition, as its input is declared to be partitioned by \"%s\"",
+            hr_option_shown(settings.key));
     } else {
-        hr_buffer_printf(out, "is spread, and repartitioned through %u topic%s for its", topic_count,
-                         topic_count == 1 ? "" : "s");
+        hr_buffer_printf(out, "is spread, and repartitioned through %u topic%s for its",
+                         topic_count, topic_count == 1 ? "" : "s");
         for (uint32_t i = 0; i < outline->keyed_count; i++)
             hr_buffer_printf(out, "%s %s", i > 0 ? "," : "", hr_node_name(outline->keyed[i]->kind));
         if (settings.key != NULL)
-            hr_buffer_printf(out, ", in spite of %s, as it appends sliding windows", settings.key->key);
+            hr_buffer_printf(out, ", in spite of %s, as it appends sliding windows",
+                             settings.key->key);
     }
     hr_buffer_char(out, '\n');
 }

@@ -72,7 +72,7 @@ typedef struct hr_group {
     hr_arena scratch;
     int64_t posted_us[HR_MAX_SHARDS], read_us;
     uint64_t posted[HR_MAX_SHARDS]; /* A hash of what was. */
-    int64_t spare_due_us; /* 0 unless it has a spare's notice out. */
+    int64_t spare_due_us;           /* 0 unless it has a spare's notice out. */
 
     pthread_mutex_t lock; /* Guards what follows. */
     hr_cond changed;
@@ -106,4 +106,4 @@ hr_status hr_part_start(hr_part *part, hr_error *err);
 /* Writes the shard's notice if there is news, or it is due. */
 void hr_group_post(hr_group *group, uint32_t shard, bool is_held);
 void hr_group_post_spare(hr_group *group, bool is_leaving); /* Or takes that back. */
-void hr_group_read_notices(hr_group *group); /* If it is time to. */
+void hr_group_read_notices(hr_group *group);                /* If it is time to. */

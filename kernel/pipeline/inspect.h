@@ -45,4 +45,5 @@ const hr_error *hr_inspection_damage(const hr_inspection *inspection); /* The fi
 const hr_manifest *hr_inspection_sum(const hr_inspection *inspection, const hr_registry *registry,
                                      hr_arena *arena);
 /* NULL unless the engine has that source, and it can be spread. */
-const hr_spreading *hr_stored_spreading(const hr_registry *registry, const hr_stored_source *source);
+const hr_spreading *hr_stored_spreading(const hr_registry *registry,
+                                        const hr_stored_source *source);

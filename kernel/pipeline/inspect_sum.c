@@ -39,8 +39,8 @@ static void add_source(summing *self, const hr_inspected_part *shards, uint32_t 
 /* A part that has not run yet has none, or those of an earlier query. */
 static void add_tallies(summing *self, const hr_manifest *part) {
     size_t next = 0;
-    for (const hr_tally *own = part->tallies; own != NULL && own < part->tallies + part->tally_count;
-         own++, next++) {
+    for (const hr_tally *own = part->tallies;
+         own != NULL && own < part->tallies + part->tally_count; own++, next++) {
         hr_tally *sums = HR_BUFFER_ITEMS(&self->tallies, hr_tally);
         const size_t count = HR_BUFFER_COUNT(&self->tallies, hr_tally);
         size_t at = next;

@@ -55,7 +55,8 @@ bool hr_job_measure(hr_job *job, hr_flow_metrics *out);
 /* Sets the state that reports show. `err` is why it has failed, or is starting again; else NULL. */
 void hr_job_enter(hr_job *job, hr_flow_state state, const hr_error *err);
 hr_flow_state hr_job_state(hr_job *job); /* That one. */
-/* Gives its state, its counts of rows, its watermark and its size, and zeroes the rest. */
+/* Gives its state, its counts of rows, its watermark and its size, and zeroes the rest. Without an
+ * arena it leaves the error out. */
 void hr_job_report(hr_job *job, hr_arena *arena, hr_flow_report *out);
 const char *hr_flow_state_name(hr_flow_state state);
 void hr_job_log(const hr_job *job, hr_log_level level, const hr_error *err);

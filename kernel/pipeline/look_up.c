@@ -146,7 +146,8 @@ static hr_status look_up(hr_job *job, hr_look_up wanted, hr_binding *binding, hr
                        "a key of flow \"%s\" has %" PRIu32 " value%s, but this has %zu", spec->name,
                        layout.key_count, layout.key_count == 1 ? "" : "s", wanted.key_count);
     HR_TRY(encode_key(binding, &layout, wanted.key, &question.key));
-    HR_TRY(wanted.group != NULL ? ask_member(job, wanted, &question, err) : ask(job, &question, wanted.timeout_ms, err));
+    HR_TRY(wanted.group != NULL ? ask_member(job, wanted, &question, err)
+                                : ask(job, &question, wanted.timeout_ms, err));
 
     hr_out_open(out, NULL, '{');
     hr_out_text(out, "flow", spec->name);

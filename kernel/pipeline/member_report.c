@@ -77,11 +77,9 @@ static void count_parts(const hr_group_flow *flow, hr_arena *arena, hr_flow_repo
 }
 
 void hr_member_measure(const hr_group_flow *flow, hr_flow_metrics *out) {
-    hr_arena arena = {0}; /* Only for the text of an error, which is not wanted. */
     hr_flow_report sum;
-    hr_job_report(flow->job, &arena, &sum);
-    count_parts(flow, &arena, &sum);
-    hr_arena_free(&arena);
+    hr_job_report(flow->job, NULL, &sum);
+    count_parts(flow, NULL, &sum);
     *out = (hr_flow_metrics){.state = sum.state,
                              .rows_in = sum.rows_in,
                              .rows_out = sum.rows_out,

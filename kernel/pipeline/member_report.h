@@ -1,5 +1,5 @@
-/* member_report.h: what one member of a group reports. member_report.c has the flows' figures, which
- * are those of its own parts; member_hold.c what holds their watermarks. Threads: any. */
+/* member_report.h: what one member of a group reports. member_report.c has the flows' figures,
+ * which are those of its own parts; member_hold.c what holds their watermarks. Threads: any. */
 #pragma once
 
 #include "kernel/pipeline/group.h"

@@ -28,7 +28,7 @@ static void encode(const hr_notice *notice, hr_buffer *out) {
 
 /* If two owners write at once, the checksum fails until the next. */
 static hr_status save(hr_disk *disk, hr_arena *arena, const char *storage, const char *name,
-                         const hr_notice *notice, hr_error *err) {
+                      const hr_notice *notice, hr_error *err) {
     const char *folder = hr_storage_group_folder(arena, storage);
     if (folder == NULL || name == NULL) return HR_FAIL_MEMORY(err);
     hr_io rename = {HR_IO_RENAME, .path = hr_arena_printf(arena, "%s/.%s", folder, name),
@@ -96,7 +96,8 @@ hr_status hr_spare_save(hr_disk *disk, hr_arena *arena, const char *storage, con
 
 void hr_spare_remove(hr_disk *disk, hr_arena *arena, const char *storage, const char *member) {
     const char *folder = hr_storage_group_folder(arena, storage);
-    const char *path = folder == NULL ? NULL : hr_arena_printf(arena, "%s/" SPARE "%s", folder, member);
+    const char *path =
+        folder == NULL ? NULL : hr_arena_printf(arena, "%s/" SPARE "%s", folder, member);
     if (path != NULL) (void)hr_disk_remove(disk, path, &(hr_error){0});
 }
 

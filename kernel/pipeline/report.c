@@ -86,9 +86,10 @@ static const size_t *report_sources(const hr_flow_spec *spec, const hr_reading *
     return arena->failed ? NULL : places;
 }
 
-const hr_watermark_hold *hr_report_hold(const hr_pipeline *pipeline, const hr_pipeline_flow *definition, const hr_reading *reading,
-                                            const size_t *places, const hr_flow_report *flow,
-                                            hr_arena *arena) {
+const hr_watermark_hold *hr_report_hold(const hr_pipeline *pipeline,
+                                        const hr_pipeline_flow *definition,
+                                        const hr_reading *reading, const size_t *places,
+                                        const hr_flow_report *flow, hr_arena *arena) {
     const hr_hold found = hr_find_hold(pipeline, definition, reading, flow->watermark_us);
     hr_watermark_hold *hold =
         found.cause != NULL ? HR_ARENA_NEW(arena, hr_watermark_hold, 1) : NULL;
@@ -131,8 +132,8 @@ hr_flow_report *hr_report_begin(hr_job *job, hr_arena *arena) {
     return flow;
 }
 
-const size_t *hr_report_reading(const hr_flow_spec *spec, const hr_reading *reading, hr_arena *arena,
-                                hr_flow_report *out) {
+const size_t *hr_report_reading(const hr_flow_spec *spec, const hr_reading *reading,
+                                hr_arena *arena, hr_flow_report *out) {
     const hr_checkpoint_times *times = &reading->checkpoints;
     out->checkpoints = times->count;
     out->checkpoint_total_us = times->total_us;

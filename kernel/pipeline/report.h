@@ -16,8 +16,8 @@ hr_flow_report *hr_report_flow(hr_job *job, hr_arena *arena);
 /* Its steps, which member_report.c takes too. The first three give NULL if out of memory. */
 hr_flow_report *hr_report_begin(hr_job *job, hr_arena *arena); /* With what the job has counted. */
 /* Adds checkpoints, expectations and sources, and gives each scan's place among those. */
-const size_t *hr_report_reading(const hr_flow_spec *spec, const hr_reading *reading, hr_arena *arena,
-                                hr_flow_report *out);
+const size_t *hr_report_reading(const hr_flow_spec *spec, const hr_reading *reading,
+                                hr_arena *arena, hr_flow_report *out);
 /* Also NULL if nothing holds the watermark. */
 const hr_watermark_hold *hr_report_hold(const hr_pipeline *pipeline,
                                         const hr_pipeline_flow *definition,

@@ -64,8 +64,7 @@ static int by_name(const void *a, const void *b) {
 static hr_shard_report *report_shard(const hr_roster *roster, uint32_t shard, hr_arena *arena) {
     const hr_notice *notice = &roster->notices[shard];
     hr_shard_report *report = HR_ARENA_NEW(arena, hr_shard_report, 1);
-    if (report != NULL)
-        *report = (hr_shard_report){shard, copy(arena, hr_notice_owner(notice))};
+    if (report != NULL) *report = (hr_shard_report){shard, copy(arena, hr_notice_owner(notice))};
     return report;
 }
 
@@ -82,8 +81,9 @@ const hr_group_report *hr_roster_group(const hr_roster *roster, hr_arena *arena)
         HR_ARENA_NEW(arena, const hr_shard_report *, roster->shard_count);
     if (group == NULL || members == NULL || shards == NULL) return NULL;
     if (count > 0) qsort(found.data, count, sizeof(hr_member_report), by_name);
-    *group = (hr_group_report){copy(arena, roster->group), copy(arena, roster->member), members, 0,
-                               shards, roster->shard_count};
+    *group = (hr_group_report){
+        copy(arena, roster->group), copy(arena, roster->member), members, 0, shards,
+        roster->shard_count};
     HR_FOR_EACH_ITEM (hr_member_report, each, &found) {
         list_shards(roster, each, arena);
         each->name = copy(arena, each->name);
@@ -96,7 +96,8 @@ const hr_group_report *hr_roster_group(const hr_roster *roster, hr_arena *arena)
 const hr_shard_report *const *hr_roster_shards(const hr_roster *roster, const char *flow,
                                                const bool *has_part, hr_arena *arena,
                                                size_t *count) {
-    const hr_shard_report **list = HR_ARENA_NEW(arena, const hr_shard_report *, roster->shard_count);
+    const hr_shard_report **list =
+        HR_ARENA_NEW(arena, const hr_shard_report *, roster->shard_count);
     *count = 0;
     for (uint32_t shard = 0; list != NULL && shard < roster->shard_count; shard++) {
         const hr_posting *posting = hr_notice_find(&roster->notices[shard], flow);

@@ -1,4 +1,5 @@
-/* roster_json.c: a group and its shards, as both the JSON status and `headrace status` have them. */
+/* roster_json.c: a group and its shards, as both the JSON status and `headrace status` have them.
+ */
 #include "kernel/pipeline/json_out.h"
 #include "kernel/pipeline/roster.h"
 

@@ -222,7 +222,8 @@ static void list_awaited(const member *self, hr_arena *arena, hr_flow_report *ou
 static const hr_flow_report *report_flow(void *context, size_t index, hr_arena *arena) {
     hr_scheduler *scheduler = context;
     hr_group *group = scheduler->group;
-    hr_flow_report *flow = group != NULL ? hr_member_report_flow(group, index, arena) : hr_report_flow(&scheduler->members[index].job, arena);
+    hr_flow_report *flow = group != NULL ? hr_member_report_flow(group, index, arena)
+                                         : hr_report_flow(&scheduler->members[index].job, arena);
     if (flow == NULL) return NULL;
     pthread_mutex_lock(&scheduler->lock);
     list_awaited(&scheduler->members[index], arena, flow);

@@ -145,7 +145,8 @@ static hr_status read_group(survey *self, bool is_locked, hr_error *err) {
     for (size_t i = 0; i < self->count; i++) {
         hr_flow_status *flow = &self->entries[i].flow;
         flow->group = self->group;
-        flow->shards = hr_roster_shards(&roster, flow->name, NULL, &self->arena, &flow->shard_count);
+        flow->shards =
+            hr_roster_shards(&roster, flow->name, NULL, &self->arena, &flow->shard_count);
     }
     return self->arena.failed ? HR_FAIL_MEMORY(err) : HR_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "kernel/pipeline/pipeline.h"
 #include "kernel/pipeline/roster.h"
+#include "kernel/pipeline/spread_record.h"
 
 /* Appends every flow. Fails with the first one's trouble, if any flow's checkpoint has some. */
 hr_status hr_status_report(const hr_pipeline *pipeline, hr_print_format format, hr_buffer *out,

@@ -40,7 +40,8 @@ static hr_status read_rows(void *self, uint32_t lane, hr_arena *arena, hr_batch 
     state->eval.arena = arena;
     state->eval.err = err;
     bool has_more = false;
-    HR_TRY(state->vtable->emit(state->operations[state->next_shard], &state->eval, false, out, &has_more));
+    HR_TRY(state->vtable->emit(state->operations[state->next_shard], &state->eval, false, out,
+                               &has_more));
     state->next_shard += !has_more;
     if (state->next_shard < state->shard_count) *read_state = HR_READ_AGAIN;
     return HR_OK;
@@ -177,7 +178,8 @@ static const char *lack_of_state(const hr_manifest *stored) {
 }
 
 static void close_operations(hr_stored_state *state, uint32_t first) {
-    for (void **each = state->operations + first; each < state->operations + HR_MAX_SHARDS; each++) {
+    for (void **each = state->operations + first; each < state->operations + HR_MAX_SHARDS;
+         each++) {
         if (*each != NULL) state->vtable->close(*each);
         *each = NULL;
     }

@@ -44,7 +44,8 @@ static void sum_up(source *self) {
         if (self->shuffle->has_watermark)
             self->progress = hr_progress_merge(self->progress, sender->event_time);
         self->split.caught_up_us = HR_MIN(self->split.caught_up_us, sender->caught_up_us);
-        if (sender->event_time.slowest_us < self->senders[slowest].event_time.slowest_us) slowest = i;
+        if (sender->event_time.slowest_us < self->senders[slowest].event_time.slowest_us)
+            slowest = i;
     }
     self->progress.slowest_split = slowest; /* Reports name that sender. */
 }

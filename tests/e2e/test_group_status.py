@@ -5,7 +5,7 @@ import json
 from support import Record, wait_until
 from support.group import Group, shards_of
 from support.kafka_sql import every, read_kafka
-from support.web import Site
+from support.web import Site, documented_metrics
 
 KEYS = [f"k{i}" for i in range(16)]
 START_MS = 1_700_000_040_000
@@ -80,7 +80,7 @@ def test_a_group_shows_who_has_what(headrace, kafka):
     await_counts(headrace, 1)
     a.wait_for_flow("minutes", rows_in=16, lag=0, state_rows=16, watermark="2023-11-14T22:14:09.000Z")
     assert a.flow("minutes")["repartition"]["rows_sent"] == 16
-    assert a.flow("minutes")["latency_ms"] is not None
+    wait_until(lambda: a.flow("minutes")["latency_ms"], "a latency")
     assert a.flow("declared")["repartition"] is None
 
     b = join(group, "b")
@@ -123,9 +123,9 @@ def test_a_group_shows_who_has_what(headrace, kafka):
     text = headrace.run("status").stdout
     assert f'member "b": shards {own}\n' in text
     assert f'shards {own}: running on member "b"\n' in text
-    print(text, json.dumps(b.get("/status").json()))
 
     metrics = b.metrics()
+    assert documented_metrics(in_group=True) == set(metrics.types)
     assert metrics.one("headrace_group_info", group=group.name, member="b") == 1
     assert metrics.one("headrace_group_members") == 2
     assert len(metrics.all("headrace_group_shard_owner", owner="a")) == 2

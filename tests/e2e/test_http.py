@@ -77,9 +77,7 @@ def test_metrics_of_a_fan_in(headrace, kafka):
     assert buckets == sorted(buckets)
     assert buckets[-1] == metrics.one("headrace_flow_latency_seconds_count")
 
-    manual = (ROOT / "docs/monitoring.md").read_text()
-    documented = set(re.findall(r"\b(?:headrace|process)_[a-z_]+", manual))
-    assert {re.sub("_(bucket|sum|count)$", "", name) for name in documented} == set(metrics.types)
+    assert documented_metrics(in_group=False) == set(metrics.types)
     site.process.stop()
 
 

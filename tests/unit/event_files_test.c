@@ -83,7 +83,8 @@ static void test_the_members_of_a_group_share_the_limit(HR_UNUSED void **state) 
         (void)snprintf(name, sizeof name, "member-%d", i);
         (void)snprintf(line, sizeof line, "<%07d>\n", i);
         hr_event_files visits = {stays.disk, "/events", LIMIT_BYTES, HR_NO_FILE, name};
-        check_ok(hr_event_files_append(i % 2 == 0 ? &stays : &visits, hr_text_of(line), &err), &err);
+        check_ok(hr_event_files_append(i % 2 == 0 ? &stays : &visits, hr_text_of(line), &err),
+                 &err);
         hr_event_files_close(&visits);
     }
     hr_event_files_close(&stays);

@@ -214,16 +214,20 @@ static void write_latencies(const hr_report *report, FILE *out) {
         {"headrace_flow_latency_seconds", "histogram",
          "From reading a row until the sink acknowledges it.", FLOW(latency), write_histogram},
         {"headrace_flow_end_to_end_latency_seconds", "histogram",
-         "From a record's timestamp until the sink acknowledges it.", FLOW(end_to_end_latency), write_histogram},
+         "From a record's timestamp until the sink acknowledges it.", FLOW(end_to_end_latency),
+         write_histogram},
         {"headrace_flow_repartition_latency_seconds", "histogram",
-         "From reading a row until it is committed to a repartition topic.", FLOW(repartition_latency), write_histogram},
+         "From reading a row until it is committed to a repartition topic.",
+         FLOW(repartition_latency), write_histogram},
         {"headrace_flow_recent_latency_seconds", "gauge",
-         "Percentiles of the latency, over the last minute at most.", FLOW(latency), write_percentiles},
-        {"headrace_flow_recent_end_to_end_latency_seconds", "gauge",
-         "Percentiles of the end-to-end latency, over the last minute at most.", FLOW(end_to_end_latency),
+         "Percentiles of the latency, over the last minute at most.", FLOW(latency),
          write_percentiles},
+        {"headrace_flow_recent_end_to_end_latency_seconds", "gauge",
+         "Percentiles of the end-to-end latency, over the last minute at most.",
+         FLOW(end_to_end_latency), write_percentiles},
     };
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
+        if (kinds[k].offset == FLOW(repartition_latency) && report->group == NULL) continue;
         const web_series series = hr_web_metric(out, kinds[k].name, kinds[k].type, kinds[k].help);
         for (size_t i = 0; i < report->flow_count; i++) {
             const hr_flow_report *flow = report->flows[i];
@@ -311,11 +315,13 @@ static void write_members(const hr_group_report *group, FILE *out) {
     hr_web_sample(hr_web_labelled(series, "member", group->member), 1);
     size_t alive_count = 0, unowned_count = 0;
     for (size_t i = 0; i < group->member_count; i++) alive_count += group->members[i]->is_alive;
-    for (size_t i = 0; i < group->shard_count; i++) unowned_count += group->shards[i]->member == NULL;
+    for (size_t i = 0; i < group->shard_count; i++)
+        unowned_count += group->shards[i]->member == NULL;
     hr_web_sample(hr_web_metric(out, "headrace_group_members", "gauge", "Members that are alive."),
                   alive_count);
-    hr_web_sample(hr_web_metric(out, "headrace_group_shards", "gauge", "All of the group's shards."),
-                  group->shard_count);
+    hr_web_sample(
+        hr_web_metric(out, "headrace_group_shards", "gauge", "All of the group's shards."),
+        group->shard_count);
     hr_web_sample(hr_web_metric(out, "headrace_group_unowned_shards", "gauge",
                                 "Shards that no living member has."),
                   unowned_count);

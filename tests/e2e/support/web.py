@@ -9,6 +9,7 @@ from email.message import Message
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from .paths import ROOT
 from .program import Headrace, Process
 from .waiting import TIMEOUT_S, wait_until
 
@@ -25,6 +26,14 @@ _SUFFIXES = {"histogram": ("_bucket", "_sum", "_count"), "summary": ("_sum", "_c
 def literal(text: str) -> str:
     """`text` as a SQL string."""
     return f"CAST(X'{text.encode().hex()}' AS STRING)"
+
+
+def documented_metrics(in_group: bool) -> set[str]:
+    manual = (ROOT / "docs/monitoring.md").read_text()
+    if not in_group:
+        manual = manual[: manual.index("## In a group")]
+    names = re.findall(r"\b(?:headrace|process)_[a-z_]+", manual)
+    return {re.sub("_(bucket|sum|count)$", "", name) for name in names}
 
 
 class Metrics:

@@ -30,6 +30,10 @@ export function flowNotes(pipeline, { flow, spec }) {
     .filter(Boolean)
     .map(linkTo);
   const hold = flow.watermark_hold;
+  const isUsual =
+    hold === null ||
+    hold.cause === "slowest" ||
+    (hold.cause === "shard" && flow.watermark !== null && flow.shards.every((s) => s.member));
   return [
     flow.error === null ? null : note(flow.state, html("pre", {}, flow.error)),
     others.length === 0
@@ -38,7 +42,7 @@ export function flowNotes(pipeline, { flow, spec }) {
     flow.state !== "skipped"
       ? null
       : note(flow.state, "It has completed before, is up to date, or is not part of this refresh."),
-    hold === null || hold.cause === "slowest" || (hold.cause === "shard" && flow.watermark !== null)
+    isUsual
       ? null
       : note("waiting", `The watermark is held back: ${hold.text}`),
     spec.comment === null ? null : html("p", { class: "quiet" }, spec.comment),
