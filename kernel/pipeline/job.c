@@ -99,7 +99,8 @@ const char *hr_flow_state_name(hr_flow_state state) {
 void hr_job_report(hr_job *job, hr_arena *arena, hr_flow_report *out) {
     pthread_mutex_lock(&job->lock);
     *out = count_all(job);
-    if (job->error[0] != '\0' && arena != NULL) out->error = hr_arena_string(arena, hr_text_of(job->error));
+    if (job->error[0] != '\0' && arena != NULL)
+        out->error = hr_arena_string(arena, hr_text_of(job->error));
     pthread_mutex_unlock(&job->lock);
     const hr_flow_state state = out->state;
     out->state_name =

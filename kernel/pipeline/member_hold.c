@@ -50,8 +50,9 @@ static const hr_watermark_hold *blame(const hr_parts_reading *reading, const hr_
     const char *shard = hr_member_describe_shard(reading->group, sender->shard, arena);
     hr_watermark_hold *hold = HR_ARENA_NEW(arena, hr_watermark_hold, 1);
     if (shard == NULL || hold == NULL) return NULL;
-    *hold = (hr_watermark_hold){"shard", reading->first_topic + sender->segment->sends->conduit.number,
-                                .text = hr_arena_printf(arena, "%s, %s", shard, what)};
+    *hold =
+        (hr_watermark_hold){"shard", reading->first_topic + sender->segment->sends->conduit.number,
+                            .text = hr_arena_printf(arena, "%s, %s", shard, what)};
     return hold;
 }
 

@@ -1,6 +1,7 @@
 """What `status`, `state`, `explain`, a member's endpoints and the event log show of a group."""
 
 import json
+import time
 
 from support import Record, wait_until
 from support.group import Group, shards_of
@@ -78,7 +79,9 @@ def test_a_group_shows_who_has_what(headrace, kafka):
     a = join(group, "a")
     group.settle(a.process)
     await_counts(headrace, 1)
-    a.wait_for_flow("minutes", rows_in=16, lag=0, state_rows=16, watermark="2023-11-14T22:14:09.000Z")
+    a.wait_for_flow(
+        "minutes", rows_in=16, lag=0, state_rows=16, watermark="2023-11-14T22:14:09.000Z"
+    )
     assert a.flow("minutes")["repartition"]["rows_sent"] == 16
     wait_until(lambda: a.flow("minutes")["latency_ms"], "a latency")
     assert a.flow("declared")["repartition"] is None
@@ -111,10 +114,14 @@ def test_a_group_shows_who_has_what(headrace, kafka):
             assert replies[other].status == 503
             assert f'which member "{owner}" has' in replies[other].text
 
-    wait_until(lambda: status(headrace)["minutes"].get("watermark") == "2023-11-14T22:14:19.000Z", "the watermark")
+    wait_until(
+        lambda: status(headrace)["minutes"].get("watermark") == "2023-11-14T22:14:19.000Z",
+        "the watermark",
+    )
     row = status(headrace)["minutes"]
     assert (row["rows_in"], row["state_rows"], row["shards"]) == (32, 16, shards)
-    assert json.loads(row["position"]) == {topic: dict(zip("0123", kafka.end_offsets(topic)))}
+    ends = {str(i): end for i, end in enumerate(kafka.end_offsets(topic))}
+    assert json.loads(row["position"]) == {topic: ends}
     assert row["open_window"]["waits_for_event_time"] == "2023-11-14T22:15:01.000Z"
     assert (row["group"]["name"], row["group"]["owners"]) == (group.name, owners)
     holds = [site.flow("minutes")["watermark_hold"] for site in (a, b)]
@@ -132,8 +139,8 @@ def test_a_group_shows_who_has_what(headrace, kafka):
     assert len(metrics.all("headrace_flow_shard", flow="minutes")) == 2
     assert metrics.one("headrace_flow_repartition_rows_received_total", flow="minutes") > 0
 
-    ends = [site.process.stop().stderr for site in (a, b)]
-    assert f'flow "minutes" done: {mine["rows_in"]} rows in' in ends[0]
+    logs = [site.process.stop().stderr for site in (a, b)]
+    assert f'flow "minutes" done: {mine["rows_in"]} rows in' in logs[0]
     row = status(headrace)["minutes"]
     assert (row["rows_in"], row["group"]["members"]) == (32, [])
     assert counts(headrace, "declared") == sorted((key, 2) for key in KEYS)
@@ -144,8 +151,10 @@ def test_a_group_shows_who_has_what(headrace, kafka):
     assert logged == [{"member": "a", "n": 2}, {"member": "b", "n": 2}]
 
 
-def test_a_spare_is_a_member(headrace, kafka):
-    sql = f"{NOOP} CREATE FLOW f {every('50 ms')} AS INSERT INTO target SELECT * FROM STREAM rate();"
+def test_a_spare_is_a_member_and_a_silent_one_is_not(headrace, kafka):
+    sql = (
+        f"{NOOP} CREATE FLOW f {every('50 ms')} AS INSERT INTO target SELECT * FROM STREAM rate();"
+    )
     group = Group(headrace, sql, shards=1, conf={"kafka.bootstrap.servers": kafka.address})
     a = join(group, "a")
     wait_until(lambda: a.process.running and "is running" in a.process.stderr, "the flow")
@@ -156,9 +165,16 @@ def test_a_spare_is_a_member(headrace, kafka):
 
     wait_until(lambda: members() == {"a": [0], "b": []}, "a spare")
     wait_until(lambda: a.flow("f")["rows_in"] > 0, "rows")
-    b.wait_for_flow("f", rows_in=0, ready=True, shards=[{"shard": 0, "member": "a", "state": "running"}])
+    b.wait_for_flow(
+        "f", rows_in=0, ready=True, shards=[{"shard": 0, "member": "a", "state": "running"}]
+    )
     b.process.stop()
     assert members() == {"a": [0]}
+
+    a.process.pause()  # It keeps its lock on the folder.
+    silent = 'member "a": silent since'
+    wait_until(lambda: time.sleep(0.25) or silent in headrace.run("status").stdout, "its silence")
+    assert status(headrace)["f"]["shards"] == [{"shard": 0, "member": None, "state": None}]
 
 
 def test_explain_says_how_each_flow_is_shared(headrace, kafka):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, Record, wait_until
-from support.web import MARKUP, REAL_TIME, Site, literal, serve
+from support.web import MARKUP, REAL_TIME, Site, documented_metrics, literal, serve
 
 TICKS = f"""
 CREATE SINK nowhere USING noop;
