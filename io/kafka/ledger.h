@@ -52,6 +52,7 @@ typedef struct hr_kafka_ledger {
 
     pthread_mutex_t lock;
     hr_buffer partitions; /* Dealt in turn: see hr_kafka_ledger_split. */
+    int64_t listed_us;    /* They are all that existed at this time, or it is 0. */
     bool in_outage;
     hr_error failure;         /* Ends the flow, once its status is set. */
     int64_t planned_us;       /* When a micro-batch was last let through, or 0. */

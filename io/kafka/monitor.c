@@ -264,7 +264,7 @@ static int64_t listing_interval_us(const hr_kafka_monitor *monitor) {
 }
 
 static hr_status run_round(hr_kafka_monitor *monitor, int64_t began_us, hr_error *err) {
-    const hr_kafka_ledger *ledger = monitor->ledger;
+    hr_kafka_ledger *ledger = monitor->ledger;
     hr_arena_reset(&monitor->scratch);
     /* A problem may come from a leader that has moved, or a topic that is gone. */
     const bool lists = monitor->problem != 0 || began_us >= monitor->next_listing_us;
@@ -273,6 +273,9 @@ static hr_status run_round(hr_kafka_monitor *monitor, int64_t began_us, hr_error
     if (lists) {
         monitor->next_listing_us = began_us + listing_interval_us(monitor);
         HR_TRY(review_partitions(monitor, err));
+        pthread_mutex_lock(&ledger->lock);
+        if (monitor->problem == 0) ledger->listed_us = began_us;
+        pthread_mutex_unlock(&ledger->lock);
         answers = hr_now_us() - began_us < REQUEST_TIMEOUT_US / 2 || monitor->problem == 0;
     }
     if (answers) HR_TRY(sample_ends(monitor, err));

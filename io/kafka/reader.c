@@ -58,6 +58,7 @@ struct hr_kafka_reader {
     hr_buffer marked;
     int64_t written_us; /* The timestamp of the last batch's first record, or 0. */
 
+    int64_t listed_us;
     bool in_outage;
     bool is_limited;    /* Reading ends at the cursors' limits. */
     bool has_unreached; /* Some cursor is short of its limit or of a sample. */
@@ -146,6 +147,7 @@ static hr_status copy_ledger(hr_kafka_reader *reader, bool *limits_moved, hr_err
         return err->status;
     }
     reader->in_outage = ledger->in_outage;
+    reader->listed_us = ledger->listed_us;
     const hr_kafka_partition *partition;
     for (uint32_t i = 0; (partition = hr_kafka_ledger_split(ledger, reader->lane, i)) != NULL;
          i++) {
@@ -419,6 +421,8 @@ uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **
     *splits = reader->splits;
     return reader->count;
 }
+
+int64_t hr_kafka_reader_listed_us(const hr_kafka_reader *reader) { return reader->listed_us; }
 
 int64_t hr_kafka_reader_written_us(const hr_kafka_reader *reader) { return reader->written_us; }
 

@@ -12,10 +12,11 @@ hr_status hr_kafka_reader_open(hr_kafka_ledger *ledger, hr_kafka_monitor *monito
                                hr_kafka_reader **out, hr_error *err);
 void hr_kafka_reader_close(hr_kafka_reader *reader); /* Accepts NULL. */
 
-/* As `read`, `splits` and `written_us` in connector.h. */
+/* As `read`, `splits`, `listed_us` and `written_us` in connector.h. */
 hr_status hr_kafka_reader_read(hr_kafka_reader *reader, hr_arena *arena, hr_batch *out,
                                hr_read_state *state, hr_error *err);
 uint32_t hr_kafka_reader_splits(const hr_kafka_reader *reader, const hr_split **splits);
+int64_t hr_kafka_reader_listed_us(const hr_kafka_reader *reader);
 int64_t hr_kafka_reader_written_us(const hr_kafka_reader *reader);
 
 /* As `mark` in connector.h. */

@@ -161,6 +161,11 @@ static uint32_t source_splits(void *self, uint32_t lane, const hr_split **splits
     return hr_kafka_reader_splits(kafka->readers[lane], splits);
 }
 
+static int64_t source_listed_us(void *self, uint32_t lane) {
+    const source *kafka = self;
+    return hr_kafka_reader_listed_us(kafka->readers[lane]);
+}
+
 static void source_describe(void *self, uint32_t lane, hr_origin origin, hr_buffer *out) {
     source *kafka = self;
     pthread_mutex_lock(&kafka->ledger.lock);
@@ -229,6 +234,7 @@ const hr_source_vtable hr_kafka_source = {
     .planned_as_of = source_planned_as_of,
     .read = source_read,
     .splits = source_splits,
+    .listed_us = source_listed_us,
     .describe = source_describe,
     .content_column = "value",
     .key_column = "key",

@@ -223,6 +223,9 @@ typedef struct hr_source_vtable {
     /* Worker; may be NULL if the source never streams. The lane's splits as of its last `read`.
      * The list only grows. A source wakes the lane when it has news for this list. */
     uint32_t (*splits)(void *self, uint32_t lane, const hr_split **splits);
+    /* Worker; only for a source that a group shares out. That list had all splits that existed at
+     * this time, or 0. */
+    int64_t (*listed_us)(void *self, uint32_t lane);
     /* Worker; may be NULL. How many malformed records the lane's last `read` met, less those that
      * it rejected. */
     uint32_t (*malformed)(void *self, uint32_t lane);

@@ -196,6 +196,9 @@ static hr_status end_epoch(reader *self, hr_order order) {
     stage->report.was_cut = self->finished_batch != order.batch;
     const hr_flow_spec *spec = stage->commons->spec;
     if (spec->is_real_time && spec->feed != NULL) stage->report.caught_up_us = caught_up_us(stage);
+    stage->report.listed_us = self->tracks_time && source->listed_us != NULL
+                                  ? source->listed_us(stage->level->source, stage->lane)
+                                  : HR_NEVER;
     stage->report.barrier_us = hr_now_us();
     self->has_ended = order.is_last;
     self->barriers++;

@@ -88,6 +88,7 @@ typedef struct hr_stage_report {
     bool was_cut;         /* A reader had not finished its micro-batch. */
     int64_t watermark_us; /* A reader's fastest split's; a keyed stage's own. */
     int64_t caught_up_us; /* The least among a reader's splits, if the flow has a feed. */
+    int64_t listed_us;    /* As in hr_source_vtable, if a reader has that and a watermark. */
     int64_t barrier_us;   /* When a reader sent it. */
     hr_operator_stats stats;
     hr_totals totals; /* Its own. */

@@ -48,8 +48,16 @@ static int64_t caught_up_us(const hr_stage *stage) {
 
 static void pass_progress(const hr_stage *stage) {
     hr_sender_progress progress = {HR_TIMELESS_PROGRESS, caught_up_us(stage)};
-    for (uint32_t i = 0; i < stage->input_count; i++)
-        progress.event_time = hr_progress_merge(progress.event_time, stage->inputs[i].progress);
+    int64_t listed_us = HR_NEVER;
+    for (const hr_stage_input *input = stage->inputs; input < stage->inputs + stage->input_count;
+         input++) {
+        progress.event_time = hr_progress_merge(progress.event_time, input->progress);
+        if (input->sender->input_count == 0)
+            listed_us = HR_MIN(listed_us, input->sender->report.listed_us);
+    }
+    /* Other shards may have found a new topic first, and must not pass this one's share of it. */
+    if (progress.event_time.slowest_us == INT64_MAX)
+        progress.event_time.idle_as_of_us = HR_MIN(progress.event_time.idle_as_of_us, listed_us);
     hr_shuffle_sink_note(sink_of(stage), progress);
 }
 
