@@ -6,18 +6,21 @@
 #include "kernel/runtime/definition.h"
 #include "kernel/runtime/term.h"
 
-static hr_status settle(hr_regrouping self, hr_flow_spec spec, hr_store *store, hr_error *err) {
+typedef hr_status settling(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
+
+static hr_status settle(hr_regrouping self, settling *how, hr_flow_spec spec, hr_store *store,
+                        hr_error *err) {
     spec.is_continuous = false;
     spec.feed = NULL;
     hr_flow *flow = hr_flow_new(&spec, self.home, 0);
     if (flow == NULL) return HR_FAIL_MEMORY(err);
-    const hr_status status = hr_flow_settle(flow, self.disk, store, err);
+    const hr_status status = how(flow, self.disk, store, err);
     hr_flow_free(flow);
     return status;
 }
 
 hr_status hr_regroup_settle(hr_regrouping self, hr_store *whole, hr_error *err) {
-    return settle(self, self.flow->spec, whole, err);
+    return settle(self, hr_flow_settle, self.flow->spec, whole, err);
 }
 
 /* Copies keyed operators' blocks from one log to another, where they have other numbers. */
@@ -145,8 +148,8 @@ typedef struct gathering {
     hr_store *parts[HR_MAX_SHARDS]; /* Of one segment. */
 } gathering;
 
-static hr_status settle_part(gathering *self, const hr_segment *segment, uint32_t shard,
-                             hr_error *err) {
+static hr_status settle_part(gathering *self, settling *how, const hr_segment *segment,
+                             uint32_t shard, hr_error *err) {
     const hr_regrouping task = self->task;
     const char *folder = hr_part_folder(&self->arena, task.flow->folder,
                                         (uint32_t)(segment - self->spread->segments), shard);
@@ -158,7 +161,50 @@ static hr_status settle_part(gathering *self, const hr_segment *segment, uint32_
     HR_TRY(hr_store_check_exists(self->parts[shard], err));
     hr_flow_spec spec = segment->spec;
     spec.part.shard.index = shard;
-    return settle(task, spec, self->parts[shard], err);
+    return settle(task, how, spec, self->parts[shard], err);
+}
+
+static void close_parts(gathering *self) {
+    for (size_t i = 0; i < HR_COUNT_OF(self->parts); i++) {
+        hr_store_close(self->parts[i]);
+        self->parts[i] = NULL;
+    }
+}
+
+static hr_status settle_segment(gathering *self, settling *how, const hr_segment *segment,
+                                hr_error *err) {
+    hr_status status = HR_OK;
+    for (uint32_t shard = 0; status == HR_OK && shard < segment->spec.part.shard.count; shard++)
+        status = settle_part(self, how, segment, shard, err);
+    close_parts(self);
+    return status;
+}
+
+static bool is_receiver(const hr_segment *segment) { return segment->spec.outline.keyed_count > 0; }
+
+/* A receiver that also sends does so in the present definition's form, while its topic may hold
+ * rows of an earlier one. So the topics are emptied from the last back, and after each step those
+ * behind it again, even if it failed: none ever holds both forms. */
+static hr_status empty_chain(gathering *self, hr_error *err) {
+    const hr_segment *first = self->spread->segments,
+                     *end = first + self->spread->record.segment_count;
+    bool is_chain = false;
+    HR_FOR_EACH_SEGMENT (each, self->spread) is_chain |= is_receiver(each) && each->sends != NULL;
+    if (!is_chain) return HR_OK;
+    HR_FOR_EACH_SEGMENT (each, self->spread)
+        if (each->sends != NULL) HR_TRY(settle_segment(self, hr_flow_recover, each, err));
+    for (const hr_segment *from = end; from > first;) {
+        if (!is_receiver(--from)) continue;
+        hr_status status = HR_OK;
+        for (const hr_segment *each = from; each < end; each++) {
+            if (!is_receiver(each)) continue;
+            const hr_status own =
+                settle_segment(self, hr_flow_settle, each, status == HR_OK ? err : &(hr_error){0});
+            if (status == HR_OK) status = own;
+        }
+        HR_TRY(status);
+    }
+    return HR_OK;
 }
 
 static hr_status merge_source(gathering *self, const hr_segment *segment, uint32_t index,
@@ -215,7 +261,7 @@ static void add_progress(hr_manifest *sum, const hr_manifest *part) {
 static hr_status gather_segment(gathering *self, const hr_segment *segment, hr_error *err) {
     const hr_outline *outline = &segment->spec.outline;
     for (uint32_t shard = 0; shard < segment->spec.part.shard.count; shard++) {
-        HR_TRY(settle_part(self, segment, shard, err));
+        HR_TRY(settle_part(self, hr_flow_settle, segment, shard, err));
         HR_TRY(
             hr_store_replay(self->parts[shard], copy_block, &(copier){self->whole, segment}, err));
         add_progress(&self->manifest, hr_store_current(self->parts[shard]));
@@ -246,13 +292,15 @@ static hr_status begin_whole(gathering *self, hr_error *err) {
 
 static hr_status gather(gathering *self, hr_error *err) {
     const hr_regrouping task = self->task;
+    /* From here on the parts may be of two definitions, so no group may go on with them. */
+    hr_spread_record record = self->spread->record;
+    record.definition = 0;
+    HR_TRY(hr_spread_record_save(task.disk, &self->arena, task.flow->folder, &record, err));
+    HR_TRY(empty_chain(self, err));
     HR_TRY(begin_whole(self, err));
     HR_FOR_EACH_SEGMENT (each, self->spread) {
         const hr_status status = gather_segment(self, each, err);
-        for (size_t i = 0; i < HR_COUNT_OF(self->parts); i++) {
-            hr_store_close(self->parts[i]);
-            self->parts[i] = NULL;
-        }
+        close_parts(self);
         HR_TRY(status);
     }
     if (self->arena.failed) return HR_FAIL_MEMORY(err);

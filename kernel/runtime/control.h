@@ -22,6 +22,7 @@ typedef struct hr_control {
     /* `order` is written before `orders` rises, and not again until that epoch has settled. */
     hr_order order;
     int64_t batch_time_us; /* Likewise. When the query or micro-batch began; 0 under RealTime. */
+    bool only_recovers;    /* See hr_flow_recover. */
     bool is_settling;      /* See hr_flow_settle. It is set before any stage runs. */
     _Atomic uint64_t orders;
     atomic_bool is_cutting; /* Readers end the epoch now, wherever they are in the micro-batch. */

@@ -103,7 +103,8 @@ static hr_status run_graph(hr_flow *flow, hr_store *store, hr_error *err) {
     HR_TRY(hr_graph_open_sinks(graph, err));
     HR_TRY(hr_checkpoint_resume(&flow->checkpointer, graph, store, err));
     const bool is_settling = flow->control.is_settling;
-    if (flow->checkpointer.next.is_complete || (is_settling && !flow->checkpointer.must_rewrite))
+    if (flow->checkpointer.next.is_complete || flow->control.only_recovers ||
+        (is_settling && !flow->checkpointer.must_rewrite))
         return HR_OK;
     if (!spec->is_real_time && flow->control.batch_time_us == 0)
         flow->control.batch_time_us = hr_wall_us();
@@ -156,4 +157,9 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
 hr_status hr_flow_settle(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
     flow->control.is_settling = true;
     return hr_flow_run(flow, disk, store, err);
+}
+
+hr_status hr_flow_recover(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err) {
+    flow->control.only_recovers = true;
+    return hr_flow_settle(flow, disk, store, err);
 }

@@ -114,6 +114,8 @@ hr_status hr_flow_run(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *e
 /* In the place of hr_flow_run, for a spec that is not continuous: ends any doubt, and takes in what
  * waits in its repartition topics, but reads no other input. */
 hr_status hr_flow_settle(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
+/* The same, but it only ends any doubt, and with that any open transaction. */
+hr_status hr_flow_recover(hr_flow *flow, hr_disk *disk, hr_store *store, hr_error *err);
 /* After hr_flow_run: it read all that it was to, and was not stopped short. */
 bool hr_flow_has_finished(const hr_flow *flow);
 bool hr_flow_has_checkpointed(const hr_flow *flow); /* During hr_flow_run, which has returned. */

@@ -1,0 +1,55 @@
+"""Queries whose results depend on how a group's shards keep in step."""
+
+import json
+import time
+
+from support import Record, wait_until
+from support.group import Group
+from support.kafka_sql import every, printing, read_kafka
+
+START_MS = (int(time.time()) - 3600) * 1000
+
+
+def events(kafka, **subscription):
+    read = read_kafka(kafka.address, startingOffsets="earliest", **subscription)
+    return f"(SELECT string(key) AS k, int(string(value)) AS i, timestamp AS ts FROM STREAM {read})"
+
+
+def printed(*members):
+    return [json.loads(line) for member in members for line in member.stdout.split("\n")[:-1]]
+
+
+def test_a_new_topic_waits_for_every_shard_to_find_it(headrace, kafka):
+    topic = kafka.unique_name()
+    query = f"""SELECT count(*) AS n FROM {events(kafka, subscribePattern=topic)}
+                WATERMARK ts DELAY OF INTERVAL 1 SECOND GROUP BY window(ts, '1 second')"""
+    group = Group(headrace, printing(query, every("50 ms")), shards=2)
+    first = group.join().wait_until_running()
+    second = group.join().wait_until_running()  # So that the two list topics at different times.
+    kafka.topic(2, name=topic)
+    times_ms = [*range(0, 10_000, 100), 60_000, 60_000]
+    kafka.produce(topic, [Record("1", "k", i % 2, START_MS + t) for i, t in enumerate(times_ms)])
+    wait_until(lambda: len(printed(first, second)) == 10, "the windows")
+    assert printed(first, second) == [{"n": 10}] * 10
+
+
+def test_a_chain_is_changed_while_rows_wait_in_its_topics(headrace, kafka):
+    topic = kafka.topic(2)
+
+    def sql(calls):
+        firsts = f"SELECT DISTINCT k, i FROM {events(kafka, subscribe=topic)}"
+        return printing(f"SELECT {calls} FROM ({firsts}) GROUP BY k", every("50 ms"), "UPDATE")
+
+    # Nothing crosses before the stop, and so all of it waits.
+    conf = {"headrace.repartitionInterval": "1 minute"}
+    group = Group(headrace, sql("count(*) AS n"), shards=2, conf=conf)
+    kafka.produce(topic, [Record(str(i), "k", i % 2) for i in range(100)])
+    member = group.join().wait_until_running()
+    time.sleep(0.5)
+    member.stop()
+
+    group.define(sql("max(k) AS most, count(*) AS n"))
+    kafka.produce(topic, [Record("100", "k")])
+    alone = group.alone()
+    wait_until(lambda: {"most": "k", "n": 101} in printed(alone), "the count", 20)
+    alone.stop()
