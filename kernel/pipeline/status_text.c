@@ -140,7 +140,7 @@ static void put_shards(const hr_flow_status *flow, hr_buffer *out) {
 
 void hr_status_as_text(const hr_flow_status *flow, hr_buffer *out) {
     put_heading(flow, out);
-    if (flow->standing != HR_STANDING_COMPLETE) put_shards(flow, out);
+    if (flow->standing != HR_STANDING_COMPLETE || flow->stored->is_view) put_shards(flow, out);
     if (flow->stored != NULL) put_progress(flow, out);
     if (flow->stored != NULL && flow->layout != NULL) put_state(flow, out);
 }
