@@ -252,10 +252,13 @@ static hr_status step_reader(hr_stage *stage, bool *has_more) {
     if (may_end && (self->finished_batch == control->order.batch || control->is_cutting ||
                     control->order.drains)) {
         *has_more = true;
+        stage->is_behind = true;
         return end_epoch(self, control->order);
     }
     HR_TRY(feed_branches(self));
     const hr_read_state state = self->is_expanding ? HR_READ_PARTWAY : self->state;
+    if (state == HR_READ_WAITING)
+        atomic_store_explicit(&stage->is_behind, false, memory_order_relaxed);
     if (state == HR_READ_DONE) self->finished_batch = control->order.batch;
     self->is_drained = drains && state == HR_READ_DONE;
     /* A wake-up that came during an expansion's steps has been used up by them. */

@@ -9,7 +9,7 @@
 /* Past this, the table of partial aggregates would leave the processor's cache. */
 #define COMBINED_BYTES ((uint64_t)2 << 20)
 /* A shard without news still says so this often, for the receivers' idle timeouts. */
-#define HEARTBEAT_US (500 * HR_MILLISECOND)
+#define HEARTBEAT_US HR_SECOND
 
 typedef struct sink {
     const hr_shuffle *shuffle;

@@ -136,6 +136,7 @@ struct hr_stage {
     hr_tally *tallies_at_barrier;
     hr_tally *tallies_shown; /* What it has added to the meter's. */
     hr_gauge gauge;          /* A reader's. */
+    atomic_bool is_behind;   /* A reader has had a backlog ever since its last barrier. */
     atomic_bool is_asked;    /* A keyed stage has a question to answer. */
     hr_letters *letters; /* NULL without dead letters, and in a branch that another stage runs. */
     hr_eval eval;

@@ -7,6 +7,9 @@
 #define SHORTEST_CUT_US (100 * HR_MILLISECOND)
 /* How often a RealTime flow looks whether its sides' inputs have changed unannounced. */
 #define SIDE_POLL_US HR_SECOND
+/* Between commits to a repartition topic, in a backlog. Its rows are late anyway, and a longer
+ * epoch saves transactions and combines more of them. */
+#define CATCH_UP_INTERVAL_US HR_SECOND
 
 /* Anything that grows while the flow gets on. */
 static uint64_t headway(hr_flow *flow) {
@@ -88,14 +91,25 @@ static hr_status sleep_until_barrier(hr_flow *flow, int64_t barrier_us, hr_error
     return HR_OK;
 }
 
+static bool puts_off_barrier(const hr_flow *flow, int64_t waited_us) {
+    if (flow->graph.commons.spec->part.sends == NULL || waited_us >= CATCH_UP_INTERVAL_US ||
+        flow->control.is_stopping || flow->control.has_failed)
+        return false;
+    HR_FOR_EACH_SOURCE (level, &flow->graph)
+        if (level->lanes[0]->is_behind) return true;
+    return false;
+}
+
 static hr_status run_real_time(hr_flow *flow, hr_error *err) {
     const int64_t interval_us = flow->graph.commons.spec->interval_us;
     int64_t began_us = hr_now_us();
     for (hr_order order = {.watermark_us = HR_NO_WATERMARK}; !order.is_last;) {
         /* At least once, however long the last epoch took. */
-        const int64_t barrier_us = hr_add_saturating(began_us, interval_us);
+        int64_t barrier_us = hr_add_saturating(began_us, interval_us);
         if (hr_now_us() >= barrier_us) HR_TRY(hr_flow_refresh_sides(flow, err));
         HR_TRY(sleep_until_barrier(flow, barrier_us, err));
+        while (puts_off_barrier(flow, barrier_us - began_us))
+            HR_TRY(sleep_until_barrier(flow, barrier_us += interval_us, err));
         began_us = hr_now_us();
         order.is_last = flow->control.is_stopping;
         order.drains = order.is_last && can_drain(flow);
