@@ -23,6 +23,9 @@ hr_status hr_kafka_lose(const hr_kafka_judge *judge, const char *kind, hr_error 
 
     if (judge->options->fail_on_data_loss) {
         *err = loss;
+        if (judge->options->is_conduit)
+            return hr_error_hint(err, "Rows on their way between shards are lost. Reset the flow, "
+                                      "and let nothing else delete or trim its topics.");
         return hr_error_hint(err, "Records may be lost. To go on without them, set the option "
                                   "failOnDataLoss to false.");
     }

@@ -94,7 +94,7 @@ void hr_group_close(hr_group *group); /* Stops it and waits. */
 
 /* Any thread. Lets the flow's parts run here, and waits until it is done on any member, or this one
  * stops. */
-hr_status hr_group_run(hr_group *group, size_t flow, hr_error *err);
+hr_status hr_group_run(hr_group *group, size_t index, hr_error *err);
 void hr_group_stop(hr_group *group); /* Any thread. It hands its shards over, and leaves. */
 
 /* ---- For the keeper ---- */

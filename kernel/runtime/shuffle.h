@@ -33,7 +33,7 @@ typedef struct hr_sender_progress {
 void hr_shuffle_sink_note(void *sink, hr_sender_progress progress);
 void *hr_shuffle_sink_inner(void *sink); /* The conduit's own, which is open. */
 /* Worker. Of all senders, as of the last `read`. */
-hr_progress hr_shuffle_source_progress(const void *source);
+hr_progress hr_shuffle_source_progress(const void *self);
 
 /* ---- The items that a record of the topic is made of (shuffle_items.c) ---- */
 

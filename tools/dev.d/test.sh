@@ -2,7 +2,7 @@
 
 same_on_any_loop=(tests/install tests/python
     tests/e2e/test_{bench,python,dev_kafka,demo,project,cast,csv,schemas,time_zone,validation,views}
-    tests/e2e/test_{endurance,file_mistakes,query_changes,kafka_security,http,page,group_changes}
+    tests/e2e/test_{endurance,file_mistakes,query_changes,kafka_security,http,page,group_changes,group_frozen}
     tests/e2e/test_conformance.py::test_{recorded_queries,a_wrong,list_excuses}
     tests/e2e/test_kafka_crash.py::test_kills_across_broker_restarts)
 
