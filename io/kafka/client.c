@@ -23,6 +23,7 @@ enum {
     REPORTS_ENDS = 16,
     PACED = 32,
     SEES_UNCOMMITTED = 64,
+    SHARD = 128,
 };
 
 /* Later rows outrank earlier ones, and the user's properties outrank them all. */
@@ -56,6 +57,9 @@ static const struct {
      * The size also caps one fetch. */
     {CONSUMER, "queued.min.messages", "10000"},
     {CONSUMER, "queued.max.messages.kbytes", "2048"},
+    /* A worker takes turns at several. */
+    {CONSUMER | SHARD, "queued.min.messages", "2500"},
+    {CONSUMER | SHARD, "queued.max.messages.kbytes", "1024"},
     /* No timer: a full queue stops fetching until hr_kafka_client_wake, in every version. */
     {CONSUMER, "fetch.queue.backoff.ms", "0", 0x020200ff},
     /* An empty fetch in flight delays the partitions that are not in it, and news of an end. */
@@ -138,7 +142,8 @@ static bool configure(const hr_kafka_client_config *config, rd_kafka_conf_t *con
     const int traits = (int)config->settings->role | (config->continuous ? CONTINUOUS : 0) |
                        (config->real_time ? REAL_TIME : 0) |
                        (config->reports_ends ? REPORTS_ENDS : 0) | (config->is_paced ? PACED : 0) |
-                       (config->sees_uncommitted ? SEES_UNCOMMITTED : 0);
+                       (config->sees_uncommitted ? SEES_UNCOMMITTED : 0) |
+                       (config->is_shard ? SHARD : 0);
     for (size_t i = 0; i < HR_COUNT_OF(defaults); i++) {
         if ((defaults[i].traits & ~traits) != 0 || rd_kafka_version() < defaults[i].since_version)
             continue;

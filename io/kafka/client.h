@@ -27,6 +27,7 @@ typedef struct hr_kafka_client_config {
     bool continuous, real_time;
     bool reports_ends; /* A consumer gets a message at each partition's end. */
     bool is_paced;     /* A consumer reads a backlog a little at a time, from all its partitions. */
+    bool is_shard;     /* A consumer has one of a flow's several shards. */
     bool sees_uncommitted; /* A consumer's log ends lie past open transactions. */
     bool probes;           /* A consumer that only ever wants one record of a partition, at once. */
     /* A producer's callbacks. */

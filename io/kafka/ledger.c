@@ -59,6 +59,7 @@ hr_status hr_kafka_ledger_next_consumer(hr_kafka_ledger *ledger, hr_kafka_client
         .reports_ends =
             !connector->real_time || ledger->bounded || ledger->context->tracks_idleness,
         .is_paced = !connector->real_time && ledger->options->max_offsets != INT64_MAX,
+        .is_shard = connector->shard.count > 1,
     };
     /* The lane's reader looks at this only once it has seen a partition, under the lock. */
     if (lane->consumer == NULL) HR_TRY(hr_kafka_client_open(&config, &lane->consumer, err));
