@@ -193,12 +193,12 @@ HR_API hr_status hr_engine_status(hr_engine *engine, hr_print_format format, con
 HR_API hr_status hr_engine_query_state(hr_engine *engine, const char *flow, hr_print_format format,
                                        bool *has_state, hr_error *err);
 
-/* Locks the storage folder (the setting headrace.storage, by default ".headrace"), reads the
- * checkpoints, starts the flows on the engine's own threads, and returns. An engine starts once. */
+/* Locks the storage folder (headrace.storage, by default ".headrace") or joins headrace.group,
+ * reads the checkpoints, starts the flows on the engine's own threads, and returns. Only once. */
 HR_API hr_status hr_engine_start(hr_engine *engine, hr_error *err);
 /* The same without threads. The flows run, and call back, only inside this call, hr_engine_step,
  * hr_engine_wait, hr_engine_look_up and hr_engine_close, on this thread. No other thread may step
- * or close it, and another's hr_engine_wait only waits. */
+ * or close it, and another's hr_engine_wait only waits. It can't join a group. */
 HR_API hr_status hr_engine_start_stepped(hr_engine *engine, hr_error *err);
 
 typedef enum hr_step_result {

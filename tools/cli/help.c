@@ -9,14 +9,14 @@
 
 #define ENGINE_OPTIONS                                                                 \
     "  --workers N          Use N worker threads (default: a quarter of the cores).\n" \
-    "  --memory-limit SIZE  The most memory for aggregation state, such as 512m or\n"  \
+    "  --memory-limit SIZE  The most memory for state and joins, such as 512m or\n"  \
     "                       2g (default: three quarters of what there is).\n" SHARED_OPTIONS
 
 #define PIPELINE_OPTIONS                                                              \
     "  --continuous         Keep running, instead of ending with the input at "       \
     "hand.\n"                                                                         \
     "  --group NAME         Share the work with the other processes of this group,\n" \
-    "                       which all have the same --storage.\n" ENGINE_OPTIONS
+    "                       which share one --storage. For continuous pipelines.\n" ENGINE_OPTIONS
 
 #define RUN_OPTIONS                                                                   \
     "Options:\n"                                                                      \
@@ -31,7 +31,8 @@
     "  --format FORMAT      json (JSON Lines), or table (the default on a terminal).\n"
 
 static const char *const texts[] = {
-    [COMMAND_NONE] = "Headrace runs Lakeflow / Spark Declarative Pipelines as one native process.\n"
+    [COMMAND_NONE] = "Headrace runs Lakeflow / Spark Declarative Pipelines natively, as one process\n"
+                     "or as a group of them.\n"
                      "\n"
                      "Usage: headrace COMMAND [OPTION...] [ARGUMENT...]\n"
                      "\n"
@@ -109,8 +110,9 @@ static const char *const texts[] = {
         "Usage: headrace status [OPTION...]\n"
         "\n"
         "Shows each flow as of its last checkpoint: its position, counts, state and\n"
-        "watermark, and what it waits for. It only reads the storage folder, so it works\n"
-        "while the pipeline runs. The exit status is 1 if a checkpoint is damaged.\n"
+        "watermark, what it waits for and, in a group, who has which shard. It only reads\n"
+        "the storage folder, so it works while the pipeline runs. The exit status is 1 if\n"
+        "a checkpoint is damaged.\n"
         "\n"
         "Options:\n"
         "  --format FORMAT      json (a line for each flow), or text (the "
@@ -118,7 +120,7 @@ static const char *const texts[] = {
     [COMMAND_STATE] =
         "Usage: headrace state [OPTION...] FLOW\n"
         "\n"
-        "Prints the groups that a flow's aggregate held at its last checkpoint: window,\n"
+        "Prints the rows that a flow's aggregate held at its last checkpoint: window,\n"
         "keys and aggregates. It only reads the storage folder, so it works while the\n"
         "pipeline runs.\n"
         "\n" ROW_FORMAT SHARED_OPTIONS,
