@@ -14,7 +14,10 @@ typedef struct restoring {
     hr_arena scratch;
 } restoring;
 
-/* The shards of a flow all start from its whole state. */
+/* The shards of a flow all start from its whole state, which is the first log of each. A later one
+ * is the shard's own, and may hold a join's rows whose NULL keys belong nowhere. */
+#define SHARED_LOG 1
+
 static bool is_in_shard(void *context, uint64_t hash, hr_text key) {
     restoring *self = context;
     const hr_level *level = self->level;
@@ -107,7 +110,8 @@ static hr_status restore_state(hr_checkpointer *self, const hr_manifest *stored,
         hr_restoration *level = &context.levels[i];
         HR_TRY(plan_restoration(self, stored, i, level, err));
         if (part->is_repartitioned) note_spilled(self, i, *level);
-        level->keeps = part->shard.count > 0 ? is_in_shard : NULL;
+        level->keeps =
+            part->shard.count > 0 && stored->log.number == SHARED_LOG ? is_in_shard : NULL;
         level->context = &context;
     }
     const hr_status status = hr_store_replay(self->store, restore_block, &context, err);
