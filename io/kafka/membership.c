@@ -118,8 +118,11 @@ static hr_status open_consumer(member *self, hr_error *err) {
 
 static hr_status subscribe(member *self, hr_error *err) {
     const hr_membership *membership = self->membership;
-    if (hr_kafka_settings_read(&self->arena, HR_KAFKA_CONSUMER, membership->options,
-                               membership->settings, hr_nowhere(), &self->settings, err) != HR_OK) {
+    const hr_status read =
+        hr_kafka_settings_read(&self->arena, HR_KAFKA_CONSUMER, membership->options,
+                               membership->settings, hr_nowhere(), &self->settings, err);
+    if (read != HR_OK) {
+        if (hr_option_find(membership->settings, "kafka.bootstrap.servers") != NULL) return read;
         (void)HR_FAIL(err, HR_ERR_QUERY,
                       "a group needs Kafka, but no flow reads from it, and no setting names it");
         return hr_error_hint(err, "Add --conf kafka.bootstrap.servers=host:port.");

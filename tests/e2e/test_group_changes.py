@@ -173,6 +173,11 @@ KEYED = (
     [
         (printing(RATE), {}, "a triggered pipeline can't run as a group"),
         (printing(RATE, every("1 second")), {}, "a group needs Kafka"),
+        (
+            printing(RATE, every("1 second")),
+            {"kafka.bootstrap.servers": "", "kafka.security.protocol": "bogus"},
+            "security.protocol",
+        ),
         ("", {"headrace.shards": 129}, "128"),
         ("", {"headrace.sessionTimeout": "10 ms"}, "from 1 second to 5 minutes"),
         ("", {"headrace.member": "../a"}, "letters, digits"),
@@ -183,7 +188,7 @@ KEYED = (
             'partitioned by "j", which is no string, binary or integer key',
         ),
     ],
-    ids=["triggered", "no-kafka", "shards", "session", "member", "partitioner", "key"],
+    ids=["triggered", "no-kafka", "login", "shards", "session", "member", "partitioner", "key"],
 )
 def test_mistakes(headrace, sql, conf, message):
     result = headrace.run_pipeline(sql, "--group", "g", conf=conf, status=None)
