@@ -9,7 +9,7 @@
 
 #define ENGINE_OPTIONS                                                                 \
     "  --workers N          Use N worker threads (default: a quarter of the cores).\n" \
-    "  --memory-limit SIZE  The most memory for state and joins, such as 512m or\n"  \
+    "  --memory-limit SIZE  The most memory for state and joins, such as 512m or\n"    \
     "                       2g (default: three quarters of what there is).\n" SHARED_OPTIONS
 
 #define PIPELINE_OPTIONS                                                              \
@@ -31,33 +31,34 @@
     "  --format FORMAT      json (JSON Lines), or table (the default on a terminal).\n"
 
 static const char *const texts[] = {
-    [COMMAND_NONE] = "Headrace runs Lakeflow / Spark Declarative Pipelines natively, as one process\n"
-                     "or as a group of them.\n"
-                     "\n"
-                     "Usage: headrace COMMAND [OPTION...] [ARGUMENT...]\n"
-                     "\n"
-                     "Commands:\n"
-                     "  init [NAME]      Start a project, with a Python and a SQL file.\n"
-                     "  run FILE...      Run the pipeline that the .py and .sql files declare.\n"
-                     "  dry-run FILE...  Check a pipeline, without reaching its sources or sinks.\n"
-                     "  explain FILE...  Print a pipeline's flow graph and each flow's plan.\n"
-                     "  sql QUERY        Run one query and print its rows.\n"
-                     "  status           Show how far each flow has come.\n"
-                     "  state FLOW       Print a flow's stored aggregation state as rows.\n"
-                     "  reset FLOW       Forget a flow's progress, so that it replays.\n"
-                     "  prune FILE...    Delete the datasets that a pipeline no longer declares.\n"
-                     "\n"
-                     "Without files, a command reads the nearest spark-pipeline.yml.\n"
-                     "\n"
-                     "Options:\n"
-                     "  -h, --help       Show this help or, with a command, that command's.\n"
-                     "  --version        Show the version.\n"
-                     "\n"
-                     "Examples:\n"
-                     "  headrace run totals.sql --conf brokers=localhost:9092\n"
-                     "  headrace sql \"SELECT * FROM STREAM rate(rowsPerSecond => 2)\"\n"
-                     "\n"
-                     "Exit status: 0 done or stopped cleanly, 1 failed, 2 wrong usage.\n",
+    [COMMAND_NONE] =
+        "Headrace runs Lakeflow / Spark Declarative Pipelines natively, as one process\n"
+        "or as a group of them.\n"
+        "\n"
+        "Usage: headrace COMMAND [OPTION...] [ARGUMENT...]\n"
+        "\n"
+        "Commands:\n"
+        "  init [NAME]      Start a project, with a Python and a SQL file.\n"
+        "  run FILE...      Run the pipeline that the .py and .sql files declare.\n"
+        "  dry-run FILE...  Check a pipeline, without reaching its sources or sinks.\n"
+        "  explain FILE...  Print a pipeline's flow graph and each flow's plan.\n"
+        "  sql QUERY        Run one query and print its rows.\n"
+        "  status           Show how far each flow has come.\n"
+        "  state FLOW       Print a flow's stored aggregation state as rows.\n"
+        "  reset FLOW       Forget a flow's progress, so that it replays.\n"
+        "  prune FILE...    Delete the datasets that a pipeline no longer declares.\n"
+        "\n"
+        "Without files, a command reads the nearest spark-pipeline.yml.\n"
+        "\n"
+        "Options:\n"
+        "  -h, --help       Show this help or, with a command, that command's.\n"
+        "  --version        Show the version.\n"
+        "\n"
+        "Examples:\n"
+        "  headrace run totals.sql --conf brokers=localhost:9092\n"
+        "  headrace sql \"SELECT * FROM STREAM rate(rowsPerSecond => 2)\"\n"
+        "\n"
+        "Exit status: 0 done or stopped cleanly, 1 failed, 2 wrong usage.\n",
     [COMMAND_RUN] =
         "Usage: headrace run [OPTION...] [FILE...]\n"
         "\n"
