@@ -4,7 +4,7 @@
 
 #include "kernel/plan/spreading.h"
 
-hr_status hr_kafka_join(hr_membership *membership, void **self, hr_error *err);
-hr_status hr_kafka_poll_group(void *self, int64_t timeout_us, hr_error *err);
-void hr_kafka_release_shards(void *self);
-void hr_kafka_leave(void *self);
+hr_status hr_kafka_join(hr_membership *membership, void **out, hr_error *err);
+hr_status hr_kafka_poll_group(void *opened, int64_t timeout_us, hr_error *err);
+void hr_kafka_release_shards(void *opened);
+void hr_kafka_leave(void *opened);
