@@ -82,6 +82,6 @@ void hr_spread_record_mention_topics(const hr_spread_record *record, const char 
                                      const hr_host *host) {
     if (record->segment_count > 1)
         hr_log(host, HR_LOG_NOTICE,
-               "flow \"%s\" no longer needs the topics whose names hold %016" PRIx64, flow,
+               "flow \"%s\" no longer needs the topics _headrace-*-%016" PRIx64 "-*", flow,
                record->id);
 }

@@ -1,6 +1,7 @@
 /* bind_values.c: VALUES, computed once into a batch that the plan holds. */
 #include "kernel/plan/coerce.h"
 #include "kernel/sql/binder.h"
+#include "kernel/sql/rewrite.h"
 
 static hr_ast_list cells_of(hr_ast **row) {
     return (*row)->kind == HR_AST_ROW ? (*row)->args : (hr_ast_list){row, 1};
@@ -27,6 +28,10 @@ static hr_status append_cell(hr_binding *binding, hr_expr *cell, hr_builder *bui
                          binding->err->message);
 }
 
+static bool is_subquery(const hr_expr *expr, HR_UNUSED const void *unused) {
+    return expr->kind == HR_EXPR_CALL && (expr->function->flags & HR_READS_SIDE) != 0;
+}
+
 /* `cells` has room for a column. */
 static const hr_column *bind_column(const hr_scope *scope, hr_ast_list rows, uint32_t column,
                                     hr_expr **cells) {
@@ -35,6 +40,10 @@ static const hr_column *bind_column(const hr_scope *scope, hr_ast_list rows, uin
     for (uint32_t row = 0; row < rows.count; row++) {
         hr_expr *cell = hr_bind_expr(scope, cells_of(&rows.items[row]).items[column]);
         if (cell == NULL) return NULL;
+        const hr_expr *subquery = hr_expr_find(cell, is_subquery, NULL);
+        if (subquery != NULL)
+            return hr_scope_fail(scope, subquery->place, "INVALID_INLINE_TABLE",
+                                 "a subquery cannot stand in VALUES: join SELECTs by UNION ALL");
         const hr_type *wider = common_type(binding->arena, type, cell->type);
         if (wider == NULL)
             return hr_scope_fail(scope, cell->place, "INVALID_INLINE_TABLE",

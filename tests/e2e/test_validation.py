@@ -15,6 +15,7 @@ def dry_run(headrace, sql, status):
     ("sql", "message"),
     [
         (f"{SINK} CREATE FLOW f AS INSERT INTO s {COUNT} value", 'The watermark is on "ts"'),
+        (f"{SINK} CREATE FLOW f AS INSERT ONCE INTO s VALUES (1 IN (SELECT 1))", "UNION ALL"),
         (
             f"{SINK} CREATE FLOW f AS UPDATE INTO s SELECT max(n) FROM "
             f"(SELECT count(*) AS n FROM {TICKS} GROUP BY value)",
