@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #ifdef HEADRACE_MIMALLOC
@@ -303,6 +304,14 @@ static int pass_option(hr_engine *engine, const char *key, const char *value, co
     return STATUS_USAGE;
 }
 
+/* Each shard of each flow has Kafka clients of its own, so a few flows pass the usual 1,024. */
+static void allow_all_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static int run_command(const cli_arguments *arguments, cli_python_loader loader) {
 #ifdef HEADRACE_MIMALLOC
     static const hr_allocator allocator = {mi_malloc, mi_realloc, mi_free};
@@ -317,6 +326,7 @@ static int run_command(const cli_arguments *arguments, cli_python_loader loader)
         .workers = arguments->workers,
         .continuous = arguments->continuous,
     };
+    if (arguments->group != NULL) allow_all_descriptors();
     hr_error err;
     hr_engine *engine = NULL;
     if (!succeeded(hr_engine_open(&config, &engine, &err), &err)) return STATUS_FAILED;
