@@ -42,9 +42,16 @@ static hr_status open_store(hr_agenda *agenda, const hr_pipeline_flow *flow, hr_
     hr_assignment *assignment = hr_agenda_assignment(agenda, flow);
     hr_store_close(assignment->store);
     assignment->store = NULL;
-    HR_TRY(hr_spread_record_load(assignment->disk, &agenda->arena, flow->folder,
-                                 &assignment->record, err));
-    if (assignment->record != NULL && !flow->is_reset) return HR_OK;
+    const hr_status status = hr_spread_record_load(assignment->disk, &agenda->arena, flow->folder,
+                                                   &assignment->record, err);
+    assignment->was_spread = assignment->record != NULL || status == HR_ERR_CHECKPOINT;
+    if (status == HR_ERR_CHECKPOINT && !flow->is_reset)
+        return hr_error_hint(err,
+                             "Restore the flow's folder from a backup; or start the flow over, "
+                             "which writes its rows again, with `headrace reset %s`.",
+                             flow->spec.name);
+    if (status != HR_OK && status != HR_ERR_CHECKPOINT) return status;
+    if (assignment->was_spread && !flow->is_reset) return HR_OK;
     return hr_store_open(assignment->disk, flow->folder, flow->is_reset ? HR_STORE_SALVAGE : care,
                          agenda->pipeline->host, &assignment->store, err);
 }
@@ -174,7 +181,7 @@ static hr_status prepare_storage(hr_agenda *agenda, hr_error *err) {
         if (!each->is_reset || each->folder == NULL) continue;
         const hr_assignment *assignment = hr_agenda_assignment(agenda, each);
         HR_TRY(hr_reset_store(pipeline, each->spec.name, assignment->store,
-                              hr_target_is_dataset(each->target), assignment->record != NULL, err));
+                              hr_target_is_dataset(each->target), assignment->was_spread, err));
         hr_agenda_drop_topics(agenda, each);
     }
     HR_TRY(hr_upkeep_finish(pipeline, agenda->disk, err));

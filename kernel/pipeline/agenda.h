@@ -12,6 +12,7 @@ typedef struct hr_assignment {
     hr_error *failure;
     /* If the flow's checkpoint is in parts, it has no store, but these. Only a group has both. */
     hr_spread_record *record;
+    bool was_spread; /* It had such a record, if only a damaged one. */
     hr_spread *spread;
 } hr_assignment;
 

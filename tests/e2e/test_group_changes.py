@@ -104,6 +104,11 @@ def test_state_lasts_through_changes(headrace, kafka):
     counter.expect()
     member.stop()
 
+    (spread,) = headrace.folder.glob(".headrace/flows/*/spread")
+    spread.write_text("damaged")
+    assert f"headrace reset {counter.name}" in group.join().wait(1).stderr
+    group.join("--full-refresh-all").wait_until_running().stop()
+
 
 def test_a_false_declaration_is_found_and_costs_nothing(headrace, kafka):
     counter = Counter(kafka)
