@@ -17,5 +17,5 @@ hr_status hr_regroup_settle(hr_regrouping self, hr_store *whole, hr_error *err);
 hr_status hr_regroup_split(hr_regrouping self, const hr_spread *spread, hr_store *whole,
                            hr_error *err);
 /* First takes in all that waits in the repartition topics, and then deletes them. */
-hr_status hr_regroup_gather(hr_regrouping self, const hr_spread *spread, hr_error *err);
+hr_status hr_regroup_gather(hr_regrouping task, const hr_spread *spread, hr_error *err);
 void hr_regroup_remove_topics(hr_regrouping self, const hr_spread *spread); /* Or warns. */

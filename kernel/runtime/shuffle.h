@@ -30,8 +30,8 @@ typedef struct hr_sender_progress {
 } hr_sender_progress;
 
 /* Worker, right before `seal`. */
-void hr_shuffle_sink_note(void *sink, hr_sender_progress progress);
-void *hr_shuffle_sink_inner(void *sink); /* The conduit's own, which is open. */
+void hr_shuffle_sink_note(void *self, hr_sender_progress progress);
+void *hr_shuffle_sink_inner(void *self); /* The conduit's own, which is open. */
 /* Worker. Of all senders, as of the last `read`. */
 hr_progress hr_shuffle_source_progress(const void *self);
 
