@@ -33,6 +33,7 @@ typedef struct hr_group_flow {
     hr_job *job; /* It runs nothing, but shows the flow's state on this member. */
     hr_part *parts;
     size_t part_count;
+    _Atomic int64_t leading_us; /* As in hr_part_spec. The keeper raises it. */
 
     /* The keeper's. */
     bool is_done, has_refreshed; /* On any member. */

@@ -14,15 +14,18 @@ static bool is_last(const hr_part *part) {
 
 /* False if the flow has no part in the shard. */
 static bool sum_up(hr_group_flow *flow, uint32_t shard, hr_posting *out) {
-    *out =
-        (hr_posting){flow->job->definition->spec.name,
-                     flow->is_done ? HR_FLOW_DONE : HR_FLOW_RUNNING, HR_NEVER, flow->has_refreshed};
+    *out = (hr_posting){flow->job->definition->spec.name,
+                        flow->is_done ? HR_FLOW_DONE : HR_FLOW_RUNNING, HR_NEVER,
+                        flow->has_refreshed, HR_NO_WATERMARK};
     bool is_here = false;
     HR_FOR_EACH_PART (each, flow) {
         if (each->shard != shard) continue;
         is_here = true;
         out->has_refreshed |= each->job.has_refreshed;
         if (is_last(each)) out->as_of_us = hr_feed_as_of(each->definition.spec.feed);
+        hr_flow_metrics metrics;
+        if (each->definition.spec.part.placement != NULL && hr_job_measure(&each->job, &metrics))
+            out->watermark_us = metrics.watermark_us;
         const hr_flow_state state = each->has_failed   ? HR_FLOW_FAILED
                                     : each->has_thread ? hr_job_state(&each->job)
                                                        : HR_FLOW_WAITING;
@@ -87,6 +90,8 @@ static void hear_of(hr_group_flow *flow, const hr_notice *notices) {
         as_of_us = HR_MIN(as_of_us, posting != NULL ? posting->as_of_us : 0);
         flow->is_done |= posting != NULL && posting->state == HR_FLOW_DONE;
         has_refreshed |= posting != NULL && posting->has_refreshed;
+        if (posting != NULL && posting->watermark_us > flow->leading_us)
+            flow->leading_us = posting->watermark_us;
     }
     if (flow->is_done) as_of_us = HR_NEVER;
     /* Two readings of one time differ a little, as each goes by two clocks. */

@@ -28,6 +28,7 @@ static hr_status add_part(hr_group *group, hr_group_flow *flow, const hr_segment
     spec->part.is_part = true;
     spec->part.shard.index = index;
     spec->part.lease_us = &group->lease_us;
+    if (spec->part.placement != NULL) spec->part.leading_us = &flow->leading_us;
     /* The table's own feed hears from the notices, so that all members hear the same. */
     spec->feed = whole->spec.feed != NULL ? hr_feed_new(1) : NULL;
     spec->feed_writer = 0;
@@ -39,6 +40,7 @@ static hr_status add_part(hr_group *group, hr_group_flow *flow, const hr_segment
 hr_status hr_group_make_parts(hr_group *group, hr_group_flow *flow, hr_error *err) {
     const hr_spread *spread = flow->job->assignment->spread;
     size_t count = spread == NULL;
+    flow->leading_us = HR_NO_WATERMARK;
     for (uint32_t i = 0; spread != NULL && i < spread->record.segment_count; i++)
         count += spread->record.shard_counts[i];
     if ((flow->parts = HR_NEW(hr_part, count)) == NULL) return HR_FAIL_MEMORY(err);

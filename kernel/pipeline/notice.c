@@ -22,6 +22,7 @@ static void encode(const hr_notice *notice, hr_buffer *out) {
         hr_put_u64(out, posting->state);
         hr_put_i64(out, hr_to_wall_us(posting->as_of_us));
         hr_put_u64(out, posting->has_refreshed);
+        hr_put_i64(out, posting->watermark_us);
     }
     hr_stored_end(out, start);
 }
@@ -64,6 +65,7 @@ static hr_notice load(hr_disk *disk, hr_arena *arena, const char *storage, const
         posting->state = (hr_flow_state)state;
         posting->as_of_us = hr_from_wall_us(hr_get_i64(in));
         posting->has_refreshed = hr_get_u64(in) != 0;
+        posting->watermark_us = hr_get_i64(in);
     }
     return in->failed || arena->failed ? (hr_notice){""} : notice;
 }

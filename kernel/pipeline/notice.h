@@ -10,9 +10,10 @@
 typedef struct hr_posting {
     const char *flow;
     hr_flow_state state;
-    int64_t
-        as_of_us; /* As in hr_feed_report, of its last segment; or HR_NEVER if that is not here. */
-    bool has_refreshed; /* A view, since the group was founded. */
+    /* As in hr_feed_report, of its last segment; or HR_NEVER if that is not here. */
+    int64_t as_of_us;
+    bool has_refreshed;   /* A view, since the group was founded. */
+    int64_t watermark_us; /* If the flow's partitioning is declared. */
 } hr_posting;
 
 typedef struct hr_notice {

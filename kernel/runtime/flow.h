@@ -28,7 +28,13 @@ typedef struct hr_part_spec {
     bool emits_at_barriers; /* It runs under RealTime, but stands in for micro-batches. */
     /* Unless NULL: from this time on another member may have it, so it must write nothing. */
     const _Atomic int64_t *lease_us;
+    /* With a placement: the highest watermark of any shard, which one without input follows. */
+    const _Atomic int64_t *leading_us;
 } hr_part_spec;
+
+static inline int64_t hr_part_leading_us(const hr_part_spec *part) {
+    return part->leading_us != NULL ? *part->leading_us : HR_NO_WATERMARK;
+}
 
 static inline hr_status hr_part_check_lease(const hr_part_spec *part, hr_error *err) {
     if (part->lease_us == NULL || hr_now_us() < *part->lease_us) return HR_OK;

@@ -161,6 +161,10 @@ static hr_status feed_branch(reader *self, reader *branch, const hr_batch *read)
                        (self->state != HR_READ_WAITING && self->state != HR_READ_DONE);
     if (branch->tracks_time && stage->unfinished_count == 0) {
         branch->progress = hr_tracker_progress(&stage->tracker);
+        if (branch->progress.slowest_us == INT64_MAX) {
+            const int64_t leading_us = hr_part_leading_us(&stage->commons->spec->part);
+            branch->progress.fastest_us = HR_MAX(branch->progress.fastest_us, leading_us);
+        }
         hr_gauge_show(&stage->gauge, &branch->progress);
     }
     message.progress = branch->progress;

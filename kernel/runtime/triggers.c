@@ -10,6 +10,9 @@
 /* Between commits to a repartition topic, in a backlog. Its rows are late anyway, and a longer
  * epoch saves transactions and combines more of them. */
 #define CATCH_UP_INTERVAL_US HR_SECOND
+/* A first micro-batch comes at once. Behind a repartition topic its rows need this long to arrive.
+ */
+#define FIRST_BATCH_US (3 * CATCH_UP_INTERVAL_US)
 
 /* Anything that grows while the flow gets on. */
 static uint64_t headway(hr_flow *flow) {
@@ -101,9 +104,12 @@ static bool puts_off_barrier(const hr_flow *flow, int64_t waited_us) {
 }
 
 static hr_status run_real_time(hr_flow *flow, hr_error *err) {
-    const int64_t interval_us = flow->graph.commons.spec->interval_us;
+    const hr_flow_spec *spec = flow->graph.commons.spec;
     int64_t began_us = hr_now_us();
     for (hr_order order = {.watermark_us = HR_NO_WATERMARK}; !order.is_last;) {
+        const int64_t interval_us = spec->part.emits_at_barriers && flow->epochs == 0
+                                        ? HR_MIN(spec->interval_us, FIRST_BATCH_US)
+                                        : spec->interval_us;
         /* At least once, however long the last epoch took. */
         int64_t barrier_us = hr_add_saturating(began_us, interval_us);
         if (hr_now_us() >= barrier_us) HR_TRY(hr_flow_refresh_sides(flow, err));
@@ -213,11 +219,15 @@ static hr_status run_micro_batches(hr_flow *flow, hr_error *err) {
     flow->input_us = hr_now_us();
     while (!flow->control.is_stopping) {
         const int64_t began_us = hr_now_us();
+        const int64_t leading_us = hr_part_leading_us(&spec->part); /* From before the plan. */
         planned batch;
         HR_TRY(plan_sources(flow, began_us, &batch, err));
         if (!batch.has_input && spec->is_once) return run_planned(flow, HR_END_OF_TIME, 0, err);
-        const int64_t watermark_us = batch_watermark(flow, batch);
-        if (batch.has_input) flow->input_us = hr_now_us();
+        int64_t watermark_us = batch_watermark(flow, batch);
+        if (batch.has_input)
+            flow->input_us = hr_now_us();
+        else
+            watermark_us = HR_MAX(watermark_us, leading_us);
         const bool has_work =
             batch.has_input || flow->checkpointer.must_rewrite ||
             (spec->outline.uses_watermark && (watermark_us > flow->checkpointer.applied_us ||

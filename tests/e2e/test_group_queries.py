@@ -86,3 +86,26 @@ def test_outer_rows_that_cannot_match_outlast_a_restart(headrace, kafka, conf):
 
     assert run_until(START_MS, len(keys)) == []
     assert run_until(START_MS + 60_000, len(keys) + 20) == list(range(20))
+
+
+@pytest.mark.parametrize("real_time", [True, False], ids=["real-time", "micro-batch"])
+def test_a_quiet_shard_closes_its_windows(headrace, kafka, real_time):
+    topic, keys = kafka.topic(2), list("abcdef")
+    query = f"""SELECT k FROM {events(kafka, subscribe=topic)}
+                WATERMARK ts DELAY OF INTERVAL 1 SECOND GROUP BY window(ts, '1 second'), k"""
+    conf = {"headrace.partitionedBy": "k", "headrace.idleTimeout": "1 second"}
+    group = Group(headrace, printing(query, every("50 ms", real_time)), shards=2, conf=conf)
+    records = [Record("1", key, None, START_MS) for key in keys]
+    kafka.produce(topic, [*records, Record("1", "a", None, START_MS + 60_000)])
+    assert all(kafka.end_offsets(topic))
+    member = group.join("--continuous")
+    wait_until(lambda: sorted(row["k"] for row in printed(member)) == keys, "every key's window")
+
+
+def test_a_first_batch_does_not_wait_for_the_interval(headrace, kafka):
+    topic = kafka.topic(2)
+    query = f"SELECT count(*) AS n FROM {events(kafka, subscribe=topic)}"
+    kafka.produce(topic, [Record("1", "k", i) for i in range(2)])
+    group = Group(headrace, printing(query, every("1 hour", False), "UPDATE"), shards=2)
+    member = group.join("--continuous")
+    wait_until(lambda: printed(member), "the first batch")
