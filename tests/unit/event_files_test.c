@@ -79,7 +79,7 @@ static void test_the_members_of_a_group_share_the_limit(HR_UNUSED void **state) 
     hr_event_files stays = {NULL, "/events", LIMIT_BYTES, HR_NO_FILE, "stays"};
     check_ok(hr_disk_open(HR_LOOP_EPOLL, &stays.disk, &err), &err);
     for (int i = 0; i < LINE_COUNT; i++) {
-        char name[16], line[16];
+        char name[32], line[16];
         (void)snprintf(name, sizeof name, "member-%d", i);
         (void)snprintf(line, sizeof line, "<%07d>\n", i);
         hr_event_files visits = {stays.disk, "/events", LIMIT_BYTES, HR_NO_FILE, name};

@@ -2,7 +2,7 @@
 
 same_on_any_loop=(tests/install tests/python
     tests/e2e/test_{bench,python,dev_kafka,demo,project,cast,csv,schemas,time_zone,validation,views}
-    tests/e2e/test_{endurance,file_mistakes,query_changes,kafka_security,http,page,group_changes,group_frozen}
+    tests/e2e/test_{endurance,file_mistakes,query_changes,kafka_security,http,page,group_{changes,frozen,queries,status}}
     tests/e2e/test_conformance.py::test_{recorded_queries,a_wrong,list_excuses}
     tests/e2e/test_kafka_crash.py::test_kills_across_broker_restarts)
 
@@ -63,7 +63,8 @@ run_unit_tests() {
     say "Unit tests ($1)"
     if [[ $1 == tsan ]]; then
         say "The tests of the API, damage, restores, columns and SQL stress are slow here, and left out"
-        left_out=(--exclude-regex '^(api|damage|restore|sql_stress|columns)_test$')
+        say "So is that of takeovers, as ThreadSanitizer allows no threads after its fork"
+        left_out=(--exclude-regex '^(api|damage|restore|sql_stress|columns|takeover)_test$')
     fi
     if [[ $1 == clang ]]; then
         say "The crash tests try the same code many times over, and are left out"
