@@ -109,10 +109,8 @@ static hr_part *find_part(const hr_group_flow *flow, hr_question *question) {
             question->keyed = i;
             return hr_group_flow_part(
                 flow, each,
-                part->placement != NULL
-                    ? hr_placement_find(part->placement, i, each->spec.outline.keyed[i],
-                                        question->key, question->arena)
-                    : hr_key_owner(hr_key_hash_one(question->key), part->shard.count));
+                hr_shard_of_key(part->placement, part->shard.count, i, each->spec.outline.keyed[i],
+                                hr_key_hash_one(question->key), question->key, question->arena));
         }
     }
     return NULL;

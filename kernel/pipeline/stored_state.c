@@ -3,7 +3,6 @@
  * has one for each shard. */
 #include "kernel/pipeline/stored_state.h"
 
-#include "kernel/data/key.h"
 #include "kernel/pipeline/inspect.h"
 #include "kernel/pipeline/storage.h"
 
@@ -123,11 +122,9 @@ typedef struct restoring {
 /* Until a part has made a checkpoint of its own, its log has the keys of all shards. */
 static bool is_in_shard(void *context, uint64_t hash, hr_text key) {
     restoring *self = context;
-    if (self->placement.partition_count == 0)
-        return hr_key_owner(hash, self->shard.count) == self->shard.index;
     if (!self->scratch.failed) hr_arena_reset(&self->scratch);
-    return hr_placement_find(&self->placement, self->index, &self->keyed, key, &self->scratch) ==
-           self->shard.index;
+    return hr_shard_of_key(&self->placement, self->shard.count, self->index, &self->keyed, hash,
+                           key, &self->scratch) == self->shard.index;
 }
 
 static hr_status keep_to_shard(restoring *self, const hr_inspected_part *part, hr_arena *arena,
@@ -139,7 +136,6 @@ static hr_status keep_to_shard(restoring *self, const hr_inspected_part *part, h
     self->restoration.context = self;
     *placement = part->record->placement;
     if (placement->partition_count == 0) return HR_OK;
-    placement->shard_count = part->shard.count;
     if (stored->source_count > 0)
         placement->spreading = hr_stored_spreading(self->state->registry, stored->sources);
     if (placement->spreading == NULL || self->index >= part->record->key_count ||

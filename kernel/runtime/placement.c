@@ -41,8 +41,10 @@ hr_status hr_placement_check(const hr_placement *placement, uint32_t index, cons
     return HR_OK;
 }
 
-uint32_t hr_placement_find(const hr_placement *placement, uint32_t index, const hr_node *keyed,
-                           hr_text key, hr_arena *scratch) {
+uint32_t hr_shard_of_key(const hr_placement *placement, uint32_t shard_count, uint32_t index,
+                         const hr_node *keyed, uint64_t hash, hr_text key, hr_arena *scratch) {
+    if (placement == NULL || placement->partition_count == 0)
+        return hr_key_owner(hash, shard_count);
     const hr_field *fields = keyed->input->schema->fields;
     const uint32_t wanted = placement->keys[index];
     hr_decoder in = {key};
@@ -58,5 +60,5 @@ uint32_t hr_placement_find(const hr_placement *placement, uint32_t index, const 
     (void)hr_key_decode(start, builder);
     const hr_column *keys = hr_builder_finish(builder);
     if (keys == NULL || !hr_column_is_valid(keys, 0)) return 0;
-    return partition_of(placement, keys, 0) % placement->shard_count;
+    return partition_of(placement, keys, 0) % shard_count;
 }

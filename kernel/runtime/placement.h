@@ -18,6 +18,7 @@ bool hr_can_place(const hr_type *type); /* As the key of a record. */
 hr_status hr_placement_check(const hr_placement *placement, uint32_t index, const hr_node *keyed,
                              uint32_t shard, const hr_batch *batch, uint32_t *bad_row,
                              hr_error *err);
-/* The shard of one of that operator's stored keys. Check `scratch` for failure. */
-uint32_t hr_placement_find(const hr_placement *placement, uint32_t index, const hr_node *keyed,
-                           hr_text key, hr_arena *scratch);
+/* The shard of one of that operator's stored keys. Without a placement it goes by `hash`. Check
+ * `scratch` for failure. */
+uint32_t hr_shard_of_key(const hr_placement *placement, uint32_t shard_count, uint32_t index,
+                         const hr_node *keyed, uint64_t hash, hr_text key, hr_arena *scratch);

@@ -2,7 +2,6 @@
 #include <strings.h>
 
 #include "kernel/data/datetime.h"
-#include "kernel/data/key.h"
 #include "kernel/runtime/checkpoint.h"
 #include "kernel/runtime/definition.h"
 #include "kernel/runtime/placement.h"
@@ -22,10 +21,9 @@ static bool is_in_shard(void *context, uint64_t hash, hr_text key) {
     restoring *self = context;
     const hr_level *level = self->level;
     const hr_shard shard = self->checkpointer->graph->commons.spec->part.shard;
-    if (level->placement == NULL) return hr_key_owner(hash, shard.count) == shard.index;
     if (!self->scratch.failed) hr_arena_reset(&self->scratch);
-    return hr_placement_find(level->placement, level->keyed_index, level->steps[0].node, key,
-                             &self->scratch) == shard.index;
+    return hr_shard_of_key(level->placement, shard.count, level->keyed_index, level->steps[0].node,
+                           hash, key, &self->scratch) == shard.index;
 }
 
 static hr_status settle_doubt(hr_checkpointer *self, hr_error *err) {
